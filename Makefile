@@ -25,10 +25,10 @@ dist:
 
 chaos: histories
 	HAUL_TEST_REQUIRED=1 HAUL_SERVERS="mysql mariadb postgres clickhouse mongo hdfs ftp" scripts/servers.sh run \
-		go test -C internal/chaos -timeout 2h -full $(CHAOS)
+		go test -C internal/test/chaos -timeout 2h -full $(CHAOS)
 
 histories:
-	go test -C internal/history -timeout 4h -histories 10000 $(HISTORIES)
+	go test -C internal/test/history -timeout 4h -histories 10000 $(HISTORIES)
 
 upgrade:
 	HAUL_TEST_REQUIRED=1 HAUL_SERVERS="mysql mariadb postgres clickhouse mongo hdfs ftp" scripts/servers.sh run scripts/upgrade.sh

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rowhaul/haul/internal/civil"
+	"github.com/rowhaul/haul/internal/cell/civil"
 )
 
 var errEmitAfterRead = errors.New("the emitter was used after Read returned")

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rowhaul/haul/internal/civil"
+	"github.com/rowhaul/haul/internal/cell/civil"
 )
 
 // position is a cursor's value: an integer, or the seconds and nanoseconds of a date kind. Nil is open.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rowhaul/haul/internal/javadate"
+	"github.com/rowhaul/haul/internal/java/javadate"
 )
 
 // Spellings says how strings stand for dates and bytes. Patterns are those of Java's

@@ -69,6 +69,23 @@ type Column struct {
 	Unique uint32 `json:"unique,omitempty"`
 	// Collation names the rule by which those keys compare the column's text, if that is known.
 	Collation string `json:"collation,omitempty"`
+	// Native is the column as its own store declares it. It is zero where no store does, and after a transform has changed the values.
+	Native Native `json:"native,omitzero"`
+	// Comment is what the source's catalogue says of the column.
+	Comment string `json:"comment,omitempty"`
+}
+
+// Native is a column in the words of the store that it comes from. A writer for the same store
+// can declare the same column, and take the values that only that store knows, such as a zero date.
+type Native struct {
+	// Store names the kind of store, as its package does: "mysql", "postgres" and so on.
+	Store string `json:"store"`
+	// Type is the declared type, such as "mediumint unsigned".
+	Type string `json:"type"`
+	// Charset is the character set in which text is stored, where a column has its own.
+	Charset string `json:"charset,omitempty"`
+	// Default is the expression that fills the column when a row leaves it out. Empty means none.
+	Default string `json:"default,omitempty"`
 }
 
 // Index returns the position of the named column, or -1. An exact match wins over one in

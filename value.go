@@ -9,7 +9,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/rowhaul/haul/internal/civil"
+	"github.com/rowhaul/haul/internal/cell/civil"
 )
 
 // Value is one cell. It holds any kind without allocating, and its zero value is NULL.

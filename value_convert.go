@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rowhaul/haul/internal/civil"
+	"github.com/rowhaul/haul/internal/cell/civil"
 )
 
 var (

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rowhaul/haul/internal/civil"
-	"github.com/rowhaul/haul/internal/decimal"
+	"github.com/rowhaul/haul/internal/cell/civil"
+	"github.com/rowhaul/haul/internal/cell/decimal"
 )
 
 // loss is a reason that has [ErrInexact].

@@ -8,7 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/rowhaul/haul/internal/civil"
+	"github.com/rowhaul/haul/internal/cell/civil"
 )
 
 // maxExponent bounds the zeros that a few characters such as 1e999999999 can ask for.

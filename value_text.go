@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rowhaul/haul/internal/civil"
+	"github.com/rowhaul/haul/internal/cell/civil"
 )
 
 // Append appends v's text form to dst, and nothing for NULL. It is the fast path for writers,

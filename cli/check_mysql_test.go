@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/rowhaul/haul/cli"
-	"github.com/rowhaul/haul/internal/mysqltest"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
 )
 
 func TestCheckConnectsToMySQLAndChangesNothing(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/rowhaul/haul/internal/mysqltest"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
 )
 
 func TestARowThatMySQLRefusesCannotBeMissed(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 
 	"github.com/rowhaul/haul/cli"
 	"github.com/rowhaul/haul/datax"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 // transcript is the output of a command that is still running.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 // behindTLS puts a proxy that wants a client's certificate before the test server, which has no TLS

@@ -9,8 +9,8 @@ import (
 	ch "github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/rowhaul/haul/clickhouse/internal/native"
-	"github.com/rowhaul/haul/internal/remote"
-	"github.com/rowhaul/haul/internal/watch"
+	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/store/watch"
 )
 
 // killTimeout bounds the wait for the server to stop a query.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
-	"github.com/rowhaul/haul/internal/watch"
+	"github.com/rowhaul/haul/internal/store/watch"
 )
 
 // block is the part of a result that has just arrived.

@@ -17,8 +17,8 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/remote"
-	"github.com/rowhaul/haul/internal/watch"
+	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/store/watch"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/statements"
+	"github.com/rowhaul/haul/internal/store/statements"
 )
 
 // effect is what a load's statements do to its table.

@@ -3,8 +3,8 @@ package clickhouse_test
 import (
 	"testing"
 
-	"github.com/rowhaul/haul/internal/clickhousetest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/clickhousetest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 func TestExample(t *testing.T) {

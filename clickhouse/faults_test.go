@@ -14,8 +14,8 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse"
-	"github.com/rowhaul/haul/internal/clickhousetest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/clickhousetest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 	"github.com/rowhaul/haul/writer"
 )
 

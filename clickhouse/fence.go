@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/statements"
+	"github.com/rowhaul/haul/internal/store/statements"
 )
 
 // The ledger's notes on what a load goes to, what it replaces there, and the rows that Before has left of that.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse"
-	"github.com/rowhaul/haul/internal/clickhousetest"
+	"github.com/rowhaul/haul/internal/test/clickhousetest"
 	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/writer"
 )

@@ -10,8 +10,8 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
-	"github.com/rowhaul/haul/internal/remote"
-	"github.com/rowhaul/haul/internal/statements"
+	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/store/statements"
 )
 
 // ledger is the table in which a resumable load notes its steps, so that a later process can go on.

@@ -14,7 +14,7 @@ import (
 	ch "github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/remote"
+	"github.com/rowhaul/haul/internal/store/remote"
 )
 
 // The server refuses two queries with one ID. So a lock is two IDs, which its holder keeps busy with

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
-	"github.com/rowhaul/haul/internal/statements"
+	"github.com/rowhaul/haul/internal/store/statements"
 )
 
 // placeOf names a table, which may be missing. A Distributed one stands for its shard on this server.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
-	"github.com/rowhaul/haul/internal/oneshot"
-	"github.com/rowhaul/haul/internal/statements"
+	"github.com/rowhaul/haul/internal/store/oneshot"
+	"github.com/rowhaul/haul/internal/store/statements"
 )
 
 // readBlockRows keeps the few blocks that each worker holds small.

@@ -14,9 +14,9 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse"
-	"github.com/rowhaul/haul/internal/clickhousetest"
-	"github.com/rowhaul/haul/internal/testenv"
-	"github.com/rowhaul/haul/internal/watch"
+	"github.com/rowhaul/haul/internal/store/watch"
+	"github.com/rowhaul/haul/internal/test/clickhousetest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 	"github.com/rowhaul/haul/state"
 	"github.com/rowhaul/haul/writer"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
-	"github.com/rowhaul/haul/internal/columns"
+	"github.com/rowhaul/haul/internal/store/columns"
 )
 
 // Hidden returns the MATERIALIZED columns that every shard has, and that can be read.

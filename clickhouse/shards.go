@@ -10,8 +10,8 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/sqlstore"
-	"github.com/rowhaul/haul/internal/watch"
+	"github.com/rowhaul/haul/internal/store/watch"
+	"github.com/rowhaul/haul/sqldb"
 )
 
 // Shard is one of several tables. Without DSN and Conn, it is on the server of its Reader or Writer.
@@ -96,7 +96,7 @@ type sources struct {
 func (r *sources) Schema(context.Context) (haul.Schema, error) {
 	schema := slices.Clone(r.shards[0].schema)
 	for i, shard := range r.shards[1:] {
-		if err := sqlstore.Widen(schema, shard.schema); err != nil {
+		if err := sqldb.Widen(schema, shard.schema); err != nil {
 			return nil, fmt.Errorf("shard %d: %w", i+1, err)
 		}
 	}

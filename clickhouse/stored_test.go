@@ -8,7 +8,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse"
-	"github.com/rowhaul/haul/internal/clickhousetest"
+	"github.com/rowhaul/haul/internal/test/clickhousetest"
 )
 
 // distributed makes a table everywhere, whose one shard is t.

@@ -15,9 +15,9 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
-	"github.com/rowhaul/haul/internal/columns"
-	"github.com/rowhaul/haul/internal/remote"
-	"github.com/rowhaul/haul/internal/statements"
+	"github.com/rowhaul/haul/internal/store/columns"
+	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/store/statements"
 )
 
 // target is one table that is written.

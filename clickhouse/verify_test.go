@@ -6,8 +6,8 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse"
-	"github.com/rowhaul/haul/internal/clickhousetest"
-	"github.com/rowhaul/haul/internal/mysqltest"
+	"github.com/rowhaul/haul/internal/test/clickhousetest"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
 	"github.com/rowhaul/haul/mysql"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
-	"github.com/rowhaul/haul/internal/oneshot"
+	"github.com/rowhaul/haul/internal/store/oneshot"
 )
 
 // Writer inserts into a table.

@@ -12,8 +12,8 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse"
 	"github.com/rowhaul/haul/datax"
-	"github.com/rowhaul/haul/internal/clickhousetest"
-	"github.com/rowhaul/haul/internal/mysqltest"
+	"github.com/rowhaul/haul/internal/test/clickhousetest"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
 )
 
 // clickhouseParameters reaches table in db, with more keys in front.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/jobjson"
-	"github.com/rowhaul/haul/internal/systemtest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
 )
 
 // compatibility is what docs/compatibility.md says: the status of each plugin, and of each of its parameters.

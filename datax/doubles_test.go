@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/rowhaul/haul/datax"
-	"github.com/rowhaul/haul/internal/mysqltest"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
 )
 
 // The wanted texts are those that DataX writes.

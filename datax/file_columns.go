@@ -6,8 +6,8 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/file"
-	"github.com/rowhaul/haul/internal/dateformat"
-	"github.com/rowhaul/haul/internal/hivetype"
+	"github.com/rowhaul/haul/internal/cell/dateformat"
+	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
 const maxColumnIndex = 1 << 16

@@ -12,7 +12,7 @@ import (
 	"github.com/rowhaul/haul/datax"
 	"github.com/rowhaul/haul/file"
 	"github.com/rowhaul/haul/format/parquet"
-	"github.com/rowhaul/haul/internal/systemtest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
 	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/writer"
 )

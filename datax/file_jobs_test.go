@@ -11,9 +11,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rowhaul/haul/datax"
-	"github.com/rowhaul/haul/internal/mysqltest"
-	"github.com/rowhaul/haul/internal/systemtest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 func TestOrdersGoFromMySQLToHDFSAndBack(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/datax"
-	"github.com/rowhaul/haul/internal/systemtest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
 )
 
 const localORC = `"defaultFS": "file:///", "fileType": "ORC", "fieldDelimiter": "\t", `

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul/file"
-	"github.com/rowhaul/haul/internal/hivetype"
-	"github.com/rowhaul/haul/internal/javadate"
+	"github.com/rowhaul/haul/internal/cell/hivetype"
+	"github.com/rowhaul/haul/internal/java/javadate"
 )
 
 // filePartitions maps partitionBy, whose elements are names or objects.

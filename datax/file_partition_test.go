@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/rowhaul/haul/datax"
-	"github.com/rowhaul/haul/internal/mysqltest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 func TestPartitionByWritesFoldersOnHDFSThatReadBack(t *testing.T) {

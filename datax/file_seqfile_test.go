@@ -9,7 +9,7 @@ import (
 
 func readHadoopSample(t *testing.T, fileType, name, parameters string) (string, error) {
 	t.Helper()
-	path, err := filepath.Abs(filepath.Join("..", "internal", "hadoopio", "testdata", name))
+	path, err := filepath.Abs(filepath.Join("..", "format", "internal", "hadoopio", "testdata", name))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rowhaul/haul/internal/systemtest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
 )
 
 func TestLaterFilesWithAColumnMoreNeedRagged(t *testing.T) {

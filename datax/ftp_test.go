@@ -10,10 +10,10 @@ import (
 	"github.com/rowhaul/haul/datax"
 	"github.com/rowhaul/haul/file"
 	"github.com/rowhaul/haul/hdfs"
-	"github.com/rowhaul/haul/internal/ftptest"
-	"github.com/rowhaul/haul/internal/hdfstest"
-	"github.com/rowhaul/haul/internal/systemtest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/ftptest"
+	"github.com/rowhaul/haul/internal/test/hdfstest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 // ftpAddress returns the parameters that name a test server and its user.

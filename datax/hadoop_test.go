@@ -13,9 +13,9 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/datax"
 	"github.com/rowhaul/haul/hdfs"
-	"github.com/rowhaul/haul/internal/hdfstest"
-	"github.com/rowhaul/haul/internal/systemtest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/hdfstest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 // wantFolderLines compares the lines of all the files in a subfolder, in any order.

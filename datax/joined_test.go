@@ -7,7 +7,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/datax"
-	"github.com/rowhaul/haul/internal/mysqltest"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
 )
 
 func TestHeadersNeverShiftATablesColumns(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/datax"
-	"github.com/rowhaul/haul/internal/systemtest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
 )
 
 func tempFile(t *testing.T, name, text string) string {

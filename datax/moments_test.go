@@ -10,8 +10,8 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/datax"
-	"github.com/rowhaul/haul/internal/systemtest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/systemtest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 	"github.com/rowhaul/haul/mongo"
 )
 

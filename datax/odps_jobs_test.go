@@ -13,10 +13,10 @@ import (
 
 	"github.com/rowhaul/haul/datax"
 	"github.com/rowhaul/haul/hdfs"
-	"github.com/rowhaul/haul/internal/hdfstest"
-	"github.com/rowhaul/haul/internal/odpstest"
-	"github.com/rowhaul/haul/internal/systemtest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/hdfstest"
+	"github.com/rowhaul/haul/internal/test/odpstest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 // beijingMillis is the DATETIME that shows this reading in DataX's default zone.

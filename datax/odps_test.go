@@ -12,7 +12,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/datax"
-	"github.com/rowhaul/haul/internal/odpstest"
+	"github.com/rowhaul/haul/internal/test/odpstest"
 )
 
 func odpsVars(s *odpstest.Server) vars {

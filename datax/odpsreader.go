@@ -13,7 +13,7 @@ import (
 	_ "modernc.org/sqlite" // DataX's conditions on partitions are in SQLite's dialect
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/oneshot"
+	"github.com/rowhaul/haul/internal/store/oneshot"
 	"github.com/rowhaul/haul/odps"
 )
 

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/javadate"
+	"github.com/rowhaul/haul/internal/java/javadate"
 	"github.com/rowhaul/haul/odps"
 )
 

@@ -7,9 +7,9 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/datax"
-	"github.com/rowhaul/haul/internal/mysqltest"
-	"github.com/rowhaul/haul/internal/postgrestest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
+	"github.com/rowhaul/haul/internal/test/postgrestest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 	"github.com/rowhaul/haul/postgres"
 	"github.com/rowhaul/haul/writer"
 )

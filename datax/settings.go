@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/javadate"
-	"github.com/rowhaul/haul/internal/javazone"
+	"github.com/rowhaul/haul/internal/java/javadate"
+	"github.com/rowhaul/haul/internal/java/javazone"
 )
 
 const dataxZone = "GMT+8"

@@ -10,7 +10,7 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
 	"github.com/rowhaul/haul/format/text"
-	"github.com/rowhaul/haul/internal/oneshot"
+	"github.com/rowhaul/haul/internal/store/oneshot"
 	"github.com/rowhaul/haul/writer"
 )
 

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/dateformat"
+	"github.com/rowhaul/haul/internal/cell/dateformat"
 	"github.com/rowhaul/haul/transform"
 	"github.com/rowhaul/haul/transform/expr"
 )

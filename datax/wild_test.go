@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/rowhaul/haul/datax"
-	"github.com/rowhaul/haul/internal/mysqltest"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
 )
 
 func TestCaseInsensitiveStringSplitKeyCopiesEachRowOnce(t *testing.T) {

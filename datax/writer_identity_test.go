@@ -10,9 +10,9 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/datax"
-	"github.com/rowhaul/haul/internal/clickhousetest"
-	"github.com/rowhaul/haul/internal/odpstest"
-	"github.com/rowhaul/haul/internal/systemtest"
+	"github.com/rowhaul/haul/internal/test/clickhousetest"
+	"github.com/rowhaul/haul/internal/test/odpstest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
 )
 
 // States hold a hash of the identity, in which the first release spelt that a job file rounds.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
-	"github.com/rowhaul/haul/internal/dateformat"
-	"github.com/rowhaul/haul/internal/rounding"
+	"github.com/rowhaul/haul/internal/cell/dateformat"
+	"github.com/rowhaul/haul/internal/store/rounding"
 )
 
 // Column is one column of a [Reader]'s records.

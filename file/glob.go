@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rowhaul/haul/internal/remote"
+	"github.com/rowhaul/haul/internal/store/remote"
 )
 
 const (

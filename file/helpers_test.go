@@ -14,7 +14,7 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/file"
 	"github.com/rowhaul/haul/format/text"
-	"github.com/rowhaul/haul/internal/systemtest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
 	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/writer"
 )

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/lease"
+	"github.com/rowhaul/haul/internal/store/lease"
 )
 
 const lockPrefix = ".haul-lock-"

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/hivetype"
+	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/hivetype"
+	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
 const (

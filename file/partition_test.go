@@ -19,7 +19,7 @@ import (
 	"github.com/rowhaul/haul/format/parquet"
 	"github.com/rowhaul/haul/format/text"
 	"github.com/rowhaul/haul/haultest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/testenv"
 	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/writer"
 )

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/remote"
+	"github.com/rowhaul/haul/internal/store/remote"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
-	"github.com/rowhaul/haul/internal/oneshot"
+	"github.com/rowhaul/haul/internal/store/oneshot"
 )
 
 // Reader reads files of one format. Paths and Format are required.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
-	"github.com/rowhaul/haul/internal/remote"
+	"github.com/rowhaul/haul/internal/store/remote"
 )
 
 const (

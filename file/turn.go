@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rowhaul/haul/internal/remote"
+	"github.com/rowhaul/haul/internal/store/remote"
 )
 
 // Runs that can meet in a folder take turns to decide what their publishes do, so that each sees

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
-	"github.com/rowhaul/haul/internal/hivetype"
+	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
 // mirror is how the files of a load are read and compared.

@@ -18,7 +18,7 @@ import (
 	"github.com/rowhaul/haul/format/orc"
 	"github.com/rowhaul/haul/format/parquet"
 	"github.com/rowhaul/haul/format/text"
-	"github.com/rowhaul/haul/internal/systemtest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
 	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/state"
 )

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
-	"github.com/rowhaul/haul/internal/oneshot"
+	"github.com/rowhaul/haul/internal/store/oneshot"
 )
 
 // Mode says what a [Writer] does about its earlier files: those directly in its folder that haul

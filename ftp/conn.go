@@ -14,7 +14,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/file"
-	"github.com/rowhaul/haul/internal/remote"
+	"github.com/rowhaul/haul/internal/store/remote"
 )
 
 // session is one login, in either protocol. It does one thing at a time, and takes absolute paths.

@@ -11,7 +11,7 @@ import (
 	"github.com/pkg/sftp"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/remote"
+	"github.com/rowhaul/haul/internal/store/remote"
 )
 
 // forbidden tells a lack of rights from the other causes that share its reply code.

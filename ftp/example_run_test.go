@@ -4,9 +4,9 @@ import (
 	"os"
 	"testing"
 
-	"github.com/rowhaul/haul/internal/ftptest"
-	"github.com/rowhaul/haul/internal/systemtest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/ftptest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 func TestExample(t *testing.T) {

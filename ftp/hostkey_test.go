@@ -15,9 +15,9 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/ftp"
-	"github.com/rowhaul/haul/internal/ftptest"
-	"github.com/rowhaul/haul/internal/systemtest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/ftptest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 func TestChecksTheHostKey(t *testing.T) {

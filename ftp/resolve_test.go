@@ -12,8 +12,8 @@ import (
 	"github.com/rowhaul/haul/file"
 	"github.com/rowhaul/haul/format/text"
 	"github.com/rowhaul/haul/ftp"
-	"github.com/rowhaul/haul/internal/ftptest"
-	"github.com/rowhaul/haul/internal/systemtest"
+	"github.com/rowhaul/haul/internal/test/ftptest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
 	"github.com/rowhaul/haul/writer"
 )
 

@@ -19,7 +19,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/file"
-	"github.com/rowhaul/haul/internal/remote"
+	"github.com/rowhaul/haul/internal/store/remote"
 )
 
 // SFTPServer is an SSH server with SFTP. It needs Address, User, and a Password or Keys.

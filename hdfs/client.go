@@ -14,7 +14,7 @@ import (
 	krb "github.com/jcmturner/gokrb5/v8/client"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/remote"
+	"github.com/rowhaul/haul/internal/store/remote"
 )
 
 // clientLifetime retires clients long before the data encryption key that they cache expires.

@@ -19,7 +19,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/file"
-	"github.com/rowhaul/haul/internal/remote"
+	"github.com/rowhaul/haul/internal/store/remote"
 )
 
 // Cluster is one HDFS cluster. Only NameNodes is required. A path that does not start with a slash

@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rowhaul/haul/hdfs"
-	"github.com/rowhaul/haul/internal/systemtest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
 )
 
 func TestConfigFindsEachNameservice(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	gohdfs "github.com/colinmarc/hdfs/v2"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/remote"
+	"github.com/rowhaul/haul/internal/store/remote"
 )
 
 // exception is a NameNode's refusal, without its stack trace.

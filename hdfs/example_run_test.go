@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 func TestExample(t *testing.T) {

@@ -20,9 +20,9 @@ import (
 	"github.com/rowhaul/haul/file"
 	"github.com/rowhaul/haul/format/text"
 	"github.com/rowhaul/haul/hdfs"
-	"github.com/rowhaul/haul/internal/hdfstest"
-	"github.com/rowhaul/haul/internal/systemtest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/hdfstest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 	"github.com/rowhaul/haul/reader"
 )
 

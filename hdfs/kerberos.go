@@ -22,7 +22,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/types"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/remote"
+	"github.com/rowhaul/haul/internal/store/remote"
 )
 
 // Kerberos is a login to a secure cluster. The zero value uses the ticket that kinit left.

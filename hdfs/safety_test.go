@@ -6,9 +6,9 @@ import (
 
 	"github.com/rowhaul/haul/file"
 	"github.com/rowhaul/haul/hdfs"
-	"github.com/rowhaul/haul/internal/hdfstest"
-	"github.com/rowhaul/haul/internal/systemtest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/hdfstest"
+	"github.com/rowhaul/haul/internal/test/systemtest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 func TestAClusterIsKnownByItsNamespace(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/rounding"
+	"github.com/rowhaul/haul/internal/store/rounding"
 )
 
 // idBytes is the size of the _id that the driver or the server adds to a document with none.

@@ -3,7 +3,7 @@ package mongo_test
 import (
 	"testing"
 
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/testenv"
 	"github.com/rowhaul/haul/mongo"
 )
 

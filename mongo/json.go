@@ -14,7 +14,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/jsoncell"
+	"github.com/rowhaul/haul/internal/cell/jsoncell"
 )
 
 // appendJSON appends v as Extended JSON, version 2. It leaves only rare types to the driver, whose

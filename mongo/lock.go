@@ -13,7 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/lease"
+	"github.com/rowhaul/haul/internal/store/lease"
 )
 
 func (t *target) lock(ctx context.Context, part string) (haul.Lock, error) {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/haultest"
-	"github.com/rowhaul/haul/internal/testenv"
-	"github.com/rowhaul/haul/internal/watch"
+	"github.com/rowhaul/haul/internal/store/watch"
+	"github.com/rowhaul/haul/internal/test/testenv"
 	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/state"
 )

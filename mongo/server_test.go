@@ -17,7 +17,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/haultest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/testenv"
 	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/writer"
 )

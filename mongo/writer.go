@@ -16,8 +16,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/lease"
-	"github.com/rowhaul/haul/internal/oneshot"
+	"github.com/rowhaul/haul/internal/store/lease"
+	"github.com/rowhaul/haul/internal/store/oneshot"
 )
 
 // Writer writes one document for each record, and creates the collection if there is none.

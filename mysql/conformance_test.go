@@ -9,7 +9,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/haultest"
-	"github.com/rowhaul/haul/internal/mysqltest"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
 	"github.com/rowhaul/haul/mysql"
 	"github.com/rowhaul/haul/reader"
 )

@@ -6,10 +6,10 @@ import (
 	"fmt"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/sqlstore"
+	"github.com/rowhaul/haul/sqldb"
 )
 
-var _ sqlstore.Rehearser = writeDialect{}
+var _ sqldb.Rehearser = writeDialect{}
 
 const (
 	maxDecimalDigits, maxDecimalScale = 65, 30
@@ -19,7 +19,7 @@ const (
 	exactCollation = "/*!80017 COLLATE utf8mb4_0900_bin */ /*M!100202 COLLATE utf8mb4_nopad_bin */"
 )
 
-func (writeDialect) QuoteTable(name string) string { return sqlstore.Requote(name, quote) }
+func (writeDialect) QuoteTable(name string) string { return sqldb.Requote(name, quote) }
 
 func (writeDialect) NoTable(err error) bool { return errorNumber(err) == errNoTable }
 

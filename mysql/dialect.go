@@ -14,8 +14,8 @@ import (
 	gomysql "github.com/go-sql-driver/mysql"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/remote"
-	"github.com/rowhaul/haul/internal/sqlstore"
+	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/sqldb"
 )
 
 // dialect is what reading and writing share.
@@ -57,7 +57,7 @@ func dialBuffered(ctx context.Context, network, address string) (net.Conn, error
 	if err != nil {
 		return nil, err
 	}
-	conn = sqlstore.Watch(ctx, conn)
+	conn = sqldb.Watch(ctx, conn)
 	return bufferedConn{conn, bufio.NewReaderSize(conn, 128<<10)}, nil
 }
 
@@ -66,10 +66,10 @@ func (d dialect) setUp(ctx context.Context, conn *sql.Conn, ours ...string) erro
 	// This is SET NAMES, but keeps a collation of utf8mb4 that the DSN chose.
 	const setNames = "SET character_set_client = utf8mb4, character_set_results = utf8mb4, " +
 		"collation_connection = IF(@@character_set_connection = 'utf8mb4', @@collation_connection, 'utf8mb4_general_ci')"
-	if err := sqlstore.Exec(ctx, conn, append([]string{setNames}, ours...)...); err != nil || len(d.session) == 0 {
+	if err := sqldb.Exec(ctx, conn, append([]string{setNames}, ours...)...); err != nil || len(d.session) == 0 {
 		return err
 	}
-	if err := sqlstore.ExecGiven(ctx, conn, "of the session", d.session); err != nil {
+	if err := sqldb.ExecGiven(ctx, conn, "of the session", d.session); err != nil {
 		return err
 	}
 	var sets string
@@ -79,12 +79,12 @@ func (d dialect) setUp(ctx context.Context, conn *sql.Conn, ours ...string) erro
 	case err != nil || strings.Count(sets, "utf8mb4") == 3:
 		return err
 	case strings.Count(sets, "utf8") == 3:
-		return sqlstore.Exec(ctx, conn, setNames) // the three-byte kind would turn emoji into question marks
+		return sqldb.Exec(ctx, conn, setNames) // the three-byte kind would turn emoji into question marks
 	}
 	return fmt.Errorf("the session's character sets must stay UTF-8, and are %s", sets)
 }
 
-func (dialect) Release(conn *sql.Conn) { sqlstore.Discard(conn) }
+func (dialect) Release(conn *sql.Conn) { sqldb.Discard(conn) }
 
 func (dialect) Quote(name string) string { return quote(name) }
 
@@ -117,13 +117,13 @@ func (dialect) Classify(err error) error {
 	return err
 }
 
-func (d dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlstore.Table, error) {
-	parts, isName := sqlstore.ParseName(name)
+func (d dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqldb.Table, error) {
+	parts, isName := sqldb.ParseName(name)
 	if !isName || len(parts) > 2 {
-		return sqlstore.Table{SQL: name}, nil
+		return sqldb.Table{SQL: name}, nil
 	}
-	table := sqlstore.Table{SQL: sqlstore.Join(parts, ".", quote)}
-	columns, err := sqlstore.LookUp(ctx, conn, "SHOW FULL COLUMNS FROM "+table.SQL)
+	table := sqldb.Table{SQL: sqldb.Join(parts, ".", quote)}
+	columns, err := sqldb.LookUp(ctx, conn, "SHOW FULL COLUMNS FROM "+table.SQL)
 	if err != nil {
 		return table, err
 	}
@@ -131,7 +131,7 @@ func (d dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sql
 	for _, c := range columns {
 		loose[c["Field"]] = isLoose(c["Collation"])
 		extra := strings.ToUpper(c["Extra"])
-		table.Columns = append(table.Columns, sqlstore.Column{
+		table.Columns = append(table.Columns, sqldb.Column{
 			Name: c["Field"], Type: c["Type"], Collation: c["Collation"], NotNull: c["Null"] == "NO",
 			Generated: strings.Contains(extra, " GENERATED"),
 			Hidden:    strings.Contains(extra, "INVISIBLE"),
@@ -145,7 +145,7 @@ func (d dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sql
 		return table, err
 	}
 
-	engines, err := sqlstore.LookUp(ctx, conn, "SELECT t.table_type AS kind, e.engine AS name, e.transactions AS safe FROM information_schema.tables t "+
+	engines, err := sqldb.LookUp(ctx, conn, "SELECT t.table_type AS kind, e.engine AS name, e.transactions AS safe FROM information_schema.tables t "+
 		"LEFT JOIN information_schema.engines e ON e.engine = t.engine WHERE "+isTable(parts, "t.table_schema", "t.table_name"))
 	if len(engines) == 1 {
 		table.Engine, table.Transactional, table.View = engines[0]["name"], engines[0]["safe"] == "YES", engines[0]["kind"] == "VIEW"
@@ -168,11 +168,11 @@ func isTable(parts []string, databaseColumn, tableColumn string) string {
 	return databaseColumn + " = " + database + " AND " + tableColumn + " = " + textLiteral(parts[len(parts)-1])
 }
 
-func describeIndexes(ctx context.Context, conn *sql.Conn, table string, loose map[string]bool) (indexes []sqlstore.Index, _ error) {
-	parts, err := sqlstore.LookUp(ctx, conn, "SHOW INDEX FROM "+table)
+func describeIndexes(ctx context.Context, conn *sql.Conn, table string, loose map[string]bool) (indexes []sqldb.Index, _ error) {
+	parts, err := sqldb.LookUp(ctx, conn, "SHOW INDEX FROM "+table)
 	for _, part := range parts {
 		if part["Seq_in_index"] == "1" || len(indexes) == 0 {
-			indexes = append(indexes, sqlstore.Index{Name: part["Key_name"], Primary: part["Key_name"] == "PRIMARY", Unique: part["Non_unique"] == "0"})
+			indexes = append(indexes, sqldb.Index{Name: part["Key_name"], Primary: part["Key_name"] == "PRIMARY", Unique: part["Non_unique"] == "0"})
 		}
 		index := &indexes[len(indexes)-1]
 		index.Columns = append(index.Columns, part["Column_name"])
@@ -184,7 +184,7 @@ func describeIndexes(ctx context.Context, conn *sql.Conn, table string, loose ma
 
 // estimateRows asks the optimizer, because information_schema may be a day behind.
 func estimateRows(ctx context.Context, conn *sql.Conn, table string) (int64, error) {
-	plan, err := sqlstore.LookUp(ctx, conn, "EXPLAIN SELECT 1 FROM "+table)
+	plan, err := sqldb.LookUp(ctx, conn, "EXPLAIN SELECT 1 FROM "+table)
 	if len(plan) != 1 {
 		if errorNumber(err) != 0 {
 			err = nil // the estimate can be done without

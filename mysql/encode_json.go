@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/decimal"
+	"github.com/rowhaul/haul/internal/cell/decimal"
 )
 
 // MySQL reads a number in JSON with RapidJSON's fast parser, which rounds the digits to a double and then

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/mysqltest"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
 	"github.com/rowhaul/haul/mysql"
 )
 

@@ -3,8 +3,8 @@ package mysql_test
 import (
 	"testing"
 
-	"github.com/rowhaul/haul/internal/mysqltest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 const exampleOrders = "CREATE TABLE orders (id INT PRIMARY KEY, create_time DATE)"

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/mysqltest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 	"github.com/rowhaul/haul/mysql"
 	"github.com/rowhaul/haul/state"
 	"github.com/rowhaul/haul/writer"

@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/sqlstore"
+	"github.com/rowhaul/haul/sqldb"
 )
 
-var _ sqlstore.SessionLocker = writeDialect{}
+var _ sqldb.SessionLocker = writeDialect{}
 
 func (writeDialect) LockRealm(place haul.Place) string { return place.Server }
 
 func (writeDialect) LimitSilence(ctx context.Context, conn *sql.Conn, limit time.Duration) error {
-	return sqlstore.Exec(ctx, conn, fmt.Sprintf("SET autocommit = 1, wait_timeout = %.0f", limit.Seconds()))
+	return sqldb.Exec(ctx, conn, fmt.Sprintf("SET autocommit = 1, wait_timeout = %.0f", limit.Seconds()))
 }
 
 func (writeDialect) TryLock(ctx context.Context, conn *sql.Conn, name string) (bool, error) {
@@ -25,5 +25,5 @@ func (writeDialect) TryLock(ctx context.Context, conn *sql.Conn, name string) (b
 }
 
 func (writeDialect) Unlock(ctx context.Context, conn *sql.Conn, name string) error {
-	return sqlstore.Exec(ctx, conn, "DO RELEASE_LOCK('haul.table."+name+"')")
+	return sqldb.Exec(ctx, conn, "DO RELEASE_LOCK('haul.table."+name+"')")
 }

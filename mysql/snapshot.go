@@ -7,7 +7,7 @@ import (
 
 	gomysql "github.com/go-sql-driver/mysql"
 
-	"github.com/rowhaul/haul/internal/sqlstore"
+	"github.com/rowhaul/haul/sqldb"
 )
 
 // lockWait is in seconds. It is short, because new writers queue behind a lock that is waited for.
@@ -18,7 +18,7 @@ const beginReadOnly = "START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT"
 
 type snapshotter struct{}
 
-func (l snapshotter) Check(ctx context.Context, conn *sql.Conn, tables []sqlstore.Table, lock bool) error {
+func (l snapshotter) Check(ctx context.Context, conn *sql.Conn, tables []sqldb.Table, lock bool) error {
 	for _, table := range tables {
 		if table.Engine != "" && !table.Transactional {
 			return fmt.Errorf("a snapshot needs transactions, and %s is a table of %s, which has none", table.SQL, table.Engine)
@@ -34,16 +34,16 @@ func (l snapshotter) Check(ctx context.Context, conn *sql.Conn, tables []sqlstor
 	return nil
 }
 
-func (l snapshotter) Lock(ctx context.Context, conn *sql.Conn, tables []sqlstore.Table) error {
+func (l snapshotter) Lock(ctx context.Context, conn *sql.Conn, tables []sqldb.Table) error {
 	return l.lock(ctx, conn, tables, lockWait)
 }
 
-func (snapshotter) lock(ctx context.Context, conn *sql.Conn, tables []sqlstore.Table, seconds int) error {
+func (snapshotter) lock(ctx context.Context, conn *sql.Conn, tables []sqldb.Table, seconds int) error {
 	// Without autocommit, InnoDB too waits for open writes, which MariaDB would not. If we freeze,
 	// wait_timeout ends the lock. Aliases let a table be listed twice.
 	settings := fmt.Sprintf("SET autocommit = 0, innodb_table_locks = 1, lock_wait_timeout = %d, innodb_lock_wait_timeout = %[1]d, wait_timeout = 10", seconds)
 	n := 0
-	err := sqlstore.Exec(ctx, conn, settings, "LOCK TABLES "+sqlstore.Join(tables, ", ", func(t sqlstore.Table) string {
+	err := sqldb.Exec(ctx, conn, settings, "LOCK TABLES "+sqldb.Join(tables, ", ", func(t sqldb.Table) string {
 		n++
 		return fmt.Sprintf("%s AS t%d READ", t.SQL, n)
 	}))
@@ -59,9 +59,9 @@ func (snapshotter) lock(ctx context.Context, conn *sql.Conn, tables []sqlstore.T
 // Begin lets a query of the user's do what it could by itself, such as fill a temporary table.
 func (snapshotter) Begin(ctx context.Context, conn *sql.Conn, _ []string, plain bool) error {
 	if plain {
-		return sqlstore.Exec(ctx, conn, beginReadOnly)
+		return sqldb.Exec(ctx, conn, beginReadOnly)
 	}
-	return sqlstore.Exec(ctx, conn, "START TRANSACTION WITH CONSISTENT SNAPSHOT")
+	return sqldb.Exec(ctx, conn, "START TRANSACTION WITH CONSISTENT SNAPSHOT")
 }
 
 func (snapshotter) Login(dsn string) string {
@@ -78,5 +78,5 @@ func (snapshotter) Use(ctx context.Context, conn *sql.Conn, dsn string) error {
 	if err != nil {
 		return err
 	}
-	return sqlstore.Exec(ctx, conn, "USE "+quote(config.DBName))
+	return sqldb.Exec(ctx, conn, "USE "+quote(config.DBName))
 }

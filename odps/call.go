@@ -19,7 +19,7 @@ import (
 	"github.com/aliyun/aliyun-odps-go-sdk/odps/restclient"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/remote"
+	"github.com/rowhaul/haul/internal/store/remote"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"github.com/aliyun/aliyun-odps-go-sdk/odps/datatype"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/jsoncell"
+	"github.com/rowhaul/haul/internal/cell/jsoncell"
 )
 
 // On the wire an array is a length and its elements, a map is an array of keys and one of values,

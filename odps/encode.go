@@ -14,9 +14,9 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/civil"
-	"github.com/rowhaul/haul/internal/decimal"
-	"github.com/rowhaul/haul/internal/rounding"
+	"github.com/rowhaul/haul/internal/cell/civil"
+	"github.com/rowhaul/haul/internal/cell/decimal"
+	"github.com/rowhaul/haul/internal/store/rounding"
 )
 
 // field is a data column and the position in a record that fills it.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/haultest"
-	"github.com/rowhaul/haul/internal/odpstest"
+	"github.com/rowhaul/haul/internal/test/odpstest"
 	"github.com/rowhaul/haul/odps"
 	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/writer"

@@ -11,7 +11,7 @@ import (
 	"github.com/aliyun/aliyun-odps-go-sdk/odps/datatype"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/oneshot"
+	"github.com/rowhaul/haul/internal/store/oneshot"
 )
 
 // Reader downloads a table, or some of its partitions.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/haultest"
-	"github.com/rowhaul/haul/internal/odpstest"
+	"github.com/rowhaul/haul/internal/test/odpstest"
 	"github.com/rowhaul/haul/odps"
 	"github.com/rowhaul/haul/writer"
 )

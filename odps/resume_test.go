@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/odpstest"
+	"github.com/rowhaul/haul/internal/test/odpstest"
 	"github.com/rowhaul/haul/odps"
 	"github.com/rowhaul/haul/state"
 )

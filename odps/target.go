@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/statements"
+	"github.com/rowhaul/haul/internal/store/statements"
 )
 
 // fullName returns project.schema.table, less the default schema, for a table's name as it is in SQL.

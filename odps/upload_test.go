@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/odpstest"
+	"github.com/rowhaul/haul/internal/test/odpstest"
 	"github.com/rowhaul/haul/reader"
 )
 

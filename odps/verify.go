@@ -13,7 +13,7 @@ import (
 	"github.com/aliyun/aliyun-odps-go-sdk/odps/datatype"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/decimal"
+	"github.com/rowhaul/haul/internal/cell/decimal"
 )
 
 // checkVerifiable refuses a load whose rows could not be told from others afterwards.

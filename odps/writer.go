@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/columns"
-	"github.com/rowhaul/haul/internal/oneshot"
+	"github.com/rowhaul/haul/internal/store/columns"
+	"github.com/rowhaul/haul/internal/store/oneshot"
 )
 
 // Writer uploads to a table that exists, and creates the partitions that do not.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/postgrestest"
+	"github.com/rowhaul/haul/internal/test/postgrestest"
 	"github.com/rowhaul/haul/postgres"
 	"github.com/rowhaul/haul/writer"
 )

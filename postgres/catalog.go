@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/rowhaul/haul/internal/sqlstore"
+	"github.com/rowhaul/haul/sqldb"
 )
 
 // relation spells the OID of a table, given its name in SQL.
@@ -39,27 +39,27 @@ const (
 )
 
 // Describe leaves a name to the server, which folds its letter case and follows the search path.
-func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlstore.Table, error) {
-	table := sqlstore.Table{SQL: name, Transactional: true}
-	if _, isName := sqlstore.ParseName(name); !isName {
+func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqldb.Table, error) {
+	table := sqldb.Table{SQL: name, Transactional: true}
+	if _, isName := sqldb.ParseName(name); !isName {
 		return table, nil
 	}
 	if err := conn.QueryRowContext(ctx, fmt.Sprintf(nameQuery, relation(name))).Scan(&table.SQL, &table.Rows, &table.Volatile, &table.View, &table.Diverts); err != nil {
 		return table, err
 	}
-	columns, err := sqlstore.LookUp(ctx, conn, fmt.Sprintf(columnsQuery, relation(table.SQL)))
+	columns, err := sqldb.LookUp(ctx, conn, fmt.Sprintf(columnsQuery, relation(table.SQL)))
 	if err != nil {
 		return table, err
 	}
 	for _, c := range columns {
-		table.Columns = append(table.Columns, sqlstore.Column{
+		table.Columns = append(table.Columns, sqldb.Column{
 			Name: c["name"], Type: c["type"], NotNull: yes(c["required"]), Generated: yes(c["generated"]), Ordered: yes(c["ordered"]),
 		})
 	}
-	parts, err := sqlstore.LookUp(ctx, conn, fmt.Sprintf(indexesQuery, relation(table.SQL)))
+	parts, err := sqldb.LookUp(ctx, conn, fmt.Sprintf(indexesQuery, relation(table.SQL)))
 	for _, part := range parts {
 		if yes(part["first"]) {
-			table.Indexes = append(table.Indexes, sqlstore.Index{Primary: yes(part["primary"]), Unique: yes(part["unique"]), NullsEqual: yes(part["nulls_equal"])})
+			table.Indexes = append(table.Indexes, sqldb.Index{Primary: yes(part["primary"]), Unique: yes(part["unique"]), NullsEqual: yes(part["nulls_equal"])})
 		}
 		last := &table.Indexes[len(table.Indexes)-1]
 		last.Columns = append(last.Columns, part["name"])

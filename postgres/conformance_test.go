@@ -11,7 +11,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/haultest"
-	"github.com/rowhaul/haul/internal/postgrestest"
+	"github.com/rowhaul/haul/internal/test/postgrestest"
 	"github.com/rowhaul/haul/postgres"
 	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/writer"

@@ -10,10 +10,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/sqlstore"
+	"github.com/rowhaul/haul/sqldb"
 )
 
-var _ sqlstore.Rehearser = writeDialect{}
+var _ sqldb.Rehearser = writeDialect{}
 
 const maxNumericDigits = 1000
 
@@ -49,11 +49,11 @@ func (writeDialect) ColumnTypes(schema haul.Schema) (types []string, _ error) {
 func (d writeDialect) Rehearse(ctx context.Context, conn *sql.Conn, statement string) error {
 	switch upper := strings.ToUpper(statement); {
 	case strings.HasPrefix(upper, "CREATE"):
-		return sqlstore.Exec(ctx, conn, "BEGIN", statement, "ROLLBACK")
+		return sqldb.Exec(ctx, conn, "BEGIN", statement, "ROLLBACK")
 	case strings.HasPrefix(upper, "TRUNCATE"):
 		return nil
 	}
-	err := sqlstore.Exec(ctx, conn, "EXPLAIN "+statement)
+	err := sqldb.Exec(ctx, conn, "EXPLAIN "+statement)
 	if code := errorCode(err); d.Answered(err) && code != errPrivilege && code != errSyntax {
 		return nil
 	}

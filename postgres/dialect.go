@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/rowhaul/haul/internal/sqlstore"
+	"github.com/rowhaul/haul/sqldb"
 )
 
 // dialect is what reading and writing share.
@@ -37,7 +37,7 @@ func (dialect) Open(dsn string) (*sql.DB, error) {
 		if err != nil {
 			return nil, err
 		}
-		return sqlstore.Watch(ctx, conn), nil
+		return sqldb.Watch(ctx, conn), nil
 	}
 	return stdlib.OpenDB(*config), nil
 }
@@ -54,10 +54,10 @@ func (d dialect) setUp(ctx context.Context, conn *sql.Conn, ours string) error {
 	if err := withConn(conn, func(pg *pgconn.PgConn) error { return pg.Exec(ctx, patience+"; "+spelling).Close() }); err != nil {
 		return err
 	}
-	if err := sqlstore.ExecGiven(ctx, conn, "of the session", d.session); err != nil {
+	if err := sqldb.ExecGiven(ctx, conn, "of the session", d.session); err != nil {
 		return err
 	}
-	return sqlstore.Exec(ctx, conn, spelling+"; "+ours)
+	return sqldb.Exec(ctx, conn, spelling+"; "+ours)
 }
 
 // withConn works below database/sql, which has no COPY.
@@ -76,7 +76,7 @@ func (dialect) Release(conn *sql.Conn) {
 	defer cancel()
 	// Discard alone would hand the connection back to a pgxpool.Pool beneath. It is closed even after an error.
 	_ = withConn(conn, func(pg *pgconn.PgConn) error { return pg.Close(ctx) })
-	sqlstore.Discard(conn)
+	sqldb.Discard(conn)
 }
 
 func (dialect) Quote(name string) string { return quote(name) }

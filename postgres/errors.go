@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/remote"
+	"github.com/rowhaul/haul/internal/store/remote"
 )
 
 // The server's codes for errors, and the classes that they begin with.

@@ -5,7 +5,7 @@ import (
 	"math"
 	"math/big"
 
-	"github.com/rowhaul/haul/internal/decimal"
+	"github.com/rowhaul/haul/internal/cell/decimal"
 )
 
 // An interval has these three counts, and never carries from one into another.

@@ -13,15 +13,15 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/decimal"
-	"github.com/rowhaul/haul/internal/sqlstore"
+	"github.com/rowhaul/haul/internal/cell/decimal"
+	"github.com/rowhaul/haul/sqldb"
 )
 
 const digits = "0123456789"
 
 // scalarCheck is for a type that has no parts.
 func scalarCheck(ctx context.Context, conn *sql.Conn, t columnType, name string) (check, error) {
-	f := newField(sqlstore.Field{Column: sqlstore.Column{Type: name}}, t)
+	f := newField(sqldb.Field{Column: sqldb.Column{Type: name}}, t)
 	switch t.oid {
 	case pgtype.NumericOID:
 		if f.scale != unlimited {

@@ -3,8 +3,8 @@ package postgres_test
 import (
 	"testing"
 
-	"github.com/rowhaul/haul/internal/postgrestest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/postgrestest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 func TestExample(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/postgrestest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/postgrestest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 	"github.com/rowhaul/haul/postgres"
 )
 

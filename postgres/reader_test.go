@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/postgrestest"
+	"github.com/rowhaul/haul/internal/test/postgrestest"
 	"github.com/rowhaul/haul/postgres"
 	"github.com/rowhaul/haul/writer"
 )

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/postgrestest"
-	"github.com/rowhaul/haul/internal/sqltest"
+	"github.com/rowhaul/haul/internal/test/postgrestest"
+	"github.com/rowhaul/haul/internal/test/sqltest"
 	"github.com/rowhaul/haul/postgres"
 	"github.com/rowhaul/haul/writer"
 )

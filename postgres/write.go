@@ -12,14 +12,14 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/sqlstore"
+	"github.com/rowhaul/haul/sqldb"
 )
 
 type writeDialect struct {
 	dialect
 	mode        Mode
 	key         []string
-	round       sqlstore.Rounding
+	round       sqldb.Rounding
 	emptyAsNull bool
 }
 
@@ -36,7 +36,7 @@ type loader struct {
 	// merge moves what was copied from the stage to the table. It is empty if COPY goes straight there.
 	merge string
 	// own is nil in Insert, or if no index holds the source's key. If it is loose, merge looks for the rows that it has merged.
-	own   *sqlstore.Key
+	own   *sqldb.Key
 	sieve sieve
 }
 
@@ -52,8 +52,8 @@ const (
 			AND NOT c.relhasrules AND NOT EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal AND (tgrelid = c.oid OR c.relkind = 'p'))`
 )
 
-func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqlstore.Table, columns []sqlstore.Field) (sqlstore.Loader, error) {
-	list := sqlstore.Join(columns, ", ", func(f sqlstore.Field) string { return quote(f.Name) })
+func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqldb.Table, columns []sqldb.Field) (sqldb.Loader, error) {
+	list := sqldb.Join(columns, ", ", func(f sqldb.Field) string { return quote(f.Name) })
 	l := &loader{writeDialect: d, begin: "BEGIN", copy: "COPY " + table.SQL + " (" + list + ") FROM STDIN"}
 	described, err := describeResult(ctx, conn, "SELECT "+list+" FROM "+table.SQL)
 	if err != nil {
@@ -77,12 +77,12 @@ func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqlstore.T
 		return nil, err
 	}
 	definition := fmt.Sprintf("(%s bigserial, %s)", stageOrder,
-		sqlstore.Join(columns, ", ", func(f sqlstore.Field) string { return quote(f.Name) + " " + f.Type }))
+		sqldb.Join(columns, ", ", func(f sqldb.Field) string { return quote(f.Name) + " " + f.Type }))
 	if d.mode == Insert && !needsInsert && !table.Diverts {
 		l.sieve = newSieve(table, columns, definition)
 	}
 	if d.mode != Insert {
-		l.own = sqlstore.SourceKey(table, columns, sqlstore.Mode(d.mode))
+		l.own = sqldb.SourceKey(table, columns, sqldb.Mode(d.mode))
 	}
 	if needsInsert || d.mode != Insert {
 		onConflict, err := l.onConflict(table)
@@ -102,7 +102,7 @@ func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqlstore.T
 	if _, err := l.store(ctx, conn, nil); err != nil {
 		return nil, err
 	}
-	return l, sqlstore.Exec(ctx, conn, "ROLLBACK")
+	return l, sqldb.Exec(ctx, conn, "ROLLBACK")
 }
 
 func (l *loader) Holds(i int) haul.Column { return l.fields[i].column(l.fields[i].Name) }
@@ -110,13 +110,13 @@ func (l *loader) Holds(i int) haul.Column { return l.fields[i].column(l.fields[i
 func (l *loader) loose() bool { return l.own != nil && l.own.Loose }
 
 // findClash spells a query for a staged row that has met a key of another spelling. No mode changes the key that it meets.
-func (l *loader) findClash(table sqlstore.Table) string {
+func (l *loader) findClash(table sqldb.Table) string {
 	if !l.loose() {
 		return ""
 	}
-	equal := sqlstore.Join(l.own.Parts, " AND ", func(f sqlstore.Field) string { return "t." + quote(f.Name) + " = s." + quote(f.Name) })
-	texts := slices.DeleteFunc(slices.Clone(l.own.Parts), func(f sqlstore.Field) bool { return !f.SourceKeyText() })
-	differs := sqlstore.Join(texts, " OR ", func(f sqlstore.Field) string {
+	equal := sqldb.Join(l.own.Parts, " AND ", func(f sqldb.Field) string { return "t." + quote(f.Name) + " = s." + quote(f.Name) })
+	texts := slices.DeleteFunc(slices.Clone(l.own.Parts), func(f sqldb.Field) bool { return !f.SourceKeyText() })
+	differs := sqldb.Join(texts, " OR ", func(f sqldb.Field) string {
 		return fmt.Sprintf(`t.%s::text COLLATE "C" <> s.%[1]s::text`, quote(f.Name))
 	})
 	return fmt.Sprintf("SELECT FROM %s s WHERE (SELECT %s FROM %s t WHERE %s LIMIT 1) LIMIT 1; ", stage, differs, table.SQL, equal)
@@ -127,8 +127,8 @@ func (l *loader) writes(column string) bool {
 }
 
 // checkRequired refuses a load of which every row would be bad.
-func (l *loader) checkRequired(ctx context.Context, conn *sql.Conn, table sqlstore.Table) error {
-	required, err := sqlstore.LookUp(ctx, conn, fmt.Sprintf(requiredQuery, relation(table.SQL)))
+func (l *loader) checkRequired(ctx context.Context, conn *sql.Conn, table sqldb.Table) error {
+	required, err := sqldb.LookUp(ctx, conn, fmt.Sprintf(requiredQuery, relation(table.SQL)))
 	for _, column := range required {
 		if !l.writes(column["name"]) {
 			return fmt.Errorf("the column %s of %s is not written, cannot be NULL and has no default", column["name"], table.SQL)
@@ -149,13 +149,13 @@ func (l *loader) checkMoney(ctx context.Context, conn *sql.Conn) error {
 	return errors.New("a money column needs an lc_monetary with cents after a point, such as C: set it in the session")
 }
 
-func (l *loader) onConflict(table sqlstore.Table) (string, error) {
+func (l *loader) onConflict(table sqldb.Table) (string, error) {
 	switch l.mode {
 	case Insert:
 		return "", nil
 	case Ignore:
 		if l.own != nil {
-			return " ON CONFLICT (" + sqlstore.Join(l.own.Columns, ", ", quote) + ") DO NOTHING", nil
+			return " ON CONFLICT (" + sqldb.Join(l.own.Columns, ", ", quote) + ") DO NOTHING", nil
 		}
 		return " ON CONFLICT DO NOTHING", nil
 	}
@@ -163,15 +163,15 @@ func (l *loader) onConflict(table sqlstore.Table) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	clause := " ON CONFLICT (" + sqlstore.Join(key, ", ", quote) + ") DO "
+	clause := " ON CONFLICT (" + sqldb.Join(key, ", ", quote) + ") DO "
 	others := slices.DeleteFunc(slices.Clone(l.fields), func(f field) bool { return slices.Contains(key, f.Name) })
 	if len(others) == 0 {
 		return clause + "NOTHING", nil
 	}
-	return clause + "UPDATE SET " + sqlstore.Join(others, ", ", func(f field) string { return quote(f.Name) + " = EXCLUDED." + quote(f.Name) }), nil
+	return clause + "UPDATE SET " + sqldb.Join(others, ", ", func(f field) string { return quote(f.Name) + " = EXCLUDED." + quote(f.Name) }), nil
 }
 
-func (l *loader) conflictKey(table sqlstore.Table) (key []string, _ error) {
+func (l *loader) conflictKey(table sqldb.Table) (key []string, _ error) {
 	for _, name := range l.key {
 		column, found := table.Column(name)
 		if !found || !column.Generated && !l.writes(column.Name) {
@@ -205,18 +205,18 @@ func (l *loader) conflictKey(table sqlstore.Table) (key []string, _ error) {
 }
 
 func (l *loader) Begin(ctx context.Context, conn *sql.Conn) error {
-	return sqlstore.Exec(ctx, conn, l.begin)
+	return sqldb.Exec(ctx, conn, l.begin)
 }
 
-func (l *loader) Load(ctx context.Context, conn *sql.Conn, rows sqlstore.Rows) (sqlstore.Outcome, error) {
+func (l *loader) Load(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (sqldb.Outcome, error) {
 	stored, err := l.store(ctx, conn, rows.Encoded())
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok && answer.Code == errDuplicate && l.own != nil && len(l.key) == 0 {
-		return sqlstore.Outcome{}, l.taken(answer)
+		return sqldb.Outcome{}, l.taken(answer)
 	} else if err != nil {
-		return sqlstore.Outcome{}, l.blame(err)
+		return sqldb.Outcome{}, l.blame(err)
 	}
 	// In any mode, a trigger may keep a row out.
-	return sqlstore.Outcome{Ignored: int64(rows.Len()) - stored}, nil
+	return sqldb.Outcome{Ignored: int64(rows.Len()) - stored}, nil
 }
 
 // taken finds the columns in a detail such as: Key (tenant, email)=(1, a) already exists.
@@ -246,5 +246,5 @@ func (l *loader) store(ctx context.Context, conn *sql.Conn, lines []byte) (store
 }
 
 func (*loader) Commit(ctx context.Context, conn *sql.Conn) error {
-	return sqlstore.Exec(ctx, conn, "COMMIT")
+	return sqldb.Exec(ctx, conn, "COMMIT")
 }

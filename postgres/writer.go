@@ -8,8 +8,8 @@ import (
 	"fmt"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/oneshot"
-	"github.com/rowhaul/haul/internal/sqlstore"
+	"github.com/rowhaul/haul/internal/store/oneshot"
+	"github.com/rowhaul/haul/sqldb"
 )
 
 // Mode says what becomes of a row whose primary or unique key is in the table already.
@@ -17,9 +17,9 @@ type Mode int
 
 // The modes. In each of them, a value that does not fit its column makes a bad row.
 const (
-	Insert = Mode(sqlstore.Insert) // it is a bad row
-	Ignore = Mode(sqlstore.Ignore) // it is left out, and counted as ignored
-	Update = Mode(sqlstore.Update) // its columns are set in the old row
+	Insert = Mode(sqldb.Insert) // it is a bad row
+	Ignore = Mode(sqldb.Ignore) // it is left out, and counted as ignored
+	Update = Mode(sqldb.Update) // its columns are set in the old row
 )
 
 const defaultTransactionRows = 500_000
@@ -74,9 +74,9 @@ func (w Writer) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser, 
 	case len(w.Key) > 0 && w.Mode != Update:
 		return nil, errors.New("a Key is for the mode Update only")
 	}
-	return sqlstore.StartWriter(writeDialect{dialect{w.Session}, w.Mode, w.Key, sqlstore.Rounding{Allowed: w.Round}, w.EmptyAsNull}, sqlstore.Target{
-		Shard:  sqlstore.Shard{DSN: w.DSN, DB: w.DB, Table: w.Table},
-		Shards: shards(w.Shards), Columns: w.Columns, Mode: sqlstore.Mode(w.Mode), Before: w.Before, After: w.After,
+	return sqldb.StartWriter(writeDialect{dialect{w.Session}, w.Mode, w.Key, sqldb.Rounding{Allowed: w.Round}, w.EmptyAsNull}, sqldb.Target{
+		Shard:  sqldb.Shard{DSN: w.DSN, DB: w.DB, Table: w.Table},
+		Shards: shards(w.Shards), Columns: w.Columns, Mode: sqldb.Mode(w.Mode), Before: w.Before, After: w.After,
 		CreateTable: w.CreateTable, TransactionRows: cmp.Or(w.TransactionRows, defaultTransactionRows),
 	}, env)
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/postgrestest"
+	"github.com/rowhaul/haul/internal/test/postgrestest"
 	"github.com/rowhaul/haul/postgres"
 )
 

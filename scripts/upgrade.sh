@@ -7,4 +7,4 @@ dir=$(mktemp -d)
 trap 'rm -rf "$dir"' EXIT
 git archive "$release" | tar -x -C "$dir"
 go build -C "$dir" -o haul ./cmd/haul
-go test -C internal/chaos -count=1 -timeout 30m -run 'TestFaults/_(kill|lost)' -earlier "$dir/haul" "$@"
+go test -C internal/test/chaos -count=1 -timeout 30m -run 'TestFaults/_(kill|lost)' -earlier "$dir/haul" "$@"

@@ -8,17 +8,17 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/sqlstore"
+	"github.com/rowhaul/haul/sqldb"
 )
 
-var _ sqlstore.FileCreator = writeDialect{}
+var _ sqldb.FileCreator = writeDialect{}
 
 // exactDigits is how many digits of any decimal a double keeps.
 const exactDigits = 15
 
 var errNoTable = errors.New("there is no table")
 
-func (writeDialect) QuoteTable(name string) string { return sqlstore.Requote(name, quote) }
+func (writeDialect) QuoteTable(name string) string { return sqldb.Requote(name, quote) }
 
 func (writeDialect) NoTable(err error) bool {
 	return errors.Is(err, errNoTable) || resultCode(err) != 0 && strings.Contains(err.Error(), "no such table")

@@ -15,7 +15,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/sqlstore"
+	"github.com/rowhaul/haul/sqldb"
 )
 
 // dialect is what reading and writing share.
@@ -44,14 +44,14 @@ func (d dialect) Open(path string) (*sql.DB, error) {
 }
 
 func (d dialect) SetUp(ctx context.Context, conn *sql.Conn) error {
-	return sqlstore.ExecGiven(ctx, conn, "of the session", d.session)
+	return sqldb.ExecGiven(ctx, conn, "of the session", d.session)
 }
 
 // Release keeps the connection if it can, since a database in memory ends with it.
 func (d dialect) Release(conn *sql.Conn) {
 	// There is mostly no transaction to end, which is a plain SQLITE_ERROR.
-	if err := sqlstore.Exec(context.Background(), conn, "ROLLBACK"); len(d.session) > 0 || err != nil && resultCode(err) != sqlite3.SQLITE_ERROR {
-		sqlstore.Discard(conn)
+	if err := sqldb.Exec(context.Background(), conn, "ROLLBACK"); len(d.session) > 0 || err != nil && resultCode(err) != sqlite3.SQLITE_ERROR {
+		sqldb.Discard(conn)
 	}
 	_ = conn.Close()
 }
@@ -79,32 +79,32 @@ func (dialect) Classify(err error) error {
 	return err
 }
 
-func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlstore.Table, error) {
-	parts, isName := sqlstore.ParseName(name)
+func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqldb.Table, error) {
+	parts, isName := sqldb.ParseName(name)
 	if !isName || len(parts) > 2 {
-		return sqlstore.Table{SQL: name, Transactional: true}, nil
+		return sqldb.Table{SQL: name, Transactional: true}, nil
 	}
-	table := sqlstore.Table{SQL: sqlstore.Join(parts, ".", quote), Transactional: true}
+	table := sqldb.Table{SQL: sqldb.Join(parts, ".", quote), Transactional: true}
 	database := "NULL"
 	if len(parts) == 2 {
 		database = textLiteral(parts[0])
 	}
 	arguments := "(" + textLiteral(parts[len(parts)-1]) + ", " + database + ")"
-	columns, err := sqlstore.LookUp(ctx, conn, "SELECT * FROM pragma_table_xinfo"+arguments)
+	columns, err := sqldb.LookUp(ctx, conn, "SELECT * FROM pragma_table_xinfo"+arguments)
 	if err != nil {
 		return table, err
 	}
 	if len(columns) == 0 {
 		return table, fmt.Errorf("%w %s", errNoTable, name)
 	}
-	indexed, err := sqlstore.LookUp(ctx, conn, `SELECT l.name AS "index", l."unique", l.partial, l.origin, i.seqno, i.name, i.coll FROM pragma_index_list`+
+	indexed, err := sqldb.LookUp(ctx, conn, `SELECT l.name AS "index", l."unique", l.partial, l.origin, i.seqno, i.name, i.coll FROM pragma_index_list`+
 		arguments+" l, pragma_index_xinfo(l.name, "+database+") i WHERE i.key ORDER BY l.seq, i.seqno")
 	if err != nil {
 		return table, err
 	}
 	for _, part := range indexed {
 		if unique, partial := part["unique"] == "1", part["partial"] == "1"; part["seqno"] == "0" {
-			table.Indexes = append(table.Indexes, sqlstore.Index{
+			table.Indexes = append(table.Indexes, sqldb.Index{
 				Name: part["index"], Primary: part["origin"] == "pk", Unique: unique && !partial, PartlyUnique: unique && partial,
 			})
 		}
@@ -112,17 +112,17 @@ func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlst
 		index.Columns = append(index.Columns, part["name"])
 		index.Loose = index.Loose || !strings.EqualFold(part["coll"], "BINARY")
 	}
-	kinds, err := sqlstore.LookUp(ctx, conn, "SELECT type FROM pragma_table_list("+textLiteral(parts[len(parts)-1])+") WHERE schema = IFNULL("+database+", schema) COLLATE NOCASE")
+	kinds, err := sqldb.LookUp(ctx, conn, "SELECT type FROM pragma_table_list("+textLiteral(parts[len(parts)-1])+") WHERE schema = IFNULL("+database+", schema) COLLATE NOCASE")
 	if len(kinds) > 0 {
 		table.View, table.IndexesHidden = kinds[0]["type"] == "view", kinds[0]["type"] == "virtual"
 	}
 	for _, c := range columns {
 		// A primary key that has no index is the rowid.
-		rowid := c["pk"] == "1" && !slices.ContainsFunc(table.Indexes, func(i sqlstore.Index) bool { return i.Primary })
+		rowid := c["pk"] == "1" && !slices.ContainsFunc(table.Indexes, func(i sqldb.Index) bool { return i.Primary })
 		if rowid {
-			table.Indexes = append(table.Indexes, sqlstore.Index{Columns: []string{c["name"]}, Primary: true, Unique: true})
+			table.Indexes = append(table.Indexes, sqldb.Index{Columns: []string{c["name"]}, Primary: true, Unique: true})
 		}
-		table.Columns = append(table.Columns, sqlstore.Column{
+		table.Columns = append(table.Columns, sqldb.Column{
 			Name: c["name"], Type: c["type"], NotNull: rowid || c["notnull"] == "1", Serial: rowid,
 			Hidden: c["hidden"] == "1", Generated: c["hidden"] > "1", Ordered: true,
 		})

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/rounding"
+	"github.com/rowhaul/haul/internal/store/rounding"
 )
 
 // fit returns v as the column's kind, with the digits that SQLite keeps of it.

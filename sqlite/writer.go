@@ -5,8 +5,8 @@ import (
 	"database/sql"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/oneshot"
-	"github.com/rowhaul/haul/internal/sqlstore"
+	"github.com/rowhaul/haul/internal/store/oneshot"
+	"github.com/rowhaul/haul/sqldb"
 )
 
 // Mode says what becomes of a row whose primary or unique key is in the table already.
@@ -14,10 +14,10 @@ type Mode int
 
 // The modes. In each of them, a row that breaks another constraint is a bad row.
 const (
-	Insert  = Mode(sqlstore.Insert)  // it is a bad row
-	Ignore  = Mode(sqlstore.Ignore)  // it is left out, and counted as ignored
-	Replace = Mode(sqlstore.Replace) // the old row is deleted first
-	Update  = Mode(sqlstore.Update)  // its columns are set in the old row
+	Insert  = Mode(sqldb.Insert)  // it is a bad row
+	Ignore  = Mode(sqldb.Ignore)  // it is left out, and counted as ignored
+	Replace = Mode(sqldb.Replace) // the old row is deleted first
+	Update  = Mode(sqldb.Update)  // its columns are set in the old row
 )
 
 // Writer writes to tables, one split at a time. Each split commits on its own, so a run
@@ -56,9 +56,9 @@ func (w Writer) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser, 
 	if env.Distributed {
 		return nil, errDistributed
 	}
-	return sqlstore.StartWriter(writeDialect{dialect{"rw", w.Session, w.CreateTable}, w.Mode, w.EmptyAsNull, env.Zone, env.Notation, env.Round}, sqlstore.Target{
-		Shard:  sqlstore.Shard{DSN: w.Path, DB: w.DB, Table: w.Table},
-		Shards: shards(w.Shards), Columns: w.Columns, Mode: sqlstore.Mode(w.Mode), Before: w.Before, After: w.After,
+	return sqldb.StartWriter(writeDialect{dialect{"rw", w.Session, w.CreateTable}, w.Mode, w.EmptyAsNull, env.Zone, env.Notation, env.Round}, sqldb.Target{
+		Shard:  sqldb.Shard{DSN: w.Path, DB: w.DB, Table: w.Table},
+		Shards: shards(w.Shards), Columns: w.Columns, Mode: sqldb.Mode(w.Mode), Before: w.Before, After: w.After,
 		CreateTable: w.CreateTable, MaxSinks: 1,
 	}, env)
 }

@@ -3,7 +3,7 @@ package temporal_test
 import (
 	"testing"
 
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 func TestExample(t *testing.T) {

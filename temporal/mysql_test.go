@@ -18,7 +18,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/mysqltest"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
 	"github.com/rowhaul/haul/mysql"
 )
 

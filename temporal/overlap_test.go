@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/mysqltest"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
 	"github.com/rowhaul/haul/mysql"
 	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/writer"

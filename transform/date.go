@@ -2,8 +2,8 @@ package transform
 
 import (
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/bind"
-	"github.com/rowhaul/haul/internal/dateformat"
+	"github.com/rowhaul/haul/internal/cell/dateformat"
+	"github.com/rowhaul/haul/transform/internal/bind"
 )
 
 // Date reads a column's numbers or text as dates, which a number is not without it.

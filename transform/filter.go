@@ -11,8 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/bind"
-	"github.com/rowhaul/haul/internal/dateformat"
+	"github.com/rowhaul/haul/internal/cell/dateformat"
+	"github.com/rowhaul/haul/transform/internal/bind"
 )
 
 // DropIf drops the records in which the column meets a condition, as DataX's dx_filter does.

@@ -10,7 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/javanum"
+	"github.com/rowhaul/haul/internal/java/javanum"
 )
 
 // maxPad bounds what one number in a job can make of every row.

@@ -15,7 +15,7 @@ import (
 	"slices"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/bind"
+	"github.com/rowhaul/haul/transform/internal/bind"
 )
 
 // Column is a column's name, or its position counted from 0.

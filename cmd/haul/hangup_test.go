@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 func TestHangupCancelsUnlessItIsIgnored(t *testing.T) {

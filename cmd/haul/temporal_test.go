@@ -23,8 +23,8 @@ import (
 	"github.com/colinmarc/hdfs/v2"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/mysqltest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"github.com/rowhaul/haul/file"
 	"github.com/rowhaul/haul/format/text"
 	"github.com/rowhaul/haul/hdfs"
-	"github.com/rowhaul/haul/internal/mysqltest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 	"github.com/rowhaul/haul/writer"
 )
 

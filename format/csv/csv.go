@@ -13,8 +13,8 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
 	"github.com/rowhaul/haul/format/compress"
-	"github.com/rowhaul/haul/internal/codec"
-	"github.com/rowhaul/haul/internal/delimited"
+	"github.com/rowhaul/haul/format/internal/codec"
+	"github.com/rowhaul/haul/format/internal/delimited"
 )
 
 // Format reads and writes CSV. Its zero value is UTF-8 with commas and no header.

@@ -10,7 +10,7 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
 	"github.com/rowhaul/haul/haultest"
-	"github.com/rowhaul/haul/internal/formattest"
+	"github.com/rowhaul/haul/internal/test/formattest"
 )
 
 func orders(rows int) haultest.Table {

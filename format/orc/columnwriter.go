@@ -8,7 +8,7 @@ import (
 	pb "github.com/scritchley/orc/proto"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/hivetype"
+	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
 // indexEntrySize is about the memory that an entry of the row index takes.

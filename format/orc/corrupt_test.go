@@ -12,7 +12,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
-	"github.com/rowhaul/haul/internal/formattest"
+	"github.com/rowhaul/haul/internal/test/formattest"
 )
 
 func replace(t *testing.T, data []byte, from, to string) []byte {

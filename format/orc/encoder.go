@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/protoadapt"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/hivetype"
+	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
 const (

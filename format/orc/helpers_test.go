@@ -14,8 +14,8 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/haultest"
-	"github.com/rowhaul/haul/internal/formattest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/formattest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 var codecs = []Compression{None, Zlib, Snappy, Zstd, LZ4}

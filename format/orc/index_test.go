@@ -11,7 +11,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/haultest"
-	"github.com/rowhaul/haul/internal/hivetype"
+	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
 // rising has values that grow with the row's number, so that filters can skip, and NULLs in its

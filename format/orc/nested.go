@@ -7,7 +7,7 @@ import (
 	pb "github.com/scritchley/orc/proto"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/jsoncell"
+	"github.com/rowhaul/haul/internal/cell/jsoncell"
 )
 
 const jsonNull = "null"

@@ -7,7 +7,7 @@ import (
 	pb "github.com/scritchley/orc/proto"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/formattest"
+	"github.com/rowhaul/haul/internal/test/formattest"
 )
 
 func TestBlockSizeMayBeLeftOut(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
 	"github.com/rowhaul/haul/haultest"
-	"github.com/rowhaul/haul/internal/formattest"
+	"github.com/rowhaul/haul/internal/test/formattest"
 )
 
 func TestEveryTypeSurvivesEveryCodec(t *testing.T) {

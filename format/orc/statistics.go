@@ -7,7 +7,7 @@ import (
 
 	pb "github.com/scritchley/orc/proto"
 
-	"github.com/rowhaul/haul/internal/hivetype"
+	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
 // maxBoundSize is the most text that statistics keep of one value, as in Apache's writer.

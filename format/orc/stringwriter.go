@@ -6,7 +6,7 @@ import (
 	pb "github.com/scritchley/orc/proto"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/hivetype"
+	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
 // dictionaryEntrySize is about the memory that an entry takes beside its text.

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rowhaul/haul/internal/javazone"
+	"github.com/rowhaul/haul/internal/java/javazone"
 )
 
 // A timestamp is stored as seconds since 2015 began in the stripe's zone, and nanoseconds. Before

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/haultest"
-	"github.com/rowhaul/haul/internal/formattest"
+	"github.com/rowhaul/haul/internal/test/formattest"
 )
 
 func columnOf(kind haul.Kind, texts ...string) haultest.Table {

@@ -6,7 +6,7 @@ import (
 
 	pb "github.com/scritchley/orc/proto"
 
-	"github.com/rowhaul/haul/internal/hivetype"
+	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
 // node is a column, or a part of a nested one.

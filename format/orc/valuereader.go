@@ -12,8 +12,8 @@ import (
 	pb "github.com/scritchley/orc/proto"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/civil"
-	"github.com/rowhaul/haul/internal/hivetype"
+	"github.com/rowhaul/haul/internal/cell/civil"
+	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
 var errNotUTF8 = errors.New("the text is not valid UTF-8")

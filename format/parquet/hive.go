@@ -3,7 +3,7 @@ package parquet
 import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
-	"github.com/rowhaul/haul/internal/hivetype"
+	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
 // HiveTable implements [format.HiveDescriber].

@@ -14,8 +14,8 @@ import (
 	meta "github.com/parquet-go/parquet-go/format"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/civil"
-	"github.com/rowhaul/haul/internal/decimal"
+	"github.com/rowhaul/haul/internal/cell/civil"
+	"github.com/rowhaul/haul/internal/cell/decimal"
 )
 
 const (

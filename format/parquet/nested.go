@@ -6,7 +6,7 @@ import (
 	meta "github.com/parquet-go/parquet-go/format"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/jsoncell"
+	"github.com/rowhaul/haul/internal/cell/jsoncell"
 )
 
 var errLevels = corrupt("the fields of a nested value do not agree")

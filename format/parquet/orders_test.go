@@ -13,7 +13,7 @@ import (
 	"github.com/rowhaul/haul/format"
 	"github.com/rowhaul/haul/format/parquet"
 	"github.com/rowhaul/haul/haultest"
-	"github.com/rowhaul/haul/internal/formattest"
+	"github.com/rowhaul/haul/internal/test/formattest"
 )
 
 type discard struct{ formattest.Rows }

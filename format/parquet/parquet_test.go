@@ -14,7 +14,7 @@ import (
 	"github.com/rowhaul/haul/format"
 	"github.com/rowhaul/haul/format/parquet"
 	"github.com/rowhaul/haul/haultest"
-	"github.com/rowhaul/haul/internal/formattest"
+	"github.com/rowhaul/haul/internal/test/formattest"
 )
 
 const batchRows = 500

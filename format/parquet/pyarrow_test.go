@@ -16,8 +16,8 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format/parquet"
 	"github.com/rowhaul/haul/haultest"
-	"github.com/rowhaul/haul/internal/formattest"
-	"github.com/rowhaul/haul/internal/testenv"
+	"github.com/rowhaul/haul/internal/test/formattest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 // seen is what pyarrow makes of a file.

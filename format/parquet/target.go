@@ -10,9 +10,9 @@ import (
 	pq "github.com/parquet-go/parquet-go"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/civil"
-	"github.com/rowhaul/haul/internal/decimal"
-	"github.com/rowhaul/haul/internal/hivetype"
+	"github.com/rowhaul/haul/internal/cell/civil"
+	"github.com/rowhaul/haul/internal/cell/decimal"
+	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
 const microDigits = 6

@@ -16,7 +16,7 @@ func Example() {
 	var rows writer.Memory
 	report, err := haul.Run(context.Background(), haul.Job{
 		Reader: file.Reader{
-			Paths:   []string{"../../internal/hadoopio/testdata/snappy.rc"},
+			Paths:   []string{"../internal/hadoopio/testdata/snappy.rc"},
 			Format:  rcfile.Format{},
 			Columns: []file.Column{{Index: 0, Kind: haul.KindLong}, {Index: 1}},
 		},

@@ -3,7 +3,7 @@ package rcfile
 import (
 	"fmt"
 
-	"github.com/rowhaul/haul/internal/hadoopio"
+	"github.com/rowhaul/haul/format/internal/hadoopio"
 )
 
 // group is a row group: a key that gives every cell's length, then the bytes of each column.

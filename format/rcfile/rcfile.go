@@ -16,7 +16,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
-	"github.com/rowhaul/haul/internal/hadoopio"
+	"github.com/rowhaul/haul/format/internal/hadoopio"
 )
 
 // cancelEvery is how many rows pass between looks at the context.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/rowhaul/haul/format"
-	"github.com/rowhaul/haul/internal/hadoopio"
+	"github.com/rowhaul/haul/format/internal/hadoopio"
 )
 
 // serdeCheck refuses a file that LazyBinaryColumnarSerDe may have written. That stores strings as

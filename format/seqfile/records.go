@@ -7,7 +7,7 @@ import (
 	"fmt"
 
 	"github.com/rowhaul/haul/format"
-	"github.com/rowhaul/haul/internal/hadoopio"
+	"github.com/rowhaul/haul/format/internal/hadoopio"
 )
 
 // records walks the values of one part.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
-	"github.com/rowhaul/haul/internal/delimited"
-	"github.com/rowhaul/haul/internal/hadoopio"
+	"github.com/rowhaul/haul/format/internal/delimited"
+	"github.com/rowhaul/haul/format/internal/hadoopio"
 )
 
 // sampleRows is how many values decide the number of columns.

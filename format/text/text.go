@@ -12,8 +12,8 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
 	"github.com/rowhaul/haul/format/compress"
-	"github.com/rowhaul/haul/internal/codec"
-	"github.com/rowhaul/haul/internal/delimited"
+	"github.com/rowhaul/haul/format/internal/codec"
+	"github.com/rowhaul/haul/format/internal/delimited"
 )
 
 // Collision says what is written for a value that holds the delimiter or a line break, or that

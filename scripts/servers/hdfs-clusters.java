@@ -25,7 +25,7 @@ import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.util.ExitUtil;
 
 /**
- * Runs a cluster's NameNodes and DataNodes in one JVM, and takes commands from internal/hdfstest.
+ * Runs a cluster's NameNodes and DataNodes in one JVM, and takes commands from internal/test/hdfstest.
  * It serves one test at a time, and each finds the cluster whole, with the last NameNode active.
  *
  * <p>Arguments: data folder, command port, number of NameNodes, number of DataNodes.

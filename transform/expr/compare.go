@@ -14,7 +14,7 @@ import (
 	"github.com/expr-lang/expr/vm/runtime"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/dateformat"
+	"github.com/rowhaul/haul/internal/cell/dateformat"
 )
 
 // comparison replaces one of the language's, to which values of two types are merely unequal.

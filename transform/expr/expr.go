@@ -32,8 +32,8 @@ import (
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/bind"
 	"github.com/rowhaul/haul/transform"
+	"github.com/rowhaul/haul/transform/internal/bind"
 )
 
 // rowName is the variable that holds all columns, unless a column has that name.

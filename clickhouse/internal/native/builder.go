@@ -16,8 +16,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/decimal"
-	"github.com/rowhaul/haul/internal/rounding"
+	"github.com/rowhaul/haul/internal/cell/decimal"
+	"github.com/rowhaul/haul/internal/store/rounding"
 )
 
 // maxTime bounds Time and Time64, which end at 999:59:59.

@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/jsoncell"
+	"github.com/rowhaul/haul/internal/cell/jsoncell"
 )
 
 func (v *Vector) appendJSON(dst []byte, row int) (_ []byte, err error) {

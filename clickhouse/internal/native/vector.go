@@ -15,8 +15,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/civil"
-	"github.com/rowhaul/haul/internal/decimal"
+	"github.com/rowhaul/haul/internal/cell/civil"
+	"github.com/rowhaul/haul/internal/cell/decimal"
 )
 
 const secondsPerDay = 24 * 60 * 60
