@@ -94,3 +94,60 @@ func TestExpressionKeepsAZonedDateTimesReadingAndMoment(t *testing.T) {
 		}
 	}
 }
+
+// folderOf writes a file for each list of "name type" pairs, with one row of the values.
+func folderOf(t *testing.T, common string, files map[string]haul.Record) string {
+	dir := t.TempDir()
+	for declaration, row := range files {
+		name, list, _ := strings.Cut(declaration, ": ")
+		var columns []string
+		for column := range strings.SplitSeq(list, "; ") {
+			name, typeName, _ := strings.Cut(column, " ")
+			columns = append(columns, fmt.Sprintf(`{"name": %q, "type": %q}`, name, typeName))
+		}
+		content, _, err := writeWithPlugin(t, "hdfswriter", common+`"column": [`+strings.Join(columns, ", ")+`]`, datax.Options{}, row)
+		systemtest.Must(t, err)
+		systemtest.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o666))
+	}
+	return dir
+}
+
+func TestFilesFromBeforeAColumnWasAddedGiveNull(t *testing.T) {
+	const (
+		byIndex = `{"index": 0, "type": "long"}, {"index": 1, "type": "string"}, {"index": 2, "type": "string"}`
+		byName  = `{"name": "id", "type": "long"}, {"name": "city", "type": "string"}, {"name": "note", "type": "string"}`
+		full    = "id int; city string; note string"
+	)
+	for _, fileType := range []string{"orc", "parquet"} {
+		common := `"defaultFS": "file:///", "fieldDelimiter": ",", "fileType": "` + fileType + `", `
+		for old, want := range map[string]string{
+			"id int; city string":     `["1" "x" NULL]`,
+			"id int; note string":     `["1" NULL "x"]`,
+			"_col0 int; _col1 string": `["1" "x" NULL]`,
+			"id int; town string":     "", // renamed, so NULL would lose its values
+		} {
+			for _, names := range [][2]string{{"a: ", "b: "}, {"b: ", "a: "}} {
+				dir := folderOf(t, common, map[string]haul.Record{names[0] + old: haul.Row(1, "x"), names[1] + full: haul.Row(2, "y", "z")})
+				for _, columns := range []string{`"*"`, byIndex, byName} {
+					got, _, err := readPaths(t, "hdfsreader", fmt.Sprintf(`{%s"path": %q, "column": [%s]}`, common, dir, columns))
+					if want == "" {
+						systemtest.WantError(t, err, dir)
+					} else if err != nil || !strings.Contains(got, want) || !strings.Contains(got, `["2" "y" "z"]`) {
+						t.Errorf("%s of %s, as %s: got %s, %v", fileType, old, columns, got, err)
+					}
+				}
+			}
+		}
+		dir := folderOf(t, common, map[string]haul.Record{"a: id int": haul.Row(1), "b: " + full: haul.Row(2, "y", "z")})
+		_, _, err := readPaths(t, "hdfsreader", fmt.Sprintf(`{%s"path": %q, "column": [{"index": 3, "type": "long"}]}`, common, dir))
+		systemtest.WantError(t, err, "no column at index 3")
+	}
+}
+
+func TestSchemaHoldsTheDigitsOfLaterFiles(t *testing.T) {
+	dir := folderOf(t, localParquet, map[string]haul.Record{"a: v decimal(9,2)": haul.Row("1234567.12"), "b: v decimal(6,4)": haul.Row("1.2345")})
+	schema, err := file.Reader{Paths: []string{dir}, Format: parquet.Format{}}.Schema(t.Context())
+	if err != nil || schema[0].Precision != 11 || schema[0].Scale != 4 {
+		t.Errorf("got %+v, %v", schema, err)
+	}
+}

@@ -23,15 +23,28 @@ func (firstRow) Emit(haul.Record) error          { return errPreviewed }
 func (firstRow) Reject(haul.Record, error) error { return errPreviewed }
 func (firstRow) Note(string, int64)              {}
 
+func (r *reading) delimited() bool {
+	_, ok := r.config.Format.(format.Delimited)
+	return ok
+}
+
+// sample returns some files, spread from the first to the last.
+func sample(files []piece) []piece {
+	chosen := make([]piece, min(len(files), previewFiles))
+	for i := range chosen {
+		chosen[i] = files[i*(len(files)-1)/max(len(chosen)-1, 1)]
+	}
+	return chosen
+}
+
 // preview begins to read some text files, from the first to the last, so that those which disagree
 // mostly fail the run before its target is touched. Each is checked again when it is read.
 func (r *reading) preview(ctx context.Context, found *inventory) error {
-	if _, ok := r.config.Format.(format.Delimited); !ok {
-		return nil
+	if !r.delimited() {
+		return r.widen(ctx, found)
 	}
-	body, n := found.split(nil), min(len(found.files), previewFiles)
-	for i := range n {
-		whole := found.files[i*(len(found.files)-1)/max(n-1, 1)]
+	body := found.split(nil)
+	for _, whole := range sample(found.files) {
 		err := r.withFile(ctx, whole, func(f format.File) error { return r.readFile(ctx, f, []piece{whole}, body, firstRow{}) })
 		if err != nil && !errors.Is(err, errPreviewed) {
 			return err

@@ -89,16 +89,44 @@ func (c *column) compile(env haul.Env) (err error) {
 	return err
 }
 
+// nameIndex finds columns as [haul.Schema.Index] does, in a time that does not grow with their number.
+type nameIndex struct {
+	schema        haul.Schema
+	exact, folded map[string]int
+	repeated      map[string]bool
+}
+
+func indexNames(schema haul.Schema) nameIndex {
+	x := nameIndex{schema, map[string]int{}, map[string]int{}, map[string]bool{}}
+	for i, c := range slices.Backward(schema) {
+		if _, seen := x.exact[c.Name]; seen {
+			x.repeated[c.Name] = true
+		}
+		x.exact[c.Name], x.folded[strings.ToLower(c.Name)] = i, i
+	}
+	return x
+}
+
+func (x nameIndex) find(name string) int {
+	if at, ok := x.exact[name]; ok {
+		return at
+	}
+	if at, ok := x.folded[strings.ToLower(name)]; ok {
+		return at
+	}
+	return -1
+}
+
 // position returns the column's place in a file, or -1 if it takes no value from there.
-func (c *column) position(schema haul.Schema) (int, error) {
-	at := c.Index
+func (c *column) position(file nameIndex) (int, error) {
+	at, schema := c.Index, file.schema
 	if c.Name != "" {
-		at = schema.Index(c.Name)
+		at = file.find(c.Name)
 	}
 	switch {
 	case c.Constant != nil || c.Partition:
 		return -1, nil
-	case at >= 0 && c.Name != "" && slices.ContainsFunc(schema[at+1:], func(other haul.Column) bool { return other.Name == schema[at].Name }):
+	case at >= 0 && c.Name != "" && file.repeated[schema[at].Name]:
 		return 0, fmt.Errorf("two columns are named %q: select by index", c.Name)
 	case at >= 0 && at < len(schema):
 		return at, nil
@@ -118,8 +146,9 @@ func resultSchema(columns []column, first haul.Schema) (haul.Schema, error) {
 	if len(columns) > 0 {
 		schema = make(haul.Schema, len(columns))
 	}
+	names := indexNames(first)
 	for i, c := range columns {
-		at, err := c.position(first)
+		at, err := c.position(names)
 		if err != nil {
 			return nil, err
 		}
@@ -152,24 +181,20 @@ func kindsOf(schema haul.Schema) []haul.Kind {
 	return kinds
 }
 
-// likeFirst marks those of a file's columns whose kind is not the one that the first file's names and
-// kinds led to. No columns, given or returned, mean all of the file's as they are.
-func (r *reading) likeFirst(columns []column, file haul.Schema, names []string, kinds []haul.Kind) []column {
-	first := make(haul.Schema, min(len(names), len(kinds)))
-	for i := range first {
-		first[i] = haul.Column{Name: names[i], Kind: kinds[i]}
-	}
+// likeFirst marks those of a file's columns whose kind is not the one that the first file
+// led to. No columns, given or returned, mean all of the file's as they are.
+func (r *reading) likeFirst(columns []column, file nameIndex, first haul.Schema) []column {
 	planned, err := resultSchema(r.columns, first)
-	if err != nil || len(first) == 0 {
-		return columns // the split does not tell
+	if err != nil {
+		return columns
 	}
 	marked := slices.Clone(columns)
-	for i := 0; len(columns) == 0 && i < len(file); i++ {
+	for i := 0; len(columns) == 0 && i < len(file.schema); i++ {
 		marked = append(marked, column{Column: Column{Index: i}})
 	}
 	for i := range marked {
 		c, kind := &marked[i], planned[i].Kind
-		if at, err := c.position(file); err == nil && at >= 0 && c.Kind == haul.KindNull && kind != haul.KindNull && file[at].Kind != kind {
+		if at, err := c.position(file); err == nil && at >= 0 && c.Kind == haul.KindNull && kind != haul.KindNull && file.schema[at].Kind != kind {
 			c.planned, columns = kind, marked
 		}
 	}
@@ -284,14 +309,14 @@ type projection struct {
 	record haul.Record
 }
 
-func newProjection(columns []column, schema haul.Schema, file string, env haul.Env, out haul.Emitter) (*projection, error) {
+func newProjection(columns []column, names nameIndex, file string, env haul.Env, out haul.Emitter) (*projection, error) {
 	n := len(columns)
 	p := &projection{
 		Emitter: out, converter: newConverter(env), columns: columns, file: file,
 		wanted: []int{}, from: make([]int, n), names: make([]string, n), record: make(haul.Record, n),
 	}
 	for i, c := range columns {
-		at, err := c.position(schema)
+		at, err := c.position(names)
 		if c.Partition {
 			c.constant, err = c.fromPath(file, env)
 		}
@@ -299,7 +324,7 @@ func newProjection(columns []column, schema haul.Schema, file string, env haul.E
 			return nil, err
 		}
 		if p.from[i], p.record[i] = at, c.constant; at >= 0 {
-			p.wanted, p.names[i] = append(p.wanted, at), schema[at].Name
+			p.wanted, p.names[i] = append(p.wanted, at), names.schema[at].Name
 		}
 	}
 	slices.Sort(p.wanted)

@@ -31,17 +31,17 @@ func (r Reader) identity() string {
 		urls = append(urls, urlOf(r.FS, name))
 	}
 	slices.Sort(urls)
-	identity := fmt.Sprintf("files %q format %q", urls, formatIdentity(r.Format))
+	identity := fmt.Appendf(nil, "files %q format %q", urls, formatIdentity(r.Format))
 	for _, c := range r.Columns {
-		identity += fmt.Sprintf(" column %q %d %s %q %t", c.Name, c.Index, c.Kind, c.Pattern, []bool{c.Optional, c.Partition, c.Base64, c.KeepDigits})
+		identity = fmt.Appendf(identity, " column %q %d %s %q %t", c.Name, c.Index, c.Kind, c.Pattern, []bool{c.Optional, c.Partition, c.Base64, c.KeepDigits})
 		if c.Constant != nil {
-			identity += fmt.Sprintf(" constant %s %q", c.Constant.Kind(), c.Constant.String())
+			identity = fmt.Appendf(identity, " constant %s %q", c.Constant.Kind(), c.Constant.String())
 		}
 		if c.Null != nil {
-			identity += fmt.Sprintf(" null %q", *c.Null)
+			identity = fmt.Appendf(identity, " null %q", *c.Null)
 		}
 	}
-	return identity
+	return string(identity)
 }
 
 func (w Writer) identity() string {

@@ -29,7 +29,8 @@ type Reader struct {
 	// spells that out. No file is read twice, through links either.
 	Paths  []string
 	Format format.Reader
-	// Columns selects, converts and adds columns. The default is all that the first file has.
+	// Columns selects, converts and adds columns. The default is all that the files have.
+	// In ORC and Parquet, a column is NULL for the files from before it was added.
 	Columns []Column
 	// AllowEmpty makes it no error that the folders and wildcards hold no file.
 	AllowEmpty bool
@@ -87,7 +88,8 @@ type inventory struct {
 	files []piece
 	// listed is when the last of them was looked at.
 	listed time.Time
-	// first is the first file that tells its columns, and schema has them.
+	// first is the file that the others are compared with, and schema has its columns. It is the first
+	// that tells them, unless [reading.widen] has found one with more.
 	first  string
 	schema haul.Schema
 	// labels are the names in the header of first, if the format skips it.
@@ -229,16 +231,22 @@ func (r *reading) readFile(ctx context.Context, f format.File, pieces []piece, b
 	if err := r.checkAgreement(ctx, f, schema, body); err != nil {
 		return err
 	}
+	names, first := indexNames(schema), body.schema()
 	columns := r.columns
-	if len(columns) == 0 {
-		if columns, err = align(schema, body); err != nil {
+	// An older split has no kinds. Its run has read earlier files by position, and must go on so.
+	if !r.delimited() && len(body.Kinds) > 0 && predates(names, first) {
+		columns = r.withNulls(names, first)
+	} else if len(columns) == 0 {
+		if columns, err = align(names, body); err != nil {
 			return err
 		}
 	}
-	columns = r.likeFirst(columns, schema, body.Names, body.Kinds)
+	if len(body.Kinds) > 0 {
+		columns = r.likeFirst(columns, names, first)
+	}
 	var wanted []int
 	if len(columns) > 0 {
-		p, err := newProjection(columns, schema, f.Name(), r.env, out)
+		p, err := newProjection(columns, names, f.Name(), r.env, out)
 		if err != nil {
 			return err
 		}
@@ -260,7 +268,8 @@ func (r *reading) labels(ctx context.Context, f format.File) ([]string, error) {
 }
 
 // align returns the columns that put a file's in the order of the first file's, or none if they are.
-func align(schema haul.Schema, body splitBody) ([]column, error) {
+func align(file nameIndex, body splitBody) ([]column, error) {
+	schema := file.schema
 	if len(schema) != len(body.Names) {
 		return nil, fmt.Errorf("it has %d columns, and %s has %d", len(schema), body.First, len(body.Names))
 	}
@@ -269,7 +278,7 @@ func align(schema haul.Schema, body splitBody) ([]column, error) {
 	}
 	columns, taken, moved := make([]column, len(schema)), map[int]bool{}, false
 	for i, want := range body.Names {
-		if at := schema.Index(want); at >= 0 {
+		if at := file.find(want); at >= 0 {
 			columns[i].Index, taken[at], moved = at, true, moved || at != i
 		}
 	}

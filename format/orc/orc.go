@@ -46,9 +46,9 @@ type Column struct {
 
 // Identity implements [format.Identifier].
 func (o Format) Identity() string {
-	identity := "orc"
+	identity := []byte("orc")
 	for _, c := range o.Columns {
-		identity += fmt.Sprintf(" %q %q", c.Name, c.Type)
+		identity = fmt.Appendf(identity, " %q %q", c.Name, c.Type)
 	}
-	return identity
+	return string(identity)
 }

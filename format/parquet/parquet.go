@@ -25,8 +25,8 @@ type Format struct {
 	Compression Compression
 	// Timestamps is how to write timestamps, and what the INT96 values that are read mean.
 	Timestamps Timestamps
-	// RowGroupBytes is about how many bytes make a row group, 8 MiB if zero. Each worker holds
-	// one row group in memory while it writes.
+	// RowGroupBytes is about how many bytes make a row group. Zero means 8 MiB, or 8 KiB for each
+	// column if that is more. Each worker holds one row group in memory while it writes.
 	RowGroupBytes int64
 }
 
@@ -96,9 +96,9 @@ func (f Format) Extension() string {
 
 // Identity implements [format.Identifier].
 func (f Format) Identity() string {
-	identity := fmt.Sprintf("parquet timestamps %q", f.Timestamps)
+	identity := fmt.Appendf(nil, "parquet timestamps %q", f.Timestamps)
 	for _, c := range f.Columns {
-		identity += fmt.Sprintf(" %q %q %t", c.Name, c.Type, c.NotNull)
+		identity = fmt.Appendf(identity, " %q %q %t", c.Name, c.Type, c.NotNull)
 	}
-	return identity
+	return string(identity)
 }

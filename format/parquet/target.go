@@ -25,7 +25,7 @@ type target struct {
 	defined    int // the definition level of a value: 0 if required, else 1
 	width      int // of a decimal, in bytes
 	timestamps Timestamps
-	values     []pq.Value // of one batch
+	values     []pq.Value // not yet written
 }
 
 func newTarget(column Column, source haul.Column, timestamps Timestamps) (t target, err error) {
@@ -112,6 +112,8 @@ func (t *target) form(source haul.Column, env haul.Env) haul.Form {
 type packer struct {
 	bytes []byte
 	big   big.Int
+	// copies is for values that must outlast their batch.
+	copies bool
 }
 
 // pack takes a value that is converted to the column's type, and not NULL.
@@ -142,6 +144,10 @@ func (p *packer) pack(t *target, v haul.Value) (pq.Value, error) {
 	}
 	if len(v.Raw()) > maxValue {
 		return pq.Value{}, tooLarge("the value", maxValue)
+	}
+	if p.copies {
+		p.bytes = append(p.bytes, v.Raw()...)
+		return pq.ByteArrayValue(p.bytes[len(p.bytes)-len(v.Raw()):]), nil
 	}
 	return pq.ByteArrayValue(v.Raw()), nil
 }

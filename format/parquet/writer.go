@@ -31,6 +31,9 @@ const (
 	// longValue is the size from which a column gets no minimum and maximum, which would
 	// stay in memory and go into the footer whole.
 	longValue = 4 << 10
+	// A batch of manyColumns has only a few rows, and the library's cost is for each column of each call.
+	// So such batches wait until they have fewRows.
+	manyColumns, fewRows = 256, 32
 )
 
 var errRequired = errors.New("NULL in a required field")
@@ -72,6 +75,7 @@ type encoder struct {
 	columns   []target
 	converter hivetype.Converter
 	packer    packer
+	rows      int // in the columns' values
 
 	file    *pq.GenericWriter[any] // nil until the first rows show which encodings suit them
 	flushed int64                  // the size of the finished row groups
@@ -89,7 +93,8 @@ func (f Format) newEncoder(schema haul.Schema) (*encoder, error) {
 	case len(f.Columns) > 0 && len(f.Columns) != len(schema):
 		return nil, fmt.Errorf("the source has %d columns, and the Parquet files are to have %d", len(schema), len(f.Columns))
 	}
-	e := &encoder{codec: codec, groupSize: cmp.Or(f.RowGroupBytes, defaultRowGroupSize)}
+	// The footer lists every column of every row group, so a wide file needs larger groups.
+	e := &encoder{codec: codec, groupSize: cmp.Or(f.RowGroupBytes, max(defaultRowGroupSize, 2*minPage*int64(len(schema))))}
 	taken := make(map[string]bool)
 	for i, source := range schema {
 		var column Column
@@ -150,18 +155,32 @@ func (z smallZstd) Encode(dst, src []byte) ([]byte, error) {
 
 func (e *encoder) Encode(batch []haul.Record) error {
 	e.converter.Reset()
-	e.packer.bytes = e.packer.bytes[:0]
-	for i := range e.columns {
-		e.columns[i].values = slices.Grow(e.columns[i].values[:0], len(batch))[:len(batch)]
+	e.packer.copies = len(e.columns) >= manyColumns && e.rows+len(batch) < fewRows && len(e.packer.bytes) < openPages
+	if room := e.rows + len(batch); len(e.columns) > 0 && len(e.columns[0].values) < room {
+		if e.packer.copies {
+			room = fewRows
+		}
+		for i := range e.columns {
+			e.columns[i].values = slices.Grow(e.columns[i].values[:e.rows], room-e.rows)[:room]
+		}
 	}
-	rows := 0
 	for _, record := range batch {
-		if reason := e.place(record, rows); reason == nil {
-			rows++
+		if reason := e.place(record, e.rows); reason == nil {
+			e.rows++
 		} else if err := e.tally.Reject(record, reason); err != nil {
 			return err
 		}
 	}
+	if e.packer.copies {
+		return nil
+	}
+	return e.writeRows()
+}
+
+// writeRows hands the converted rows to the library.
+func (e *encoder) writeRows() error {
+	rows := e.rows
+	e.rows, e.packer.bytes = 0, e.packer.bytes[:0]
 	if rows == 0 {
 		return nil
 	}
@@ -251,6 +270,9 @@ func repeatsOften(sample []pq.Value) bool {
 func (e *encoder) Close() error {
 	if len(e.columns) == 0 {
 		return nil
+	}
+	if err := e.writeRows(); err != nil {
+		return err
 	}
 	if e.file == nil {
 		e.begin(0)
