@@ -84,6 +84,12 @@ func (d dialect) setUp(ctx context.Context, conn *sql.Conn, ours ...string) erro
 	return fmt.Errorf("the session's character sets must stay UTF-8, and are %s", sets)
 }
 
+func (dialect) SQL() sqldb.SQL {
+	own := sqldb.CommonSQL()
+	own.Partitions = "%s PARTITION (%s)"
+	return own
+}
+
 func (dialect) Release(conn *sql.Conn) { sqldb.Discard(conn) }
 
 func (dialect) Quote(name string) string { return quote(name) }

@@ -38,6 +38,10 @@ func (l snapshotter) Lock(ctx context.Context, conn *sql.Conn, tables []sqldb.Ta
 	return l.lock(ctx, conn, tables, lockWait)
 }
 
+func (snapshotter) Unlock(ctx context.Context, conn *sql.Conn) error {
+	return sqldb.Exec(ctx, conn, "UNLOCK TABLES")
+}
+
 func (snapshotter) lock(ctx context.Context, conn *sql.Conn, tables []sqldb.Table, seconds int) error {
 	// Without autocommit, InnoDB too waits for open writes, which MariaDB would not. If we freeze,
 	// wait_timeout ends the lock. Aliases let a table be listed twice.

@@ -209,6 +209,10 @@ func (l *loader) Begin(ctx context.Context, conn *sql.Conn) error {
 	return sqldb.Exec(ctx, conn, l.begin...)
 }
 
-func (*loader) Commit(ctx context.Context, conn *sql.Conn) error {
+func (writeDialect) Commit(ctx context.Context, conn *sql.Conn) error {
 	return sqldb.Exec(ctx, conn, "COMMIT AND NO CHAIN NO RELEASE")
+}
+
+func (writeDialect) Rollback(ctx context.Context, conn *sql.Conn) error {
+	return sqldb.Exec(ctx, conn, "ROLLBACK")
 }

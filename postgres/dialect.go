@@ -79,6 +79,13 @@ func (dialect) Release(conn *sql.Conn) {
 	sqldb.Discard(conn)
 }
 
+func (dialect) SQL() sqldb.SQL {
+	own := sqldb.CommonSQL()
+	own.Only, own.BlockColumn = "ONLY ", "ctid"
+	own.BlockStart = func(block int64) string { return fmt.Sprintf("(%d,0)", block) }
+	return own
+}
+
 func (dialect) Quote(name string) string { return quote(name) }
 
 func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

@@ -245,6 +245,10 @@ func (l *loader) store(ctx context.Context, conn *sql.Conn, lines []byte) (store
 	return stored, err
 }
 
-func (*loader) Commit(ctx context.Context, conn *sql.Conn) error {
+func (writeDialect) Commit(ctx context.Context, conn *sql.Conn) error {
 	return sqldb.Exec(ctx, conn, "COMMIT")
+}
+
+func (writeDialect) Rollback(ctx context.Context, conn *sql.Conn) error {
+	return sqldb.Exec(ctx, conn, "ROLLBACK")
 }

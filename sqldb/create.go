@@ -131,9 +131,6 @@ func (w *writer) spellCreate(table string, load haul.Load) (string, error) {
 		if !slices.Contains(key, schema[i].Name) {
 			schema[i].Key = 0
 		}
-		if schema[i].Zoned {
-			schema[i].Kind = haul.KindInstant
-		}
 	}
 	lines, err := w.dialect.ColumnTypes(schema)
 	if err != nil {
@@ -149,7 +146,7 @@ func (w *writer) spellCreate(table string, load haul.Load) (string, error) {
 	if len(key) > 0 {
 		lines = append(lines, "PRIMARY KEY ("+Join(key, ", ", w.dialect.Quote)+")")
 	}
-	return "CREATE TABLE IF NOT EXISTS " + w.dialect.QuoteTable(table) + " (\n  " + strings.Join(lines, ",\n  ") + "\n)", nil
+	return w.dialect.SQL().CreateTable + w.dialect.QuoteTable(table) + " (\n  " + strings.Join(lines, ",\n  ") + "\n)", nil
 }
 
 // nameColumns returns the source's columns under the names that they get in a new table.

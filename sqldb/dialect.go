@@ -14,6 +14,7 @@ import (
 // Dialect is what both directions need of a database.
 type Dialect interface {
 	Namer
+	SQL() SQL
 	// Open makes a pool without connecting. Its errors must not quote the DSN.
 	Open(dsn string) (*sql.DB, error)
 	// SetUp readies a connection that was just taken from a pool.
@@ -59,14 +60,12 @@ type Loader interface {
 	Holds(i int) haul.Column
 	// Append encodes a record, or says why it is a bad row. It may use task.Zone and task.Note.
 	Append(dst []byte, record haul.Record, task *haul.Task) ([]byte, error)
-	// Begin starts a transaction.
+	// Begin starts a transaction, which the dialect commits.
 	Begin(ctx context.Context, conn *sql.Conn) error
 	// Load stores rows. A [*haul.RowError] means that one or more of them are bad: the call is
 	// then undone, and repeated with fewer. A loader that knows which rows it left out lists them
 	// instead, as it must for a table that is not transactional.
 	Load(ctx context.Context, conn *sql.Conn, rows Rows) (Outcome, error)
-	// Commit ends the transaction.
-	Commit(ctx context.Context, conn *sql.Conn) error
 }
 
 // Fallback is the error of a load that lost its transaction to a bad row. The split is redone with

@@ -44,7 +44,7 @@ func (f *footprint) ends(other stake) bool {
 // fence ends the unfinished runs whose rows are about to be deleted. If they went on, they would skip
 // what their markers say is there. A login that may not read the markers leaves that to their count of rows.
 func (w *writer) fence(ctx context.Context, t *target, f *footprint) error {
-	if !f.Replaces && len(f.bystanders) == 0 {
+	if !f.Replaces && len(f.bystanders) == 0 || w.dialect.MarkerSQL().Definition == "" {
 		return nil
 	}
 	return t.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
@@ -80,7 +80,7 @@ func (m *markers) overtake(ctx context.Context, by string) error {
 		return err
 	}
 	if _, found, err := m.look(ctx, runStep, ""); !found {
-		return errors.Join(err, Exec(ctx, m.conn, "ROLLBACK"))
+		return errors.Join(err, m.dialect.Rollback(ctx, m.conn))
 	}
 	if err := m.forget(ctx); err != nil {
 		return err
@@ -88,7 +88,7 @@ func (m *markers) overtake(ctx context.Context, by string) error {
 	if err := m.insert(ctx, overtakenStep, []byte(by)); err != nil {
 		return err
 	}
-	return Exec(ctx, m.conn, "COMMIT")
+	return m.dialect.Commit(ctx, m.conn)
 }
 
 // refuseOvertaken takes a lock, if it is given one, to see what has committed since its transaction began.

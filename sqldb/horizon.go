@@ -22,8 +22,17 @@ type Timekeeper interface {
 	Transactions(ctx context.Context, conn *sql.Conn, tables []string) (haul.Horizon, error)
 }
 
+// clock is nil if the dialect knows no clock. One that reads zoned datetimes must know it.
+func (r *reader) clock() Timekeeper {
+	clock, _ := r.dialect.(Timekeeper)
+	return clock
+}
+
 // Horizon implements [haul.HorizonFinder]. That of several servers is the most cautious of each part.
 func (r *reader) Horizon(ctx context.Context, column string) (haul.Horizon, error) {
+	if r.clock() == nil {
+		return haul.Horizon{}, nil
+	}
 	c, err := r.findCursor(ctx, r.sources[0], column)
 	if err != nil {
 		return haul.Horizon{}, err
@@ -63,10 +72,10 @@ func (r *reader) Horizon(ctx context.Context, column string) (haul.Horizon, erro
 // horizonOn returns a wall clock's reading as that time in UTC.
 func (r *reader) horizonOn(ctx context.Context, conn *sql.Conn, c cursor, tables []string) (h haul.Horizon, now time.Time, err error) {
 	// The clock comes first: a transaction that the next question misses has either ended, or begun since.
-	if now, err = r.dialect.Now(ctx, conn); err != nil {
+	if now, err = r.clock().Now(ctx, conn); err != nil {
 		return h, now, err
 	}
-	if h, err = r.dialect.Transactions(ctx, conn, tables); err != nil || c.Kind < haul.KindDate {
+	if h, err = r.clock().Transactions(ctx, conn, tables); err != nil || c.Kind < haul.KindDate {
 		return h, now, err
 	}
 	now = now.UTC()
@@ -104,7 +113,7 @@ func (r *reader) lowestOffset(ctx context.Context, conn *sql.Conn, now time.Time
 	}
 	lowest := 24 * time.Hour
 	for _, at := range []time.Time{now.Add(-since), now, now.Add(clockChange)} {
-		offset, err := r.dialect.Offset(ctx, conn, at)
+		offset, err := r.clock().Offset(ctx, conn, at)
 		if err != nil {
 			return 0, err
 		}
@@ -115,11 +124,11 @@ func (r *reader) lowestOffset(ctx context.Context, conn *sql.Conn, now time.Time
 
 // repeatedAt returns by how much the clocks go back at about that moment.
 func (r *reader) repeatedAt(ctx context.Context, conn *sql.Conn, at time.Time) (time.Duration, error) {
-	before, err := r.dialect.Offset(ctx, conn, at.Add(-clockChange))
+	before, err := r.clock().Offset(ctx, conn, at.Add(-clockChange))
 	if err != nil {
 		return 0, err
 	}
-	after, err := r.dialect.Offset(ctx, conn, at.Add(clockChange))
+	after, err := r.clock().Offset(ctx, conn, at.Add(clockChange))
 	return max(before-after, 0), err
 }
 

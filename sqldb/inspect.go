@@ -151,7 +151,7 @@ func (r *reader) inspectTable(ctx context.Context, conn *sql.Conn, s *source, fi
 		}
 	}
 	if s.watched, s.from = s.table, s.table.SQL; r.Only {
-		s.from = only + s.from
+		s.from = r.dialect.SQL().Only + s.from
 	}
 	list := r.selectList(s.table)
 	if s.whole != "" {
@@ -162,12 +162,10 @@ func (r *reader) inspectTable(ctx context.Context, conn *sql.Conn, s *source, fi
 	return !children, err
 }
 
-const only = "ONLY "
-
 // probe returns the schema of a source's statement. It may close the connection.
 func (r *reader) probe(ctx context.Context, conn *sql.Conn, s *source, query string) (schema haul.Schema, _ error) {
 	if s.Table != "" {
-		query += r.where() + "\nLIMIT 0"
+		query = r.dialect.SQL().Page(query+r.where(), "", 0, 0)
 	}
 	err := within(ctx, planTimeout, func(ctx context.Context) (err error) {
 		schema, err = r.dialect.Schema(ctx, conn, query)

@@ -174,7 +174,7 @@ func (k *keeper) ping(ctx context.Context) {
 	if k.conn == nil {
 		return
 	}
-	if err := Exec(ctx, k.conn, "SELECT 1"); err != nil {
+	if err := k.conn.PingContext(ctx); err != nil {
 		k.drop(err)
 	}
 }

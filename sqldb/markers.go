@@ -32,6 +32,8 @@ type MarkerDialect interface {
 	MarkerSQL() MarkerSQL
 	// Begin starts a transaction that will write.
 	Begin(ctx context.Context, conn *sql.Conn) error
+	Commit(ctx context.Context, conn *sql.Conn) error
+	Rollback(ctx context.Context, conn *sql.Conn) error
 	// Continue starts a transaction unless one is open.
 	Continue(ctx context.Context, conn *sql.Conn) error
 	// Claim takes a lock for at least the open transaction. It ends the session that has the lock,
@@ -47,11 +49,11 @@ type MarkerDialect interface {
 
 // MarkerSQL is how a database spells the statements on markers.
 type MarkerSQL struct {
-	// Definition follows the table's name in CREATE TABLE.
+	// Definition follows the table's name in CREATE TABLE. It is empty if the dialect can keep no markers.
 	Definition string
-	// CurrentSchema is an expression for where a table with a bare name is created.
+	// CurrentSchema is an expression for where a table with a bare name is created. Without it the name stays bare.
 	CurrentSchema string
-	// ShareLock ends a SELECT whose rows must not be deleted until the transaction ends.
+	// ShareLock ends a SELECT whose rows must not be deleted until the transaction ends. Without it they are updated.
 	ShareLock string
 	// Parameters are the first four placeholders.
 	Parameters [4]string
@@ -71,7 +73,7 @@ type markers struct {
 func (w *writer) markers(ctx context.Context, t *target, conn *sql.Conn) (*markers, error) {
 	m := &markers{MarkerSQL: w.dialect.MarkerSQL(), dialect: w.dialect, conn: conn, run: w.env.RunID, shard: t.index}
 	schema := qualifier(t.Table)
-	if schema == "" {
+	if schema == "" && m.CurrentSchema != "" {
 		var current sql.NullString
 		if err := conn.QueryRowContext(ctx, "SELECT "+m.CurrentSchema).Scan(&current); err != nil {
 			return nil, err
@@ -96,17 +98,17 @@ func (w *writer) withMarkers(ctx context.Context, t *target, use func(*markers) 
 }
 
 func (m *markers) creation() string {
-	return "CREATE TABLE IF NOT EXISTS " + m.table + " " + m.Definition
+	return m.dialect.SQL().CreateTable + m.table + " " + m.Definition
 }
 
-func (m *markers) ofRun() string {
-	return " FROM " + m.table + " WHERE run = " + m.Parameters[0] + " AND shard = " + m.Parameters[1]
+func (m *markers) whereRun() string {
+	return " WHERE run = " + m.Parameters[0] + " AND shard = " + m.Parameters[1]
 }
 
-func (m *markers) ofStep() string { return m.ofRun() + " AND step = " + m.Parameters[2] }
+func (m *markers) whereStep() string { return m.whereRun() + " AND step = " + m.Parameters[2] }
 
 func (m *markers) look(ctx context.Context, step, lock string) (summary []byte, found bool, _ error) {
-	err := m.conn.QueryRowContext(ctx, "SELECT summary"+m.ofStep()+lock, m.run, m.shard, step).Scan(&summary)
+	err := m.conn.QueryRowContext(ctx, "SELECT summary FROM "+m.table+m.whereStep()+lock, m.run, m.shard, step).Scan(&summary)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, false, nil
 	}
@@ -151,7 +153,15 @@ func (m *markers) claim(ctx context.Context, step string) error {
 }
 
 // hold keeps Forget waiting until the open transaction has ended.
-func (m *markers) hold(ctx context.Context) error { return m.requireRun(ctx, m.ShareLock) }
+func (m *markers) hold(ctx context.Context) error {
+	if m.ShareLock == "" {
+		_, err := m.conn.ExecContext(ctx, "UPDATE "+m.table+" SET summary = summary"+m.whereStep(), m.run, m.shard, runStep)
+		if err != nil && !m.dialect.NoTable(err) {
+			return err
+		}
+	}
+	return m.requireRun(ctx, m.ShareLock)
+}
 
 func (m *markers) insert(ctx context.Context, step string, summary []byte) error {
 	p := m.Parameters
@@ -167,7 +177,7 @@ func (m *markers) insert(ctx context.Context, step string, summary []byte) error
 }
 
 func (m *markers) remove(ctx context.Context, step string) error {
-	_, err := m.conn.ExecContext(ctx, "DELETE"+m.ofStep(), m.run, m.shard, step)
+	_, err := m.conn.ExecContext(ctx, "DELETE FROM "+m.table+m.whereStep(), m.run, m.shard, step)
 	return err
 }
 
@@ -211,7 +221,7 @@ func (m *markers) refuseEnded(ctx context.Context) error {
 // end notes that the run is over, and removes the notes that have grown old.
 func (m *markers) end(ctx context.Context, now time.Time) error {
 	day := func(t time.Time) string { return t.UTC().Format(time.DateOnly) }
-	_, err := m.conn.ExecContext(ctx, "DELETE"+m.ofRun()+" AND summary < "+m.Parameters[2], endedRuns, m.shard, day(now.Add(-keepEnded)))
+	_, err := m.conn.ExecContext(ctx, "DELETE FROM "+m.table+m.whereRun()+" AND summary < "+m.Parameters[2], endedRuns, m.shard, day(now.Add(-keepEnded)))
 	if err == nil {
 		err = m.ended().insert(ctx, m.run, []byte(day(now)))
 	}
@@ -225,7 +235,7 @@ func (m *markers) end(ctx context.Context, now time.Time) error {
 func (m *markers) forget(ctx context.Context) error {
 	err := m.remove(ctx, runStep)
 	if err == nil {
-		_, err = m.conn.ExecContext(ctx, "DELETE"+m.ofRun(), m.run, m.shard)
+		_, err = m.conn.ExecContext(ctx, "DELETE FROM "+m.table+m.whereRun(), m.run, m.shard)
 	}
 	if err != nil && m.dialect.NoTable(err) {
 		return nil

@@ -126,7 +126,7 @@ func (m *moment) beginLocked(ctx context.Context, conns []*sql.Conn, tables []Ta
 				}
 			}
 			// A lock that went with its connection meanwhile would have let writers in.
-			if err := Exec(ctx, holder, "UNLOCK TABLES"); err != nil {
+			if err := locker.Unlock(ctx, holder); err != nil {
 				return fmt.Errorf("unlock: %w", err)
 			}
 			return nil

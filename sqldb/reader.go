@@ -52,7 +52,7 @@ type Source struct {
 
 type reader struct {
 	Source
-	dialect sourceDialect
+	dialect ReadDialect
 	env     haul.Env
 	sources []*source
 	servers []*server
@@ -98,12 +98,6 @@ type Pinner interface {
 	Pin(ctx context.Context, conn *sql.Conn, query string, schema haul.Schema) (string, error)
 }
 
-// sourceDialect is all that a reader needs of its database.
-type sourceDialect interface {
-	ReadDialect
-	Timekeeper
-}
-
 // StartReader returns the reader of one run. It connects only when it is used.
 func StartReader(dialect ReadDialect, config Source, env haul.Env) (haul.ReadCloser, error) {
 	config.Where = trimStatement(config.Where)
@@ -111,7 +105,7 @@ func StartReader(dialect ReadDialect, config Source, env haul.Env) (haul.ReadClo
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{Source: config, dialect: dialect.(sourceDialect), env: env, servers: servers, allColumns: true}
+	r := &reader{Source: config, dialect: dialect, env: env, servers: servers, allColumns: true}
 	for _, p := range places {
 		switch p.Query = trimStatement(p.Query); {
 		case (p.Table == "") == (p.Query == ""):
@@ -262,8 +256,8 @@ func (r *reader) scanInMoment(ctx context.Context, s *source, id string, part ke
 	}
 	return s.server.scan(ctx, func(conn *sql.Conn) error {
 		// A writer that got in after the rows would keep us from the columns, and wait for us.
-		if _, excludes := r.dialect.(Excluder); excludes && len(s.watched.Columns) > 0 {
-			if err := Exec(ctx, conn, "BEGIN"); err != nil {
+		if _, excludes := r.dialect.(Excluder); excludes && r.Snapshotter != nil && len(s.watched.Columns) > 0 {
+			if err := r.Snapshotter.Begin(ctx, conn, nil, true); err != nil {
 				return err
 			}
 		}
@@ -295,7 +289,7 @@ func (r *reader) statement(ctx context.Context, s *source, part keyRange) (strin
 	inner, outer, err := r.cursorConditions(ctx, s, part.Cursor)
 	query := s.query + r.where(append(conditions, inner...)...)
 	if r.Only && !part.Only { // the plan has no streams for the children
-		query = strings.Replace(query, "\nFROM "+only, "\nFROM ", 1)
+		query = strings.Replace(query, "\nFROM "+r.dialect.SQL().Only, "\nFROM ", 1)
 	}
 	if outer != "" {
 		query = "SELECT * FROM " + enclose(query) + " WHERE " + outer

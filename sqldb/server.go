@@ -187,9 +187,12 @@ func Discard(conn *sql.Conn) {
 	_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // the error is the one that we gave
 }
 
-// Exec runs our own statements in order.
+// Exec runs our own statements in order, and skips the empty ones.
 func Exec(ctx context.Context, conn *sql.Conn, statements ...string) error {
 	for _, statement := range statements {
+		if statement == "" {
+			continue
+		}
 		if _, err := conn.ExecContext(ctx, statement); err != nil {
 			return err
 		}
@@ -208,6 +211,17 @@ func ExecGiven(ctx context.Context, conn *sql.Conn, what string, statements []st
 		}
 	}
 	return nil
+}
+
+// hasRow reports whether a SELECT has any row.
+func (s *server) hasRow(ctx context.Context, conn *sql.Conn, query string) (bool, error) {
+	rows, err := conn.QueryContext(ctx, s.dialect.SQL().Page(query, "", 0, 1))
+	if err != nil {
+		return false, err
+	}
+	defer rows.Close()
+	found := rows.Next()
+	return found, rows.Err()
 }
 
 // LookUp returns the rows of a small result as text by column name. NULL is empty.

@@ -3,7 +3,6 @@ package sqldb
 import (
 	"context"
 	"database/sql"
-	"fmt"
 
 	"github.com/rowhaul/haul"
 )
@@ -33,7 +32,7 @@ func (r *reader) repeatedKeys(ctx context.Context, where string) (int, error) {
 			return 0, r.inShard(i, err)
 		}
 		key := Join(s.schema.Key(), ", ", r.dialect.Quote)
-		query := fmt.Sprintf("SELECT %s FROM %s%s\nORDER BY %s LIMIT %d", key, s.from, where, key, sampledKeys)
+		query := r.dialect.SQL().Page("SELECT "+key+" FROM "+s.from+where, key, 0, sampledKeys)
 		seen.shard = i
 		err := s.server.with(ctx, func(conn *sql.Conn) error {
 			return within(ctx, planTimeout, func(ctx context.Context) error { return r.dialect.Scan(ctx, conn, query, nil, &seen) })

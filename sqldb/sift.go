@@ -24,7 +24,7 @@ func (s *sink) sift(rows Rows, cause error) (Rows, error) {
 	if !ok || rows.Len() < minSiftRows {
 		return rows, nil
 	}
-	if err := Exec(s.ctx, s.conn, "SAVEPOINT haul"); err != nil {
+	if err := Exec(s.ctx, s.conn, s.savepoints.Set); err != nil {
 		return rows, err
 	}
 	bad, err := sifter.Sift(s.ctx, s.conn, rows, cause)

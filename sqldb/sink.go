@@ -24,6 +24,8 @@ type sink struct {
 	server  *server
 	task    haul.Task
 	maxRows int64
+	// savepoints is zero if a statement cannot be undone alone.
+	savepoints Savepoints
 
 	conn    *sql.Conn // nil until there is something to send
 	markers *markers  // nil unless the load is resumable
@@ -49,6 +51,9 @@ func newSink(ctx context.Context, w *writer, t *target, bound *binding, task hau
 	s := &sink{binding: bound, writer: w, target: t, server: t.server, task: task, filling: newChunk(t.server.distance.far()), sent: make(chan attempt, 1)}
 	if !task.Resumable || bound.idempotent { // otherwise a redo would double the parts that have no marker
 		s.maxRows = w.TransactionRows
+	}
+	if bound.transactional {
+		s.savepoints = w.dialect.SQL().Savepoints
 	}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	return s
@@ -123,7 +128,8 @@ func (s *sink) begin() (err error) {
 	if err := s.Begin(s.ctx, s.conn); err != nil {
 		return err
 	}
-	if s.begun = true; s.task.Resumable {
+	s.begun = true
+	if s.task.Resumable {
 		return s.claim()
 	}
 	return nil
@@ -157,7 +163,8 @@ func (s *sink) placeWaiting(end bool) error {
 		}
 		s.stopWaiting()
 		err := s.settle(again.Rows, s.try(again.Rows))
-		if chunks.Put(again); err != nil {
+		chunks.Put(again)
+		if err != nil {
 			return err
 		}
 		if len(s.waitingFor) == before {
@@ -190,19 +197,18 @@ func (s *sink) try(rows Rows) (a attempt) {
 			a.err = fmt.Errorf("panic: %v", p)
 		}
 	}()
-	if s.transactional {
-		start := time.Now()
-		if a.err = Exec(s.ctx, s.conn, "SAVEPOINT haul"); a.err != nil {
-			return a
-		}
+	start := time.Now()
+	if a.err = Exec(s.ctx, s.conn, s.savepoints.Set); a.err != nil {
+		return a
+	}
+	if s.savepoints.Set != "" {
 		s.server.distance.observe(time.Since(start))
 	}
 	a.Outcome, a.err = s.Load(s.ctx, s.conn, rows)
 	var err error
 	switch {
-	case !s.transactional:
 	case a.err == nil:
-		err = Exec(s.ctx, s.conn, "RELEASE SAVEPOINT haul")
+		err = Exec(s.ctx, s.conn, s.savepoints.Release)
 	case isBadRow(a.err):
 		err = s.undo()
 	}
@@ -213,7 +219,7 @@ func (s *sink) try(rows Rows) (a attempt) {
 }
 
 func (s *sink) undo() error {
-	return Exec(s.ctx, s.conn, "ROLLBACK TO SAVEPOINT haul", "RELEASE SAVEPOINT haul")
+	return Exec(s.ctx, s.conn, s.savepoints.Rollback, s.savepoints.Release)
 }
 
 func isBadRow(err error) bool {
@@ -229,7 +235,7 @@ func (s *sink) settle(rows Rows, a attempt) error {
 			s.task.Ignore(a.Ignored)
 		}
 		return s.reject(rows, a.Rejected)
-	case !s.transactional || !isBadRow(a.err):
+	case s.savepoints.Set == "" || !isBadRow(a.err):
 		return a.err
 	case rows.Len() == 1:
 		return s.reject(rows, []Rejection{{Reason: a.err}})
@@ -282,7 +288,7 @@ func (s *sink) commit() error {
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
-	if err := s.Loader.Commit(s.ctx, s.conn); err != nil {
+	if err := s.writer.dialect.Commit(s.ctx, s.conn); err != nil {
 		if !s.server.dialect.Answered(err) {
 			return haul.OutcomeUnknown(err)
 		}

@@ -40,6 +40,7 @@ type Locker interface {
 	Check(ctx context.Context, conn *sql.Conn, tables []Table, lock bool) error
 	// Lock keeps writers from the tables until the connection is released. Its wait is bounded.
 	Lock(ctx context.Context, conn *sql.Conn, tables []Table) error
+	Unlock(ctx context.Context, conn *sql.Conn) error
 }
 
 // Switcher is a [Snapshotter] whose transactions span the databases of a server.

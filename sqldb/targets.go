@@ -53,8 +53,11 @@ func (w *writer) Targets(ctx context.Context, load haul.Load) (targets []haul.Ta
 
 func (w *writer) describeTarget(ctx context.Context, t *target, f *footprint, load haul.Load) (haul.Target, error) {
 	d := haul.Target{Place: f.Place, Scope: f.Scope, Relay: f.Relay, Exclusive: f.Exclusive, Drained: f.Drained, Purges: f.Purges, Amends: f.Amends}
-	d.Lock = func(ctx context.Context, part string) (haul.Lock, error) {
-		return w.lock(ctx, t, f.Place, part, load.Resumable)
+	switch w.dialect.(type) {
+	case SessionLocker, FileLocker:
+		d.Lock = func(ctx context.Context, part string) (haul.Lock, error) {
+			return w.lock(ctx, t, f.Place, part, load.Resumable)
+		}
 	}
 	scoped := selectRows(w.dialect.QuoteTable(t.Table), f.Scope)
 	if f.partition != "" {
@@ -73,7 +76,7 @@ func (w *writer) describeTarget(ctx context.Context, t *target, f *footprint, lo
 			}
 			if counts = counts && !table.View && !table.Diverts; counts {
 				// The login may lack the right to read, and the condition may need what the statements before it set up.
-				_, err = LookUp(ctx, conn, scoped+" LIMIT 0")
+				_, err = LookUp(ctx, conn, w.dialect.SQL().Page(scoped, "", 0, 0))
 				if counts = err == nil; w.dialect.Answered(err) {
 					return nil
 				}
@@ -126,7 +129,7 @@ func (w *writer) describeOnward(t *target, f *footprint, to statements.Destinati
 	onward, table := haul.Target{Place: f.Place, Scope: to.Scope}, f.spellings[to.Table]
 	switch onward.Name = to.Table; {
 	case table == "":
-	case to.Partitions != nil:
+	case to.Partitions != nil && w.dialect.SQL().Partitions != "":
 		w.addCounts(&onward, t, table, selectRows(w.partitionsOf(table, to.Partitions)), false)
 	case to.Condition:
 		w.addCounts(&onward, t, table, selectRows(w.dialect.QuoteTable(table), to.Scope), false)
@@ -142,9 +145,12 @@ func (w *writer) describeOnward(t *target, f *footprint, to statements.Destinati
 	return onward
 }
 
-// partitionsOf is in MySQL's words. The other databases have no statement that names partitions.
+// partitionsOf spells some of a table's partitions for FROM. It is empty if the dialect cannot.
 func (w *writer) partitionsOf(table string, partitions []string) string {
-	return w.dialect.QuoteTable(table) + " PARTITION (" + strings.Join(partitions, ", ") + ")"
+	if w.dialect.SQL().Partitions == "" {
+		return ""
+	}
+	return fmt.Sprintf(w.dialect.SQL().Partitions, w.dialect.QuoteTable(table), strings.Join(partitions, ", "))
 }
 
 // mergeKey returns the fields of a unique index that is written whole, and of one within the source's key if there is any.
@@ -197,10 +203,10 @@ func (w *writer) count(ctx context.Context, t *target, query string, limit int64
 		return 0, nil
 	}
 	if limit < math.MaxInt64 {
-		query += fmt.Sprint(" LIMIT ", limit)
+		query = w.dialect.SQL().Page(query, "", 0, limit)
 	}
 	err := t.server.with(ctx, func(conn *sql.Conn) error {
-		return conn.QueryRowContext(ctx, "SELECT count(*) FROM ("+query+") counted LIMIT 1").Scan(&rows)
+		return conn.QueryRowContext(ctx, w.dialect.SQL().Page("SELECT count(*) FROM ("+query+") counted", "", 0, 1)).Scan(&rows)
 	})
 	if err != nil && w.dialect.NoTable(err) {
 		return 0, nil

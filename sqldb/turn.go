@@ -120,7 +120,7 @@ func (m *moment) takeLive(ctx context.Context, v *view, s *source, out haul.Emit
 			if switcher, ok := m.lead.Snapshotter.(Switcher); ok && m.key.login != "" && m.key.login != s.server.dsn {
 				return switcher.Use(ctx, conn, s.server.dsn)
 			}
-			return Exec(ctx, conn, "SELECT 1")
+			return conn.PingContext(ctx)
 		})
 		if err == nil {
 			return conn, nil

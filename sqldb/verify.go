@@ -157,9 +157,8 @@ func (w *writer) planVerification(ctx context.Context, load haul.Load, prepared 
 // hasRows also shows that the columns may be read.
 func (l *layout) hasRows(ctx context.Context) (has bool, _ error) {
 	err := l.server.with(ctx, func(conn *sql.Conn) error {
-		return within(ctx, planTimeout, func(ctx context.Context) error {
-			found, err := LookUp(ctx, conn, l.query()+" LIMIT 1")
-			has = len(found) > 0
+		return within(ctx, planTimeout, func(ctx context.Context) (err error) {
+			has, err = l.server.hasRow(ctx, conn, l.query())
 			return err
 		})
 	})

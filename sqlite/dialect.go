@@ -56,6 +56,8 @@ func (d dialect) Release(conn *sql.Conn) {
 	_ = conn.Close()
 }
 
+func (dialect) SQL() sqldb.SQL { return sqldb.CommonSQL() }
+
 func (dialect) Quote(name string) string { return quote(name) }
 
 func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }

@@ -148,8 +148,12 @@ func stopWaiting(ctx context.Context, conn *sql.Conn) (restore func() error, _ e
 	return restore, sqldb.Exec(ctx, conn, "PRAGMA busy_timeout = 0")
 }
 
-func (*loader) Commit(ctx context.Context, conn *sql.Conn) error {
+func (writeDialect) Commit(ctx context.Context, conn *sql.Conn) error {
 	return sqldb.Exec(ctx, conn, "COMMIT")
+}
+
+func (writeDialect) Rollback(ctx context.Context, conn *sql.Conn) error {
+	return sqldb.Exec(ctx, conn, "ROLLBACK")
 }
 
 func (l *loader) Load(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (outcome sqldb.Outcome, err error) {
