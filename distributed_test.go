@@ -4,11 +4,12 @@ import (
 	"testing"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/engine"
 )
 
 func TestSessionOfOneStreamDoesNothingElse(t *testing.T) {
-	ctx, job := t.Context(), haul.Job{Streams: []haul.Stream{{Reader: ids(1), Writer: new(table)}, {Reader: ids(1), Writer: new(table)}}}
-	whole, err := haul.Start(ctx, job)
+	ctx, job := t.Context(), engine.Job{Streams: []haul.Stream{{Reader: ids(1), Writer: new(table)}, {Reader: ids(1), Writer: new(table)}}}
+	whole, err := engine.Start(ctx, job)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -16,9 +17,9 @@ func TestSessionOfOneStreamDoesNothingElse(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = haul.JoinStream(ctx, job, plan, 2)
+	_, err = engine.JoinStream(ctx, job, plan, 2)
 	wantError(t, err, "no stream 2")
-	part, err := haul.JoinStream(ctx, job, plan, 1)
+	part, err := engine.JoinStream(ctx, job, plan, 1)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,19 +1,11 @@
 package haul
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"log/slog"
-	"math/rand/v2"
-	"regexp"
-	"strconv"
 	"time"
-)
 
-const (
-	maxWorkers         = 1024
-	resumableSplitRows = 1_000_000
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/run"
 )
 
 // Job says what to copy and how. Only Reader and Writer are required, and the zero values are
@@ -66,8 +58,8 @@ type Job struct {
 	Fingerprint string
 	// Resumable is for callers of [Start] who keep the plan and the results themselves. State implies it.
 	Resumable bool
-	// Distributed is for callers of [Start] who run the steps on several machines, as package temporal
-	// does. It implies Resumable, and what cannot span machines is refused.
+	// Distributed is for callers of [Start] who run the steps on several machines. It implies Resumable,
+	// and what cannot span machines is refused.
 	Distributed bool
 	// Verify reads back what was written, and fails the run with [ErrMismatch] if it differs.
 	Verify bool
@@ -91,84 +83,28 @@ type Job struct {
 	RunID string
 }
 
-// Stream is one copy, from a reader to a writer.
-type Stream struct {
-	// Name labels the stream in errors and in the [Report].
-	Name        string
-	Reader      Reader
-	Transforms  []Transform
-	Writer      Writer
-	Incremental Incremental
-	// Round is [Job.Round] for this stream alone.
-	Round bool
-}
+// The parts of a [Job].
+type (
+	// Stream is one copy, from a reader to a writer.
+	Stream = connector.Stream
+	// Transform changes or drops records between a reader and a writer.
+	Transform = connector.Transform
+	// Incremental makes each run copy only the rows that are new since the last one.
+	Incremental = connector.Incremental
+	// StateStore keeps a job's checkpoints and watermarks between processes.
+	StateStore = connector.StateStore
+	// ErrorLimit says how many bad rows a job may leave out. Its zero value allows none.
+	ErrorLimit = run.ErrorLimit
+	// Retry says how often a split is redone, and after what pauses.
+	Retry = run.Retry
+	// Rate is a limit on the rows and bytes that are read in a second.
+	Rate = run.Rate
+	// Limiter holds all workers to one [Rate]. Jobs may share one.
+	Limiter = run.Limiter
+)
 
-// Transform changes or drops records between a reader and a writer.
-type Transform interface {
-	// Bind returns the schema of the output and the function that makes it. It is called for the
-	// plan and then for each attempt, so apply runs on one goroutine and may keep buffers.
-	//
-	// apply may change the record's cells and return it, but not keep it. It returns nil to drop
-	// the record, or an error to reject it.
-	Bind(in Schema, env Env) (out Schema, apply func(Record) (Record, error), err error)
-}
+// Unlimited as an [ErrorLimit]'s Rows allows any number of bad rows, unless they leave nothing to write.
+const Unlimited = run.Unlimited
 
-// Retry is a policy of pauses that double, with jitter.
-type Retry struct {
-	// Attempts is the most tries at one split. The default is 4; 1 turns retries off.
-	Attempts int
-	// Backoff is the first pause, by default 500 ms. Pauses grow up to MaxBackoff, by default 30 s.
-	Backoff, MaxBackoff time.Duration
-}
-
-func (r Retry) pauseAfter(attempt int) time.Duration {
-	pause := r.Backoff
-	for ; attempt > 1 && pause < r.MaxBackoff; attempt-- {
-		pause *= 2
-	}
-	pause = min(pause, r.MaxBackoff)
-	return pause - rand.N(pause/4+1)
-}
-
-var runIDPattern = regexp.MustCompile(`^\w{0,64}$`)
-
-func (j Job) validate() error {
-	switch {
-	case len(j.Streams) > 0 && (j.Reader != nil || j.Writer != nil || len(j.Transforms) > 0 || j.Incremental != Incremental{}):
-		return errors.New("a job has either Streams or its own Reader, Transforms, Writer and Incremental")
-	case j.Workers < 0 || j.Workers > maxWorkers:
-		return fmt.Errorf("%d workers: the number must be from 1 to %d", j.Workers, maxWorkers)
-	case j.Retry.Attempts < 0 || j.Retry.Backoff < 0 || j.Retry.MaxBackoff < 0:
-		return errors.New("the retry policy has a negative field")
-	case j.SplitRows < 0:
-		return errors.New("the number of rows in a split is negative")
-	case j.ResumeWithin < 0:
-		return errors.New("the time within which a run is resumed is negative")
-	case j.ProgressInterval < 0:
-		return errors.New("the progress interval is negative")
-	case !runIDPattern.MatchString(j.RunID):
-		return fmt.Errorf("the run ID %q is not up to 64 letters, digits and underscores", j.RunID)
-	}
-	return errors.Join(j.ErrorLimit.validate(), j.Limiter.Rate().validate())
-}
-
-// withDefaults fills in every default, and moves a plain job's connectors into Streams.
-func (j Job) withDefaults() Job {
-	if len(j.Streams) == 0 {
-		j.Streams = []Stream{{Reader: j.Reader, Transforms: j.Transforms, Writer: j.Writer, Incremental: j.Incremental}}
-	}
-	if j.Resumable = j.Resumable || j.Distributed || j.State != nil; j.Resumable {
-		j.SplitRows = cmp.Or(j.SplitRows, resumableSplitRows)
-	}
-	j.Workers = cmp.Or(j.Workers, 1)
-	j.Retry.Attempts = cmp.Or(j.Retry.Attempts, 4)
-	j.Retry.Backoff = cmp.Or(j.Retry.Backoff, 500*time.Millisecond)
-	j.Retry.MaxBackoff = cmp.Or(j.Retry.MaxBackoff, max(30*time.Second, j.Retry.Backoff))
-	j.StallTimeout = cmp.Or(j.StallTimeout, time.Hour)
-	j.ResumeWithin = cmp.Or(j.ResumeWithin, 12*time.Hour)
-	j.ProgressInterval = cmp.Or(j.ProgressInterval, time.Second)
-	j.Zone = cmp.Or(j.Zone, time.UTC)
-	j.Logger = cmp.Or(j.Logger, slog.New(slog.DiscardHandler))
-	j.RunID = cmp.Or(j.RunID, time.Now().UTC().Format("20060102_150405_")+strconv.FormatUint(rand.Uint64()|1<<63, 36))
-	return j
-}
+// NewLimiter returns a limiter set to r.
+func NewLimiter(r Rate) *Limiter { return run.NewLimiter(r) }

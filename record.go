@@ -1,132 +1,97 @@
 package haul
 
 import (
-	"fmt"
-	"slices"
-	"strings"
+	"time"
+
+	"github.com/rowhaul/haul/record"
 )
 
-// Record is one row: a value for each column of its [Schema], in order.
-type Record []Value
+// Rows and what describes them. Package record has their methods and fields.
+type (
+	// Value is one cell. It holds any kind without allocating, and its zero value is NULL.
+	Value = record.Value
+	// Record is one row: a value for each column of its [Schema], in order.
+	Record = record.Record
+	// Schema describes the records of a stream.
+	Schema = record.Schema
+	// Column describes one position in a record.
+	Column = record.Column
+	// Table has the keys, indexes and parents of a source.
+	Table = record.Table
+	// Kind is the type of a [Value] or of a [Column].
+	Kind = record.Kind
+	// Notation applies [Spellings] wherever a job turns a date or bytes into a string, or back.
+	Notation = record.Notation
+	// Spellings says how strings stand for dates and bytes.
+	Spellings = record.Spellings
+	// Charset converts between UTF-8 and another encoding.
+	Charset = record.Charset
+)
 
-// Row builds a record from Go values, as [ValueOf] converts them. It is meant for tests and
-// literals, and panics on a value that ValueOf refuses.
-func Row(values ...any) Record {
-	record := make(Record, len(values))
-	for i, x := range values {
-		v, err := ValueOf(x)
-		if err != nil {
-			panic(fmt.Sprintf("haul.Row: value %d: %v", i, err))
-		}
-		record[i] = v
-	}
-	return record
+// The kinds. Of the four date kinds, only an instant passes through a time zone.
+const (
+	KindNull     = record.KindNull     // NULL; in a Column, a kind left open
+	KindLong     = record.KindLong     // a 64-bit integer
+	KindDouble   = record.KindDouble   // a 64-bit binary float
+	KindDecimal  = record.KindDecimal  // an exact number of any size
+	KindString   = record.KindString   // UTF-8 text
+	KindBytes    = record.KindBytes    // binary data
+	KindBool     = record.KindBool     // true or false
+	KindDate     = record.KindDate     // a day in the years 1 to 9999
+	KindTime     = record.KindTime     // a signed duration, such as a time of day
+	KindDateTime = record.KindDateTime // a wall-clock reading with no zone
+	KindInstant  = record.KindInstant  // a moment, the same in every zone
+)
+
+// Row builds a record from Go values, for tests and literals. It panics on a value that [ValueOf] refuses.
+func Row(values ...any) Record { return record.Row(values...) }
+
+// ValueOf converts a Go value; see [record.ValueOf].
+func ValueOf(x any) (Value, error) { return record.ValueOf(x) }
+
+// Null returns NULL, the zero Value.
+func Null() Value { return record.Null() }
+
+// Long returns an integer.
+func Long(n int64) Value { return record.Long(n) }
+
+// Double returns a binary float.
+func Double(f float64) Value { return record.Double(f) }
+
+// Float returns the double that prints as f does: 0.1 and not 0.10000000149.
+func Float(f float32) Value { return record.Float(f) }
+
+// Decimal returns the exact number that text spells, keeping its trailing zeros.
+func Decimal(text string) (Value, error) { return record.Decimal(text) }
+
+// String returns text, which must be UTF-8.
+func String(s string) Value { return record.String(s) }
+
+// RawString is [String] without the copy: b must not change while the value is in use.
+func RawString(b []byte) Value { return record.RawString(b) }
+
+// Bytes returns binary data, and borrows b as [RawString] does.
+func Bytes(b []byte) Value { return record.Bytes(b) }
+
+// Bool returns true or false.
+func Bool(b bool) Value { return record.Bool(b) }
+
+// Date returns the day that t shows in its own location.
+func Date(t time.Time) Value { return record.Date(t) }
+
+// Time returns a time of day, or any signed duration.
+func Time(d time.Duration) Value { return record.Time(d) }
+
+// DateTime returns the wall-clock reading that t shows in its own location.
+func DateTime(t time.Time) Value { return record.DateTime(t) }
+
+// Instant returns the moment t.
+func Instant(t time.Time) Value { return record.Instant(t) }
+
+// Parse reads text as a value of the kind; see [record.Parse].
+func Parse(kind Kind, text []byte, zone *time.Location) (Value, error) {
+	return record.Parse(kind, text, zone)
 }
 
-// Clone returns a record that shares no memory with r, and so may outlive r's batch.
-func (r Record) Clone() Record {
-	if r == nil {
-		return nil
-	}
-	clone := make(Record, len(r))
-	for i, v := range r {
-		clone[i] = v.Clone()
-	}
-	return clone
-}
-
-// Schema describes the records of a stream. It is empty only for a source that has no rows and
-// so cannot tell its columns, such as an empty text file.
-type Schema []Column
-
-// Column describes one position in a record.
-type Column struct {
-	Name string `json:"name"`
-	// Label is what the source calls a column whose Name is only its place, as in a header that is skipped.
-	Label string `json:"label,omitempty"`
-	// Kind is the kind of every value that is not NULL. The zero Kind leaves it open, as documents need.
-	Kind    Kind `json:"kind"`
-	NotNull bool `json:"notNull,omitempty"`
-	// Precision counts a decimal's digits. Zero means that it, and Scale, are unknown.
-	Precision int `json:"precision,omitempty"`
-	// Scale counts the digits after the point, of a decimal or of a date kind's seconds.
-	Scale int `json:"scale,omitempty"`
-	// Length is the most characters of a string, or bytes of binary data. Zero means unknown, or no limit.
-	Length int64 `json:"length,omitempty"`
-	// Bits is the width of an integer or a float, and Unsigned says that the integer has no sign. Zero means 64.
-	Bits     int  `json:"bits,omitempty"`
-	Unsigned bool `json:"unsigned,omitempty"`
-	// Zoned says that the datetimes stand for moments: converted to instants in the job's zone, each is
-	// the right one. See [ZonedDateTime].
-	Zoned bool `json:"zoned,omitempty"`
-	// Volatile says that the value differs each time that a row is read, as that of NOW() does.
-	Volatile bool `json:"volatile,omitempty"`
-	// Key is the column's place in the source's primary key, from 1. Zero means none.
-	Key int `json:"key,omitempty"`
-	// KeyOf counts the columns of that key, so that the loss of one on the way can be told.
-	KeyOf int `json:"keyOf,omitempty"`
-	// Unique has a bit for each of the source's other unique keys that the column is in. A transform clears it.
-	Unique uint32 `json:"unique,omitempty"`
-	// Collation names the rule by which those keys compare the column's text, if that is known.
-	Collation string `json:"collation,omitempty"`
-	// Native is the column as its own store declares it. It is zero where no store does, and after a transform has changed the values.
-	Native Native `json:"native,omitzero"`
-	// Comment is what the source's catalogue says of the column.
-	Comment string `json:"comment,omitempty"`
-}
-
-// Native is a column in the words of the store that it comes from. A writer for the same store
-// can declare the same column, and take the values that only that store knows, such as a zero date.
-type Native struct {
-	// Store names the kind of store, as its package does: "mysql", "postgres" and so on.
-	Store string `json:"store"`
-	// Type is the declared type, such as "mediumint unsigned".
-	Type string `json:"type"`
-	// Charset is the character set in which text is stored, where a column has its own.
-	Charset string `json:"charset,omitempty"`
-	// Default is the expression that fills the column when a row leaves it out. Empty means none.
-	Default string `json:"default,omitempty"`
-}
-
-// Index returns the position of the named column, or -1. An exact match wins over one in
-// another letter case.
-func (s Schema) Index(name string) int {
-	found := -1
-	for i, column := range s {
-		if column.Name == name {
-			return i
-		}
-		if found < 0 && strings.EqualFold(column.Name, name) {
-			found = i
-		}
-	}
-	return found
-}
-
-// Names returns the names of the columns, in order.
-func (s Schema) Names() []string {
-	names := make([]string, len(s))
-	for i, column := range s {
-		names[i] = column.Name
-	}
-	return names
-}
-
-// stableNames leaves out the volatile columns.
-func (s Schema) stableNames() []string {
-	return slices.DeleteFunc(slices.Clone(s), func(c Column) bool { return c.Volatile }).Names()
-}
-
-// Key returns the names of the primary key's columns in its order, or nil unless all of them are there.
-func (s Schema) Key() []string {
-	var names []string
-	for {
-		at := slices.IndexFunc(s, func(c Column) bool { return c.Key == len(names)+1 })
-		if at < 0 {
-			return nil
-		}
-		if names = append(names, s[at].Name); len(names) == s[at].KeyOf {
-			return names
-		}
-	}
-}
+// NewNotation checks the patterns; see [record.NewNotation].
+func NewNotation(s Spellings) (*Notation, error) { return record.NewNotation(s) }

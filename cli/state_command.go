@@ -21,7 +21,7 @@ func (c Command) stateCommand() *cobra.Command {
 	var (
 		dir    string
 		asJSON bool
-		edit   haul.MarkEdit
+		edit   haul.WatermarkEdit
 	)
 	command := &cobra.Command{
 		Use:   "state [flags] DIR",
@@ -35,8 +35,8 @@ func (c Command) stateCommand() *cobra.Command {
 				dir = args[0]
 			}
 			_, err := os.Stat(dir) // a misspelt folder must not pass for an empty state
-			if err == nil && edit != (haul.MarkEdit{Stream: edit.Stream}) {
-				err = haul.EditMarks(command.Context(), state.Dir(dir), edit)
+			if err == nil && edit != (haul.WatermarkEdit{Stream: edit.Stream}) {
+				err = haul.EditWatermarks(command.Context(), state.Dir(dir), edit)
 			}
 			var info haul.StateInfo
 			if err == nil {
@@ -71,7 +71,7 @@ func printState(w io.Writer, info haul.StateInfo) {
 		printf(w, "Run %s is unfinished: %s, with %d of %s committed.\n", run.ID, run.Phase, run.Committed, count(int64(run.Splits), "split"))
 		printWhere(w, "began", run.Started, run.Targets)
 	}
-	for _, m := range info.Marks {
+	for _, m := range info.Watermarks {
 		if m.Stream != "" {
 			printf(w, "Stream %s: ", m.Stream)
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 )
 
 // driver takes a writer through one run of one split by hand, to reach states that Run reaches
@@ -42,20 +43,19 @@ func withDriver(ctx context.Context, w haul.Writer, schema haul.Schema, use func
 		defer func() { err = errors.Join(err, started.Close(detached)) }()
 		d.writer = started
 	}
-	if checker, ok := d.writer.(haul.Checker); ok {
-		if err := checker.Check(ctx, d.task.Load); err != nil {
+	can := connector.WriterAbilitiesOf(d.writer)
+	if can.Checker != nil {
+		if err := can.Checker.Check(ctx, d.task.Load); err != nil {
 			return err
 		}
 	}
-	publisher, publishes := d.writer.(haul.Publisher)
+	publisher, publishes := can.Publisher, can.Publisher != nil
 	if publishes {
 		if d.task.Token, err = publisher.Prepare(ctx, d.task.Load); err != nil {
 			return err
 		}
 	}
-	if claims, ok := d.writer.(haul.WriterWithTraits); ok {
-		d.traits = claims.WriterTraits()
-	}
+	d.traits = can.Traits()
 	switch err = errors.Join(checkJSON("token", d.task.Token), use(d), ctx.Err()); {
 	case !publishes:
 		return err

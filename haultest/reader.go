@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/writer"
 )
 
@@ -89,7 +90,7 @@ func (s readerSuite) replay(t *testing.T) error {
 		return err
 	}
 	return s.started(t.Context(), func(r haul.Reader) error {
-		if claims, ok := r.(haul.ReaderWithTraits); !ok || !claims.ReaderTraits().Replayable {
+		if !connector.ReaderAbilitiesOf(r).Traits().Replayable {
 			return nil
 		}
 		for _, split := range splits {
@@ -165,7 +166,7 @@ func (s readerSuite) plan(ctx context.Context, req haul.SplitRequest) (stored []
 		if _, err := r.Schema(ctx); err != nil {
 			return err
 		}
-		if splitter, ok := r.(haul.Splitter); ok {
+		if splitter := connector.ReaderAbilitiesOf(r).Splitter; splitter != nil {
 			if splits, err = splitter.Split(ctx, req); err != nil {
 				return err
 			}

@@ -45,7 +45,8 @@ func TestAChangeOfColumnsFailsTheRun(t *testing.T) {
 					t.Fatal(err)
 				}
 				s.exec(statements...)
-				other, err := haul.Join(t.Context(), job, plan)
+				job.RunID = plan.RunID
+				other, err := haul.Start(t.Context(), job)
 				if err != nil {
 					t.Fatal(err)
 				}

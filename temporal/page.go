@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/engine"
 )
 
 // pageRequest is the input of a child workflow.
@@ -157,7 +158,7 @@ func packCommits(results []haul.Result, tables []int) (packed[[]commit], error) 
 	for i := range results {
 		if result := &results[i]; first[result.Stream] == nil {
 			first[result.Stream] = result
-		} else if err := first[result.Stream].Absorb(result); err != nil {
+		} else if err := engine.Absorb(first[result.Stream], result); err != nil {
 			return nil, err
 		}
 	}

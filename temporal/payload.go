@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/engine"
 )
 
 // version is that of everything that is stored in a history.
@@ -54,8 +55,8 @@ func (p packed[T]) unpack() (value T, _ error) {
 
 // head is what planning has learnt, but for the splits.
 type head struct {
-	Plan    haul.Plan    `json:"plan"`
-	Outline haul.Outline `json:"outline"`
+	Plan    haul.Plan      `json:"plan"`
+	Outline engine.Outline `json:"outline"`
 	// Splits counts those of each stream.
 	Splits     []int           `json:"splits"`
 	Rate       haul.Rate       `json:"rate"`

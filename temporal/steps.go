@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/activity"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/engine"
 )
 
 func (s *steps) plan(ctx context.Context, r request) (result planResult, err error) {
@@ -20,7 +21,7 @@ func (s *steps) plan(ctx context.Context, r request) (result planResult, err err
 			return err
 		}
 		h := head{Rate: job.Limiter.Rate(), ErrorLimit: job.ErrorLimit}
-		session, err := haul.Start(ctx, job)
+		session, err := engine.Start(ctx, engine.Job(job))
 		if err != nil {
 			return err
 		}
@@ -61,7 +62,7 @@ func (s *steps) plan(ctx context.Context, r request) (result planResult, err err
 func (s *steps) prepare(ctx context.Context, from setup) (prepared packed[head], err error) {
 	t := &step{name: "prepare"}
 	err = t.do(ctx, func() error {
-		return s.join(ctx, t, from, haul.Join, func(session *haul.Session, h head) (err error) {
+		return s.join(ctx, t, from, engine.Join, func(session *engine.Session, h head) (err error) {
 			if h.Plan, err = session.Prepare(ctx, h.Plan); err == nil {
 				prepared, err = h.pack()
 			}
@@ -74,22 +75,22 @@ func (s *steps) prepare(ctx context.Context, from setup) (prepared packed[head],
 func (s *steps) split(ctx context.Context, r splitRequest) (result haul.Result, err error) {
 	t := &step{name: "split " + r.Split.ID, tell: true}
 	var job haul.Job
-	takeShare := func(ctx context.Context, built haul.Job, plan haul.Plan) (*haul.Session, error) {
-		job = built
+	takeShare := func(ctx context.Context, built engine.Job, plan haul.Plan) (*engine.Session, error) {
+		job = haul.Job(built)
 		if job.Limiter = nil; r.Rate != (haul.Rate{}) {
 			job.Limiter = haul.NewLimiter(r.Rate)
 		}
 		if limit, counted := rowLimit(job.ErrorLimit); counted {
 			job.ErrorLimit = haul.ErrorLimit{Rows: max(limit-r.Rejected, 0)}
 		}
-		return haul.JoinStream(ctx, job, plan, r.Stream)
+		return engine.JoinStream(ctx, engine.Job(job), plan, r.Stream)
 	}
 	err = t.do(ctx, func() error {
 		from, err := s.setupOf(ctx, r.Workflow)
 		if err != nil {
 			return err
 		}
-		return s.join(ctx, t, from, takeShare, func(session *haul.Session, h head) (err error) {
+		return s.join(ctx, t, from, takeShare, func(session *engine.Session, h head) (err error) {
 			if name := h.Outline.Streams[r.Stream].Name; name != "" {
 				t.name = "stream " + name + ": " + t.name
 			}
@@ -105,7 +106,7 @@ func (s *steps) split(ctx context.Context, r splitRequest) (result haul.Result, 
 }
 
 // reportProgress tells the job's OnProgress of one split, regularly and once more at stop.
-func reportProgress(job haul.Job, session *haul.Session) (stop func()) {
+func reportProgress(job haul.Job, session *engine.Session) (stop func()) {
 	if job.OnProgress == nil {
 		return func() {}
 	}
@@ -124,7 +125,7 @@ func reportProgress(job haul.Job, session *haul.Session) (stop func()) {
 
 func (s *steps) verify(ctx context.Context, e ending) error {
 	t := &step{name: "verify"}
-	return s.withResults(ctx, t, e, func(session *haul.Session, plan haul.Plan, results []haul.Result) error {
+	return s.withResults(ctx, t, e, func(session *engine.Session, plan haul.Plan, results []haul.Result) error {
 		_, err := session.Verify(ctx, plan, results)
 		// This session has seen no bad row that it could quote.
 		t.tell = errors.Is(err, haul.ErrErrorLimit) || errors.Is(err, haul.ErrSuperseded)
@@ -134,7 +135,7 @@ func (s *steps) verify(ctx context.Context, e ending) error {
 
 func (s *steps) publish(ctx context.Context, e ending) error {
 	t := &step{name: "publish"}
-	return s.withResults(ctx, t, e, func(session *haul.Session, plan haul.Plan, results []haul.Result) error {
+	return s.withResults(ctx, t, e, func(session *engine.Session, plan haul.Plan, results []haul.Result) error {
 		plan.Verified = true
 		report, err := session.Publish(ctx, plan, results)
 		for i, stream := range report.Streams {
@@ -150,7 +151,7 @@ func (s *steps) publish(ctx context.Context, e ending) error {
 }
 
 // withResults fetches the results from the workflow, a page at a time.
-func (s *steps) withResults(ctx context.Context, t *step, e ending, use func(*haul.Session, haul.Plan, []haul.Result) error) error {
+func (s *steps) withResults(ctx context.Context, t *step, e ending, use func(*engine.Session, haul.Plan, []haul.Result) error) error {
 	return t.do(ctx, func() error {
 		var commits []commit
 		for page := range e.Setup.Pages {
@@ -164,7 +165,7 @@ func (s *steps) withResults(ctx context.Context, t *step, e ending, use func(*ha
 			}
 			commits = append(commits, more...)
 		}
-		return s.join(ctx, t, e.Setup, haul.Join, func(session *haul.Session, h head) error {
+		return s.join(ctx, t, e.Setup, engine.Join, func(session *engine.Session, h head) error {
 			for i, count := range h.Splits {
 				h.Plan.Streams[i].Splits = make([]haul.Split, count) // only their number and tables matter now
 			}
@@ -194,7 +195,7 @@ func resultsOf(commits []commit, streams []haul.Stats, plan haul.Plan) []haul.Re
 func (s *steps) end(ctx context.Context, e ending) error {
 	t := &step{name: "clean up"}
 	return t.do(ctx, func() error {
-		return s.join(ctx, t, e.Setup, haul.Join, func(session *haul.Session, h head) error {
+		return s.join(ctx, t, e.Setup, engine.Join, func(session *engine.Session, h head) error {
 			if e.Rollback {
 				return session.GiveUp(ctx, h.Plan, e.Published)
 			}

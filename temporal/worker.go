@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/engine"
 )
 
 const (
@@ -45,7 +46,7 @@ type step struct {
 	reached reach
 
 	mu      sync.Mutex
-	session *haul.Session
+	session *engine.Session
 }
 
 // beat is the detail of a heartbeat.
@@ -131,7 +132,7 @@ func (s *steps) build(ctx context.Context, r request) (haul.Job, error) {
 }
 
 // withSession closes the session after use.
-func (t *step) withSession(ctx context.Context, session *haul.Session, use func() error) error {
+func (t *step) withSession(ctx context.Context, session *engine.Session, use func() error) error {
 	defer func() {
 		if err := session.Close(ctx); err != nil {
 			activity.GetLogger(ctx).Warn("could not close a connector", "error", err.Error())
@@ -144,10 +145,10 @@ func (t *step) withSession(ctx context.Context, session *haul.Session, use func(
 }
 
 // joiner starts the connectors that a step needs.
-type joiner func(context.Context, haul.Job, haul.Plan) (*haul.Session, error)
+type joiner func(context.Context, engine.Job, haul.Plan) (*engine.Session, error)
 
 // join starts this worker's job as a part of a planned run.
-func (s *steps) join(ctx context.Context, t *step, from setup, start joiner, use func(*haul.Session, head) error) error {
+func (s *steps) join(ctx context.Context, t *step, from setup, start joiner, use func(*engine.Session, head) error) error {
 	// Until use is called, no row has been seen.
 	t.tell = true
 	h, err := from.Head.unpack()
@@ -159,7 +160,7 @@ func (s *steps) join(ctx context.Context, t *step, from setup, start joiner, use
 		return err
 	}
 	job.ErrorLimit = h.ErrorLimit
-	session, err := start(ctx, job, h.Plan)
+	session, err := start(ctx, engine.Job(job), h.Plan)
 	if err != nil {
 		return err
 	}
@@ -172,8 +173,8 @@ func (s *steps) join(ctx context.Context, t *step, from setup, start joiner, use
 	})
 }
 
-func sameJob(own, planned haul.Outline) bool {
-	return own.Identity == planned.Identity && slices.EqualFunc(own.Streams, planned.Streams, func(own, planned haul.StreamOutline) bool {
+func sameJob(own, planned engine.Outline) bool {
+	return own.Identity == planned.Identity && slices.EqualFunc(own.Streams, planned.Streams, func(own, planned engine.StreamOutline) bool {
 		return own.Identity == "" || own.Identity == planned.Identity
 	})
 }

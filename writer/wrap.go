@@ -2,9 +2,9 @@ package writer
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 )
 
 // Wrap returns a writer that is w with each sink passed through wrap, to count, trace or log what
@@ -37,44 +37,9 @@ func (w wrapper) StartWriter(ctx context.Context, env haul.Env) (haul.WriteClose
 		}
 		run.inner, run.close = started, started.Close
 	}
-	// To have these methods is a promise, so the result has only those that the writer has.
-	resumer, resumes := run.inner.(haul.Resumer)
-	verifier, verifies := run.inner.(haul.Verifier)
-	finder, finds := run.inner.(haul.KeyFinder)
-	type verifying struct {
-		wrapperRun
-		haul.Verifier
-	}
-	type finding struct {
-		verifying
-		haul.KeyFinder
-	}
-	v := verifying{run, verifier}
-	switch {
-	case resumes && verifies && finds:
-		return struct {
-			finding
-			haul.Resumer
-		}{finding{v, finder}, resumer}, nil
-	case resumes && verifies:
-		return struct {
-			verifying
-			haul.Resumer
-		}{v, resumer}, nil
-	case resumes:
-		return struct {
-			wrapperRun
-			haul.Resumer
-		}{run, resumer}, nil
-	case verifies && finds:
-		return finding{v, finder}, nil
-	case verifies:
-		return v, nil
-	}
 	return run, nil
 }
 
-// wrapperRun has the optional methods whose absence is the same as doing nothing.
 type wrapperRun struct {
 	wrapper
 	close func(context.Context) error
@@ -82,51 +47,6 @@ type wrapperRun struct {
 
 func (r wrapperRun) Close(ctx context.Context) error { return r.close(ctx) }
 
-func (r wrapperRun) WriterTraits() haul.WriterTraits {
-	if w, ok := r.inner.(haul.WriterWithTraits); ok {
-		return w.WriterTraits()
-	}
-	return haul.WriterTraits{}
-}
-
-func (r wrapperRun) Check(ctx context.Context, load haul.Load) error {
-	if w, ok := r.inner.(haul.Checker); ok {
-		return w.Check(ctx, load)
-	}
-	return nil
-}
-
-func (r wrapperRun) Prepare(ctx context.Context, load haul.Load) (json.RawMessage, error) {
-	if w, ok := r.inner.(haul.Publisher); ok {
-		return w.Prepare(ctx, load)
-	}
-	return nil, nil
-}
-
-func (r wrapperRun) Publish(ctx context.Context, load haul.Load, receipts []haul.Receipt) error {
-	if w, ok := r.inner.(haul.Publisher); ok {
-		return w.Publish(ctx, load, receipts)
-	}
-	return nil
-}
-
-func (r wrapperRun) Rollback(ctx context.Context, load haul.Load) error {
-	if w, ok := r.inner.(haul.Publisher); ok {
-		return w.Rollback(ctx, load)
-	}
-	return nil
-}
-
-func (r wrapperRun) Targets(ctx context.Context, load haul.Load) ([]haul.Target, error) {
-	if w, ok := r.inner.(haul.Targeter); ok {
-		return w.Targets(ctx, load)
-	}
-	return nil, nil
-}
-
-func (r wrapperRun) AcceptsColumn(ctx context.Context, name string) (bool, error) {
-	if w, ok := r.inner.(haul.ColumnAccepter); ok {
-		return w.AcceptsColumn(ctx, name)
-	}
-	return false, nil
+func (r wrapperRun) WriterAbilities() connector.WriterAbilities {
+	return connector.WriterAbilitiesOf(r.inner)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/haultest"
 	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/writer"
@@ -57,10 +58,8 @@ func TestWrapHasTheAbilitiesOfItsWriterAndNoMore(t *testing.T) {
 		}
 	)
 	abilities := func(w haul.Writer) string {
-		_, resumes := w.(haul.Resumer)
-		_, verifies := w.(haul.Verifier)
-		_, finds := w.(haul.KeyFinder)
-		return fmt.Sprint(resumes, verifies, finds, w.(haul.WriterWithTraits).WriterTraits())
+		can := connector.WriterAbilitiesOf(w)
+		return fmt.Sprint(can.Resumer != nil, can.Verifier != nil, can.KeyFinder != nil, can.Traits())
 	}
 	for _, w := range []haul.Writer{plain{}, verifying{}, finding{}, struct {
 		plain

@@ -8,7 +8,9 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/step"
+	"github.com/rowhaul/haul/record"
 )
 
 // ErrNotStarted is what such a writer's Open returns. It cannot start itself as a reader does:
@@ -16,8 +18,8 @@ import (
 var ErrNotStarted = errors.New("this writer must be started: give it to haul.Run, and wrap it only with writer.Wrap")
 
 // Schema starts the reader for one call to Schema.
-func Schema(ctx context.Context, starter haul.ReaderStarter) (schema haul.Schema, err error) {
-	err = with(ctx, starter, func(r haul.Reader) error {
+func Schema(ctx context.Context, r connector.Reader) (schema record.Schema, err error) {
+	err = With(ctx, r, func(r connector.Reader) error {
 		schema, err = r.Schema(ctx)
 		return err
 	})
@@ -25,19 +27,20 @@ func Schema(ctx context.Context, starter haul.ReaderStarter) (schema haul.Schema
 }
 
 // Read starts the reader for one call to Read.
-func Read(ctx context.Context, starter haul.ReaderStarter, split haul.Split, out haul.Emitter) error {
-	return with(ctx, starter, func(r haul.Reader) error { return r.Read(ctx, split, out) })
+func Read(ctx context.Context, r connector.Reader, split connector.Split, out connector.Emitter) error {
+	return With(ctx, r, func(r connector.Reader) error { return r.Read(ctx, split, out) })
 }
 
-func with(ctx context.Context, starter haul.ReaderStarter, use func(haul.Reader) error) (err error) {
-	r, err := starter.StartReader(ctx, haul.Env{RunID: "oneshot", Workers: 1, Zone: time.UTC, Logger: slog.New(slog.DiscardHandler)})
+// With gives use the reader, which it starts and closes if it must.
+func With(ctx context.Context, r connector.Reader, use func(connector.Reader) error) (err error) {
+	starter, ok := r.(connector.ReaderStarter)
+	if !ok {
+		return use(r)
+	}
+	started, err := starter.StartReader(ctx, connector.Env{RunID: "oneshot", Workers: 1, Zone: time.UTC, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return err
 	}
-	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
-		defer cancel()
-		err = errors.Join(err, r.Close(ctx))
-	}()
-	return use(r)
+	defer func() { err = errors.Join(err, step.CleanUp(ctx, started.Close)) }()
+	return use(started)
 }

@@ -1,13 +1,13 @@
 package history
 
-// This file has all that the first release lacks. With empty functions in its place, the tests run against that.
-
 import (
 	"context"
 	"time"
 
 	"github.com/rowhaul/haul"
 )
+
+// This file has all that the first release lacks. With empty functions in its place, the tests run against that.
 
 func (r reader) Horizon(_ context.Context, column string) (haul.Horizon, error) {
 	h := haul.Horizon{Known: r.tells}
@@ -24,5 +24,5 @@ func (r reader) Horizon(_ context.Context, column string) (haul.Horizon, error) 
 }
 
 func rewindToStart(ctx context.Context, store haul.StateStore) error {
-	return haul.EditMarks(ctx, store, haul.MarkEdit{Rewind: "start", Deleted: true})
+	return haul.EditWatermarks(ctx, store, haul.WatermarkEdit{Rewind: "start", Deleted: true})
 }

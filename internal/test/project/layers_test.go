@@ -68,6 +68,9 @@ func must(t *testing.T, err error) {
 
 // A public package may depend only on those of lower layers, directly or through internal ones.
 var layers = [][]string{
+	{"record"},
+	{"connector"},
+	{"run", "connector/table"},
 	{".", "format/compress"},
 	{"format", "reader", "state", "transform", "metrics", "temporal"},
 	{"writer", "transform/expr", "format/text", "format/csv", "format/orc", "format/parquet", "format/seqfile", "format/rcfile", "file"},

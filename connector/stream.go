@@ -1,0 +1,64 @@
+package connector
+
+import (
+	"context"
+	"time"
+
+	"github.com/rowhaul/haul/record"
+)
+
+// Stream is one copy, from a reader to a writer.
+type Stream struct {
+	// Name labels the stream in errors and in the haul.Report.
+	Name        string
+	Reader      Reader
+	Transforms  []Transform
+	Writer      Writer
+	Incremental Incremental
+	// Round is haul.Job.Round for this stream alone.
+	Round bool
+}
+
+// Transform changes or drops records between a reader and a writer.
+type Transform interface {
+	// Bind returns the schema of the output and the function that makes it. It is called for the
+	// plan and then for each attempt, so apply runs on one goroutine and may keep buffers.
+	//
+	// apply may change the record's cells and return it, but not keep it. It returns nil to drop
+	// the record, or an error to reject it.
+	Bind(in record.Schema, env Env) (out record.Schema, apply func(record.Record) (record.Record, error), err error)
+}
+
+// Incremental makes each run copy only the rows that are new since the last one that succeeded.
+// The zero value copies everything.
+//
+// The mark that a run leaves never passes the source's clock or its oldest open transaction. The next
+// run reads again the rows from there on and those whose cursor is NULL, so that none is lost. None is
+// doubled either: the state remembers such rows, up to 250,000 of them, and they are filtered out.
+// A keyed writer is given them again. Bad rows stay owed, and are read again until they arrive.
+//
+// The mark belongs to one source and one target, whose name may hold a date. A run that replaces
+// the same day as the last one copies that day's rows again.
+type Incremental struct {
+	// Column is the cursor: an integer, date or time stamp among the reader's columns, which is
+	// higher in every new or changed row.
+	Column string
+	// Overlap is how long a row may take to show after its date or time stamp was set. The default
+	// is a minute if the source tells its open transactions, and otherwise five.
+	Overlap time.Duration
+	// OverlapIDs is the same for an integer cursor: by how many numbers a row may be overtaken.
+	// The default is 10,000 if the source does not tell its open transactions.
+	OverlapIDs int64
+	// Ahead is how far the clock that sets the cursor is ahead of the source's own, as in another time zone.
+	Ahead time.Duration
+	// AnyTarget says that the target need not hold what earlier runs delivered: it may be another
+	// each time, or be emptied.
+	AnyTarget bool
+}
+
+// Expander is a [Reader] that stands for streams which are known only once the run starts, such as
+// one for each table that matches a pattern.
+type Expander interface {
+	// Expand returns at least one stream to take the place of s, always in the same order.
+	Expand(ctx context.Context, env Env, s Stream) ([]Stream, error)
+}

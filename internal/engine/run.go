@@ -1,0 +1,202 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/pipe"
+	"github.com/rowhaul/haul/internal/state"
+	"github.com/rowhaul/haul/run"
+)
+
+// Run takes a job through all its steps.
+func Run(ctx context.Context, job Job) (report run.Report, err error) {
+	started := time.Now()
+	defer func() { report.Started, report.Elapsed = started, time.Since(started) }()
+	if (job.Resumable || job.Distributed) && job.State == nil {
+		return run.Report{}, errors.New("a Resumable job needs State to be run")
+	}
+	err = withJournal(ctx, job, func(journal *state.Journal) error {
+		pass := func(session *Session) (err error) {
+			earlier := report
+			report, err = session.run(ctx, journal, started)
+			include(&report, earlier)
+			return err
+		}
+		err := withSession(ctx, job, journal, pass)
+		if errors.Is(err, errAgain) {
+			err = withSession(ctx, job, journal, pass)
+		}
+		return err
+	})
+	return report, err
+}
+
+func (s *Session) runPhases(ctx context.Context, journal *state.Journal, started time.Time) (run.Report, error) {
+	if err := s.begin(ctx, journal); err != nil {
+		return run.Report{RunID: s.env.RunID}, err
+	}
+	saved := journal.Run
+	copiedEarlier := saved.Phase != run.PhaseCopying
+	if saved.Phase == run.PhaseCopying {
+		stopProgress := s.reportProgress(saved.Plan, started)
+		results, err := s.runAll(ctx, journal)
+		if err = errors.Join(err, stopProgress()); err == nil {
+			saved.Plan, err = s.Verify(ctx, saved.Plan, results)
+		}
+		if err != nil {
+			return s.report(saved.Plan, results), errors.Join(err, s.undo(ctx, saved.Plan, 0, len(s.streams)))
+		}
+		saved.Results, saved.Held = results, nil
+		for _, st := range s.streams {
+			saved.Held = append(saved.Held, st.held)
+		}
+		if err := journal.Enter(ctx, run.PhasePublishing); err != nil {
+			return s.report(saved.Plan, results), err
+		}
+	}
+	if saved.Phase == run.PhasePublishing {
+		report, err := s.Publish(ctx, saved.Plan, saved.Results)
+		if err != nil {
+			return report, err
+		}
+		for i, st := range s.streams {
+			if err := st.inc.NoteDelivery(ctx, report.Streams[i].Written); err != nil {
+				return report, st.Wrap(err)
+			}
+		}
+	}
+	report := s.report(saved.Plan, saved.Results)
+	for i := range report.Streams {
+		report.Streams[i].Published, report.Streams[i].Verified = true, saved.Plan.Streams[i].Load.Verify
+	}
+	if copiedEarlier {
+		if err := s.checkStillHeld(ctx, saved, report); err != nil {
+			return report, err
+		}
+	}
+	if err := s.end(ctx, journal, run.PhasePublished); err != nil {
+		return report, fmt.Errorf("the copy is complete, but running it again must first finish the state: %w", err)
+	}
+	for i, st := range s.streams {
+		if st.Every(pipe.Swapped) { // a run that took over while this one was frozen may have stopped halfway
+			if err := s.checkLocks(ctx, st.Targets); err != nil {
+				return report, st.Wrap(err)
+			}
+		}
+		if st.inc.Increment != nil {
+			report.Streams[i].Owed = journal.Watermarks[st.Name].OwedRows()
+		}
+		if owed := report.Streams[i].Owed; owed > 0 {
+			st.Env.Logger.Warn("bad rows are still owed to the target, and the next run tries them again", "rows", owed)
+		}
+	}
+	return report, nil
+}
+
+// runAll runs the plan's splits on the job's workers, until all have committed or one has failed.
+func (s *Session) runAll(ctx context.Context, journal *state.Journal) ([]run.Result, error) {
+	plan, saved := journal.Run.Plan, map[splitKey]*run.Result{}
+	for _, result := range journal.Run.Results {
+		saved[splitKey{result.Stream, result.Split}] = &result
+	}
+	var (
+		mu      sync.Mutex
+		results []run.Result
+		unsure  []error
+		blamed  rootCause
+	)
+	group, groupCtx := errgroup.WithContext(ctx)
+	queue := newSplitQueue(plan, s.streams)
+	for range s.job.Workers {
+		group.Go(func() error {
+			for groupCtx.Err() == nil {
+				stream, split, ok := queue.take()
+				if !ok {
+					return nil
+				}
+				earlier := saved[splitKey{stream, split.Index}]
+				var faultOrder int64
+				mayPostpone := queue.mayPostpone(stream, split)
+				result, err := s.runSplit(groupCtx, plan, stream, split, earlier, mayPostpone, &faultOrder)
+				if mayPostpone && errors.Is(err, connector.ErrPostponed) {
+					queue.postpone(stream, split)
+					continue
+				}
+				if err == nil && (earlier == nil || result.Resumed == 0) {
+					err = journal.Record(ctx, result)
+				}
+				mu.Lock()
+				results = append(results, result)
+				if errors.Is(err, connector.ErrOutcomeUnknown) {
+					unsure = append(unsure, err)
+				}
+				mu.Unlock()
+				if err != nil {
+					blamed.consider(cmp.Or(faultOrder, s.faults.Add(1)), err)
+					return firstFailure{err}
+				}
+				queue.done(stream)
+			}
+			return context.Cause(groupCtx)
+		})
+	}
+	err := group.Wait()
+	if err == nil {
+		return results, nil
+	}
+	// The first failure explains the others, but a commit in doubt or a cancellation is always worth telling.
+	err = cmp.Or(blamed.err, err)
+	for _, other := range append(unsure, context.Cause(ctx)) {
+		if other != nil && !errors.Is(err, other) {
+			err = errors.Join(err, other)
+		}
+	}
+	return results, err
+}
+
+// include adds the counts of an earlier run that the same call has finished.
+func include(r *run.Report, earlier run.Report) {
+	r.Add(earlier.Stats)
+	for _, part := range earlier.Streams {
+		if at := slices.IndexFunc(r.Streams, func(s run.StreamReport) bool { return s.Name == part.Name }); at >= 0 {
+			stream := &r.Streams[at]
+			stream.Add(part.Stats)
+			stream.Splits, stream.Committed, stream.Snapshot = stream.Splits+part.Splits, stream.Committed+part.Committed, false
+		}
+	}
+}
+
+func withSession(ctx context.Context, job Job, j *state.Journal, use func(*Session) error) error {
+	var planned []run.StreamPlan
+	if j.Run != nil {
+		job.RunID, planned = j.Run.Plan.RunID, j.Run.Plan.Streams
+	}
+	session, err := start(ctx, job, planned, allStreams)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		// The outcome is settled by now, and an error would invite a rerun that doubles the rows.
+		if err := session.Close(ctx); err != nil {
+			session.env.Logger.Warn("could not close a connector", "error", err)
+		}
+	}()
+	return use(session)
+}
+
+// withJournal locks and loads the job's state, and gives it to use.
+func withJournal(ctx context.Context, job Job, use func(*state.Journal) error) error {
+	if job.State != nil && job.RunID != "" {
+		return errors.New("a job with State names its own runs, so that none takes another's markers for its own: leave RunID empty")
+	}
+	return state.Open(ctx, job.State, use)
+}

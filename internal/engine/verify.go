@@ -1,0 +1,131 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/state"
+	"github.com/rowhaul/haul/internal/step"
+	"github.com/rowhaul/haul/internal/verify"
+	"github.com/rowhaul/haul/run"
+)
+
+// Verify compares a job's targets with its sources, and changes nothing.
+func Verify(ctx context.Context, job Job, options run.VerifyOptions) (report run.Report, err error) {
+	report.Started = time.Now()
+	defer func() { report.Elapsed = time.Since(report.Started) }()
+	job.State, job.Incremental, job.Streams = nil, connector.Incremental{}, slices.Clone(job.Streams)
+	for i := range job.Streams {
+		job.Streams[i].Incremental = connector.Incremental{}
+	}
+	err = withSession(ctx, job, new(state.Journal), func(s *Session) error {
+		report.RunID = s.env.RunID
+		return s.verifyStreams(ctx, options, &report)
+	})
+	return report, err
+}
+
+// verifyStreams reads all sources first, since several may fill one target. It goes on after a mismatch.
+func (s *Session) verifyStreams(ctx context.Context, options run.VerifyOptions, report *run.Report) error {
+	all, each, errs := expectations{}, make([]*expectation, len(s.streams)), make([]error, len(s.streams))
+	fatal := func(err error) bool { return err != nil && !errors.Is(err, run.ErrMismatch) }
+	for i, st := range s.streams {
+		var stats run.Stats
+		errs[i] = st.Wrap(step.Guard(func() (err error) {
+			stats, each[i], err = s.readSource(ctx, st, options)
+			return err
+		}))
+		report.Add(stats)
+		report.Streams = append(report.Streams, run.StreamReport{Name: st.Name, Stats: stats})
+		if all.add(each[i]); fatal(errs[i]) {
+			return errors.Join(errs...)
+		}
+	}
+	for i, st := range s.streams {
+		if errs[i] == nil {
+			errs[i] = st.Wrap(all.check(ctx, each[i]))
+		}
+		if report.Streams[i].Verified = errs[i] == nil; fatal(errs[i]) {
+			break
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// readSource returns no expectation if it has looked the rows up by key.
+func (s *Session) readSource(ctx context.Context, st *stream, options run.VerifyOptions) (run.Stats, *expectation, error) {
+	_, schema, err := st.schemas(ctx)
+	if err != nil {
+		return run.Stats{}, nil, err
+	}
+	c, err := verify.NewComparer(ctx, st.Pipe, connector.Load{Schema: schema, Tables: 1, ByName: st.Reads.Traits().AllColumns}, func(c *connector.Comparison) { c.ByKey = options.ByKey })
+	if err != nil {
+		return run.Stats{}, nil, err
+	}
+	source := c.SourceDigester(-1, 0)
+	for _, rejection := range options.Rejected {
+		if rejection.Stream == st.Name && rejection.Stage == stageWriter && len(rejection.Record) == len(schema) {
+			source.Exclude(rejection.Record)
+		}
+	}
+	report, err := s.reread(ctx, st, connector.Split{}, nil, source)
+	if err != nil || c.ByKey {
+		return report.Stats, nil, err
+	}
+	return report.Stats, &expectation{stream: st, comparer: c, rows: source.Sum()}, nil
+}
+
+// reread gives a digester the rows of one split, as the stream's writer would get them.
+func (s *Session) reread(ctx context.Context, st *stream, split connector.Split, first []connector.Transform, to *verify.Digester) (run.Report, error) {
+	return Run(ctx, Job{
+		Reader: oneSplit{st.Reader, split, st.Reads.Traits}, Transforms: append(first, st.Transforms...), Writer: to,
+		ErrorLimit: run.ErrorLimit{Fraction: 1}, Limiter: s.job.Limiter, Retry: s.job.Retry, StallTimeout: s.job.StallTimeout, Zone: s.env.Zone, Notation: s.env.Notation,
+		Round: st.Env.Round,
+	})
+}
+
+// lookUpAgain verifies a split whose own attempt did not live to. The keys died with it, so the
+// source gives them again; which rows the writer rejected is no longer known.
+func (a *attempt) lookUpAgain(ctx context.Context, rejected int64) error {
+	st := a.stream
+	c, err := st.compare(ctx, a.task.Load)
+	if err != nil || !c.ByKey {
+		return err
+	}
+	var first []connector.Transform
+	if st.inc.Increment != nil {
+		first = append(first, st.inc.Refilter(a.task.Split))
+	}
+	_, err = a.session.reread(ctx, st, a.task.Split, first, c.SourceDigester(a.task.Split.Table, rejected))
+	if errors.Is(err, run.ErrMismatch) {
+		return fmt.Errorf("%w (an earlier attempt committed this split and the source was read again, so a row that has changed there since differs too)", err)
+	}
+	return err
+}
+
+// compare returns the comparer of the stream's load.
+func (st *stream) compare(ctx context.Context, load connector.Load) (_ *verify.Comparer, err error) {
+	st.comparerMu.Lock()
+	defer st.comparerMu.Unlock()
+	if st.comparer == nil {
+		st.comparer, err = verify.NewComparer(ctx, st.Pipe, load, func(*connector.Comparison) {})
+	}
+	return st.comparer, err
+}
+
+// oneSplit is one split of a started reader.
+type oneSplit struct {
+	connector.Reader
+	split  connector.Split
+	traits func() connector.ReaderTraits
+}
+
+func (r oneSplit) Read(ctx context.Context, _ connector.Split, out connector.Emitter) error {
+	return r.Reader.Read(ctx, r.split, out)
+}
+
+func (r oneSplit) ReaderTraits() connector.ReaderTraits { return r.traits() }

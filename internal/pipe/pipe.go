@@ -1,0 +1,67 @@
+package pipe
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/step"
+)
+
+// Pipe is a stream whose connectors have been started, and what has been learnt of them.
+type Pipe struct {
+	connector.Stream
+	// Reads and Writes are the abilities of the Reader and the Writer.
+	Reads  connector.ReaderAbilities
+	Writes connector.WriterAbilities
+
+	// Label begins errors, in a job of several streams.
+	Label string
+	Env   connector.Env
+	Limit step.Limit
+
+	Sources             []connector.Source
+	Targets, Bystanders []connector.Target
+}
+
+// Wrap names the stream in an error.
+func (st *Pipe) Wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s%w", st.Label, err)
+}
+
+// LearnTargets asks the writer where the load goes, once in each session.
+func (st *Pipe) LearnTargets(ctx context.Context, load connector.Load) error {
+	targeter := st.Writes.Targeter
+	if targeter == nil || st.Targets != nil {
+		return nil
+	}
+	all, err := step.Call(ctx, st.Limit, func(ctx context.Context) ([]connector.Target, error) { return targeter.Targets(ctx, load) })
+	if err != nil {
+		return fmt.Errorf("writer: %w", err)
+	}
+	for _, t := range all {
+		if t.Bystander {
+			st.Bystanders = append(st.Bystanders, t)
+		} else {
+			st.Targets = append(st.Targets, t)
+		}
+	}
+	return nil
+}
+
+// LearnSources asks the reader what it reads, once in each session.
+func (st *Pipe) LearnSources(ctx context.Context) (err error) {
+	if sourcer := st.Reads.Sourcer; sourcer != nil && st.Sources == nil {
+		if st.Sources, err = step.Call(ctx, st.Limit, sourcer.Sources); err != nil {
+			return fmt.Errorf("reader: %w", err)
+		}
+	}
+	return nil
+}
+
+// ShortHash is stored in states, so it must never change.
+func ShortHash(text string) string { return fmt.Sprintf("%.16x", sha256.Sum256([]byte(text))) }

@@ -1,0 +1,120 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/pipe"
+	"github.com/rowhaul/haul/internal/step"
+	"github.com/rowhaul/haul/record"
+)
+
+// Comparer applies a writer's Comparison to one load.
+type Comparer struct {
+	connector.Comparison
+	limit  step.Limit
+	Load   connector.Load
+	zone   *time.Location
+	finder connector.KeyFinder // set if ByKey
+	// notation is nil in target, the comparer for rows that are read back.
+	notation *record.Notation
+	target   *Comparer
+}
+
+// ErrUnsupported is the error for a writer that cannot be verified.
+var ErrUnsupported = errors.New("the copy cannot be verified: the writer cannot read its target back")
+
+// NewComparer asks the writer how the load is compared, and lets adjust change the answer.
+func NewComparer(ctx context.Context, st *pipe.Pipe, load connector.Load, adjust func(*connector.Comparison)) (*Comparer, error) {
+	verifier := st.Writes.Verifier
+	if verifier == nil {
+		return nil, ErrUnsupported
+	}
+	given, err := step.Call(ctx, st.Limit, func(ctx context.Context) (connector.Comparison, error) { return verifier.Comparison(ctx, load) })
+	if err != nil {
+		return nil, fmt.Errorf("verify: %w", err)
+	}
+	adjust(&given)
+	c := &Comparer{Comparison: given, Load: load, zone: st.Env.Zone, limit: st.Limit}
+	c.finder = st.Writes.KeyFinder
+	outside := func(column int) bool { return column < 0 || column >= len(load.Schema) }
+	switch {
+	case len(given.Columns) > 0 && len(given.Columns) != len(load.Schema), slices.ContainsFunc(given.Key, outside):
+		return nil, errors.New("verify: the writer's comparison does not fit the load's columns")
+	case given.ByKey && (c.finder == nil || len(given.Key) == 0):
+		return nil, errors.New("verify: the target has no key by which its rows can be looked up")
+	}
+	c.Columns = make([]connector.Form, len(load.Schema))
+	copy(c.Columns, given.Columns)
+	for i, column := range load.Schema {
+		c.Columns[i].Kind = cmp.Or(c.Columns[i].Kind, column.Kind)
+	}
+	c.target = new(*c)
+	c.target.Columns, c.notation = slices.Clone(c.Columns), st.Env.Notation
+	for i := range c.target.Columns {
+		c.target.Columns[i].Stored = nil
+	}
+	return c, nil
+}
+
+// canonical returns the value in the form in which it is compared. One that has no such form
+// stays as it is: the writer rejects it, or it shows as a difference.
+func (c *Comparer) canonical(column int, v record.Value) record.Value {
+	form := &c.Columns[column]
+	if form.Stored != nil {
+		v = form.Stored(v)
+	}
+	if form.Normalize != nil {
+		v = form.Normalize(v)
+	}
+	if v.Kind() != form.Kind && !v.IsNull() && form.Kind != record.KindNull {
+		if converted, err := c.convert(v, form); err == nil {
+			v = converted
+			if form.Normalize != nil {
+				v = form.Normalize(v)
+			}
+		}
+	}
+	return v
+}
+
+func (c *Comparer) convert(v record.Value, form *connector.Form) (_ record.Value, err error) {
+	if form.Stored == nil {
+		if v, err = c.notation.Apply(v, form.Kind, c.zone); err != nil {
+			return v, err
+		}
+	}
+	v, _, err = v.Fit(form.Kind, c.zone, true)
+	return v, err
+}
+
+func (c *Comparer) hash(row record.Record) uint64 {
+	var h record.Hash
+	for i := range row {
+		v, form := &row[i], &c.Columns[i]
+		if form.Stored != nil || form.Normalize != nil || v.Kind() != form.Kind {
+			v = new(c.canonical(i, *v))
+		}
+		h = h.Add(v)
+	}
+	return h.Sum()
+}
+
+func (c *Comparer) ordinal(row record.Record) uint64 {
+	if len(c.Key) == 0 {
+		return 0
+	}
+	return ordinal(c.canonical(c.Key[0], row[c.Key[0]]))
+}
+
+func (c *Comparer) checkWidth(row record.Record) error {
+	if len(row) != len(c.Columns) {
+		return fmt.Errorf("verify: a row was read back with %d values for %d columns", len(row), len(c.Columns))
+	}
+	return nil
+}
