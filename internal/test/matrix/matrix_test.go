@@ -140,7 +140,7 @@ func loadSource(t *testing.T, from side, types []*column) *source {
 	for _, row := range held {
 		id := row[0].exact.Num().Int64()
 		c, meant, got := s.table.columns[places[id]], rows[id][places[id]], row[places[id]]
-		if meant.literal == "" && !(crossing{&column{}, c}).exact(meant, got) {
+		if !meant.hasLiteral() && !(crossing{&column{}, c}).exact(meant, got) {
 			t.Errorf("the test is wrong: %s was loaded with %v, and holds %v", c.declared, meant, got)
 		}
 		s.cells[id] = cell{c.name, got}

@@ -33,7 +33,7 @@ func (x crossing) sameType() bool {
 func (x crossing) exact(v, got value) bool {
 	switch {
 	case x.sameType() && v.family != document && v.family != array:
-		return v.family == got.family && v.plain() == got.plain()
+		return v.family == got.family && v.plain() == got.plain() && v.stored == got.stored
 	case v.orNull && got.family == null:
 		return x.from.store != x.to.store || x.from.family != x.to.family
 	case x.to.fixed && got.family == text:
@@ -208,7 +208,7 @@ func convert(v value, to *column, zone *time.Location) (value, bool) {
 	case to.family == binary:
 		return binaryOf(v.text), v.family == text
 	case !v.finite():
-		return floatOf(v.float, to.width), to.family == float || to.family == number
+		return floatOf(v.float, 64), to.family == float || to.family == number
 	case readings != nil && to.family == float:
 		digits := value{family: number, exact: readings[0]}.plain()
 		f, err := strconv.ParseFloat(digits, to.width)

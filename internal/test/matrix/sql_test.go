@@ -114,3 +114,23 @@ func sqlWriter(name, url string, tab *table, parameter map[string]any) plugin {
 	parameter["connection"] = []any{map[string]any{"jdbcUrl": url, "table": []string{tab.name}}}
 	return plugin{Name: name, Parameter: parameter}
 }
+
+// insertStatement gives spell each value that is not NULL and has no literal.
+func insertStatement(tab *table, rows [][]value, spell func(value, *column) string) string {
+	tuples := make([]string, len(rows))
+	for i, row := range rows {
+		cells := make([]string, len(row))
+		for j, v := range row {
+			switch {
+			case v.literal != "":
+				cells[j] = v.literal
+			case v.family == null:
+				cells[j] = "NULL"
+			default:
+				cells[j] = spell(v, tab.columns[j])
+			}
+		}
+		tuples[i] = "(" + strings.Join(cells, ", ") + ")"
+	}
+	return "INSERT INTO " + tab.name + " VALUES " + strings.Join(tuples, ", ")
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -44,6 +45,8 @@ type value struct {
 	items []value
 	// literal is loaded as it is, in the store's syntax. The value is then whatever the store reads back.
 	literal string
+	// stored tells apart the bytes that a character set has for the same text. Only the same type has to keep them.
+	stored string
 	// orNull lets a special value become NULL in a store that lacks it.
 	orNull bool
 }
@@ -80,6 +83,10 @@ func literals(each ...string) []value {
 		values[i] = value{family: special, literal: literal}
 	}
 	return values
+}
+
+func (v value) hasLiteral() bool {
+	return v.literal != "" || slices.ContainsFunc(v.items, value.hasLiteral)
 }
 
 func texts(each ...string) []value {
