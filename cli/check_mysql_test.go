@@ -27,7 +27,7 @@ func TestCheckConnectsToMySQLAndChangesNothing(t *testing.T) {
 			{db, `"eachTable": "?"`, `"table": "new_@table"`, `"createTable": true, "preSql": "DELETE FROM @table"`, "t: 1 column, 1 split"},
 			{inserter, from, to, ``, "runs"},
 			{&stranger, from, to, ``, "Access denied"},
-			{db, from, `"table": "other"`, ``, "has no column id"},
+			{db, from, `"table": "other"`, ``, "is no column id"},
 			{db, from, `"table": "tiny"`, ``, "runs; narrow: "},
 			{db, from, to, `"postSql": "DELETE FORM t"`, "statement 1 after the load: Error 1064"},
 			{inserter, from, to, `"writeMode": "replace"`, "DELETE command denied"},

@@ -3,11 +3,11 @@ package clickhouse
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 func (r *sources) Max(ctx context.Context, name string) (highest haul.Value, _ error) {
@@ -20,22 +20,11 @@ func (r *sources) Max(ctx context.Context, name string) (highest haul.Value, _ e
 		if err != nil {
 			return highest, err
 		}
-		if !v.IsNull() && (highest.IsNull() || above(v, highest)) {
+		if table.CursorAbove(v, highest) {
 			highest = v
 		}
 	}
 	return highest, nil
-}
-
-func above(a, b haul.Value) bool {
-	if a.Kind() == haul.KindDate || a.Kind() == haul.KindInstant {
-		x, _ := a.Time()
-		y, _ := b.Time()
-		return x.After(y)
-	}
-	x, err := a.Long()
-	y, errY := b.Long()
-	return err != nil || errY == nil && x > y // one that is no long is kept, for the job to refuse
 }
 
 func (s *source) max(ctx context.Context, name string) (highest haul.Value, _ error) {
@@ -64,19 +53,7 @@ func (s *source) onlyColumns() bool { return s.config.Query == "" && len(s.expre
 // The cursor is the result's column at that position.
 func (s *source) within(at int, r haul.Range) string {
 	cursor := s.schema[at]
-	name := native.QuoteName(cursor.Name)
-	var terms []string
-	if literal := bound(cursor.Kind, r.From, 0); literal != "" {
-		terms = append(terms, name+" >= "+literal)
-	}
-	if literal := bound(cursor.Kind, r.To, time.Second-1); literal != "" {
-		terms = append(terms, name+" <= "+literal)
-	}
-	condition := strings.Join(terms, " AND ")
-	if condition != "" && !cursor.NotNull {
-		return "(" + condition + " OR " + name + " IS NULL)"
-	}
-	return condition
+	return table.CursorRange(native.QuoteName(cursor.Name), bound(cursor.Kind, r.From, 0), bound(cursor.Kind, r.To, time.Second-1), !cursor.NotNull)
 }
 
 // bound spells v for any server, an instant in whole seconds after adding round. It gives nothing

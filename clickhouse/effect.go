@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
 
@@ -241,7 +242,7 @@ func (t *target) overlaps(table, scope string, isCondition bool) func(context.Co
 }
 
 func (w *targets) AcceptsColumn(ctx context.Context, name string) (bool, error) {
-	accepted := namesNone(w.shards[0].config.Columns)
+	accepted := table.AllColumns(w.shards[0].config.Columns)
 	err := w.eachTarget(func(t *target) error {
 		if create, err := t.mustCreate(ctx); create || err != nil || !accepted {
 			return err
@@ -251,9 +252,4 @@ func (w *targets) AcceptsColumn(ctx context.Context, name string) (bool, error) 
 		return err
 	})
 	return accepted, err
-}
-
-// namesNone reports whether a list of columns stands for all of them.
-func namesNone(columns []string) bool {
-	return len(columns) == 0 || len(columns) == 1 && strings.TrimSpace(columns[0]) == "*"
 }

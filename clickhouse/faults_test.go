@@ -192,12 +192,12 @@ func TestMistakesAreNamedBeforeTheTargetIsTouched(t *testing.T) {
 			check(r, goodWriter, want)
 		}
 		for want, w := range map[string]clickhouse.Writer{
-			"table absent": {DSN: db.DSN, Table: "absent"},
-			"no column N":  {DSN: db.DSN, Table: "t", Columns: []string{"N"}},
-			"MATERIALIZED": {DSN: db.DSN, Table: "t", Columns: []string{"twice"}},
-			"listed twice": {DSN: db.DSN, Table: "t", Columns: []string{"n", "`n`"}},
-			"Table must":   {DSN: db.DSN, Table: "t; DROP TABLE t"},
-			"readonly":     {DSN: db.As("viewer"), Table: "t"},
+			"table absent":   {DSN: db.DSN, Table: "absent"},
+			"no column m":    {DSN: db.DSN, Table: "t", Columns: []string{"m"}},
+			"only generated": {DSN: db.DSN, Table: "t", Columns: []string{"twice"}},
+			"listed twice":   {DSN: db.DSN, Table: "t", Columns: []string{"n", "`n`"}},
+			"Table must":     {DSN: db.DSN, Table: "t; DROP TABLE t"},
+			"readonly":       {DSN: db.As("viewer"), Table: "t"},
 		} {
 			check(goodReader, w, want)
 		}
@@ -286,7 +286,7 @@ func TestEachSourceShardGoesToItsTargetShard(t *testing.T) {
 
 	job.Reader = clickhouse.Reader{DSN: from.DSN, Table: "t"}
 	_, err := haul.Run(t.Context(), job)
-	wantError(t, err, "1 source tables cannot be paired with 2")
+	wantError(t, err, "2 target tables and 1 source tables")
 }
 
 func TestAColumnThatChangesDuringALoadStopsIt(t *testing.T) {

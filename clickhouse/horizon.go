@@ -8,6 +8,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // Horizon never claims to know all: rows may wait in a queue, a buffer or another replica.
@@ -21,7 +22,7 @@ func (r *sources) Horizon(ctx context.Context, name string) (h haul.Horizon, _ e
 		if err != nil {
 			return h, err
 		}
-		if h.Now.IsNull() || !now.IsNull() && above(h.Now, now) {
+		if h.Now.IsNull() || !now.IsNull() && table.CursorAbove(h.Now, now) {
 			h.Now = now
 		}
 		open, writing, err := s.oldestInserts(ctx)

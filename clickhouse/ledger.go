@@ -2,14 +2,13 @@ package clickhouse
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/remote"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
@@ -27,11 +26,13 @@ const (
 	// stepRefused is a statement that the server turned down before it wrote anything.
 	stepRefused = "refused"
 	stepDone    = "done"
+	// userStatement ends the query ID that all of the user's statements share.
+	userStatement = "statement"
 )
 
 // codesOfAnalysis are errors that come before a statement runs: an unknown column, function, name, table or
-// database, the wrong number of columns, bad syntax and a missing privilege.
-var codesOfAnalysis = []int32{16, 46, 47, codeUnknownTable, 81, 20, 62, codeAccessDenied}
+// database, the wrong number of columns, bad syntax, a missing privilege, a read-only login and a busy server.
+var codesOfAnalysis = []int32{16, 46, 47, codeUnknownTable, 81, 20, 62, codeAccessDenied, 164, codeTooManyQueries}
 
 func (t *target) ledgerTable() tableName { return t.beside(t.prefix + "ledger") }
 
@@ -81,77 +82,67 @@ func (l *ledger) record(ctx context.Context, step, note string) error {
 	return err
 }
 
-// statementSteps knows statements by their text, so that the list may be mended between two processes.
-func statementSteps(list string, statements []string) []string {
-	steps, seen := make([]string, len(statements)), map[string]int{}
-	for i, statement := range statements {
-		text := strings.TrimSpace(trimStatement(statement))
-		seen[text]++
-		steps[i] = fmt.Sprintf("%s %.12x %d", list, sha256.Sum256([]byte(text)), seen[text])
+// runOnce runs the statements that are not done yet.
+func (l *ledger) runOnce(ctx context.Context, list table.Statements) error {
+	if err := l.upgrade(ctx, list); err != nil {
+		return err
 	}
-	return steps
+	return list.RunOnce(ctx, l)
 }
 
-// adoptPositions notes by their text the statements that a ledger of the first release has by position.
-func (l *ledger) adoptPositions(ctx context.Context, list string, steps []string) error {
-	if l.steps[list+" 1"] == "" || l.steps[list] == stepDone {
+// upgrade gives keys to the statements that the first release recorded by their position.
+func (l *ledger) upgrade(ctx context.Context, list table.Statements) error {
+	if l.steps[list.When+" 1"] == "" || l.steps[list.When] == stepDone {
 		return nil
 	}
-	for i, step := range steps {
-		if note := l.steps[fmt.Sprint(list, " ", i+1)]; note != "" {
-			if err := l.record(ctx, step, note); err != nil {
+	steps, err := list.Steps()
+	if err != nil {
+		return err
+	}
+	for _, step := range steps {
+		if note := l.steps[fmt.Sprint(list.When, " ", step.Position)]; note != "" {
+			if err := l.record(ctx, step.Key, note); err != nil {
 				return err
 			}
 		}
 	}
-	return l.record(ctx, list, stepDone)
+	return l.record(ctx, list.When, stepDone)
 }
 
-// executeOnce passes over the statements that an earlier process has finished.
-func (l *ledger) executeOnce(ctx context.Context, list string, statements []string) error {
-	statements = l.named(statements)
-	steps := statementSteps(list, statements)
-	if err := l.adoptPositions(ctx, list, steps); err != nil {
-		return err
+// Status implements [table.Ledger].
+func (l *ledger) Status(ctx context.Context, step table.Step) (table.Status, error) {
+	switch l.steps[step.Key] {
+	case stepDone:
+		return table.Done, nil
+	case stepBegun:
+		return table.InDoubt, l.runAlone(ctx, userStatement, "SELECT 1", l.execute)
 	}
-	for i, step := range steps {
-		switch l.steps[step] {
-		case stepDone:
-			continue
-		case stepBegun:
-			if l.copiesRows(statements[i]) {
-				// It must have ended before anyone can see what it did.
-				if err := l.runAlone(ctx, list, "SELECT 1", l.execute); err != nil {
-					return err
-				}
-				return fmt.Errorf("statement %d failed or was cut off, and may have added rows, which it must not do twice: "+
-					"see whether it has; if it added all, remove it from the job; otherwise delete what it added, and add a comment to its text", i+1)
+	return table.NotRun, nil
+}
+
+// Run implements [table.Ledger].
+func (l *ledger) Run(ctx context.Context, step table.Step) error {
+	return step.Exec(func(_ int, statement string) error {
+		if !step.Repeatable {
+			if err := l.record(ctx, step.Key, stepBegun); err != nil {
+				return err
 			}
-			l.logger.Warn("repeating a statement that failed or was cut off, and may have taken effect", "table", l.config.Table, "statement", fmt.Sprint(list, " ", i+1))
 		}
-		err := l.record(ctx, step, stepBegun)
+		err := l.runAlone(ctx, userStatement, statement, l.execute)
 		if err == nil {
-			err = l.runAlone(ctx, list, statements[i], l.execute)
+			return l.record(ctx, step.Key, stepDone)
 		}
-		if err == nil {
-			err = l.record(ctx, step, stepDone)
-		} else if slices.ContainsFunc(codesOfAnalysis, func(code int32) bool { return hasCode(err, code) }) {
-			err = errors.Join(err, l.record(ctx, step, stepRefused))
+		if !step.Repeatable && hadNoEffect(statement, err) {
+			return errors.Join(err, l.record(ctx, step.Key, stepRefused))
 		}
-		if err != nil {
-			return fmt.Errorf("statement %d: %w", i+1, err)
-		}
-	}
-	return nil
+		return err
+	})
 }
 
-// copiesRows tells a statement that adds a table's rows, or adds to the target, from one that only writes a line of a log.
-func (t *target) copiesRows(statement string) bool {
-	filled := statements.ClickHouse.Repeat([]string{statement}).Filled
-	return len(filled) > 0 && len(statements.ClickHouse.Reads(statement)) > 0 || slices.ContainsFunc(filled, func(name string) bool {
-		table, _ := parseTableName(name)
-		return table.name == t.table.name
-	})
+// hadNoEffect reports whether the server refused a statement before it wrote any rows.
+func hadNoEffect(statement string, err error) bool {
+	writesRows := len(statements.ClickHouse.Repeat([]string{statement}).Filled) > 0
+	return refused(err) && !writesRows || slices.ContainsFunc(codesOfAnalysis, func(code int32) bool { return hasCode(err, code) })
 }
 
 // runAlone waits while the server still runs the step for a process that has died. It rests on

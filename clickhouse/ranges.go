@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // ranges cuts the key into about count pieces, at the values of a sample that the server has sorted.
@@ -56,8 +57,8 @@ func (s *source) ranges(ctx context.Context, k key, rows int64, count int) ([]pi
 			continue
 		}
 		cut := runs[i]
-		pieces = append(pieces, pieceWhere(and(lower, k.compare("<", "<", cut.literals)), float64(cut.before-start)/total))
-		lower, start = k.compare(">", ">=", cut.literals), cut.before
+		pieces = append(pieces, pieceWhere(and(lower, k.compare("<", cut.literals)), float64(cut.before-start)/total))
+		lower, start = k.compare(">=", cut.literals), cut.before
 		next = middle*count/values + 1
 	}
 	if k.nullable {
@@ -70,14 +71,12 @@ func (s *source) ranges(ctx context.Context, k key, rows int64, count int) ([]pi
 	return append(pieces, pieceWhere(lower, float64(values-start)/total)), nil
 }
 
-// compare spells out a comparison of tuples, which servers do not all look up in an index.
-func (k key) compare(operator, last string, literals []string) string {
-	i := len(literals) - 1
-	condition := fmt.Sprintf("(%s) %s %s", k.expressions[i], last, literals[i])
-	for i--; i >= 0; i-- {
-		condition = fmt.Sprintf("((%s) %s %s OR (%[1]s) = %[3]s AND %[4]s)", k.expressions[i], operator, literals[i], condition)
+func (k key) compare(operator string, literals []string) string {
+	operands := make([]string, len(k.expressions))
+	for i, expression := range k.expressions {
+		operands[i] = "(" + expression + ")"
 	}
-	return condition
+	return table.CompareKey(operands, operator, literals)
 }
 
 func and(a, b string) string {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
@@ -92,7 +93,7 @@ func (r Reader) StartReader(ctx context.Context, env haul.Env) (haul.ReadCloser,
 		return nil, err
 	}
 	isQuery := func(s *source) bool { return s.config.Query != "" }
-	started.wholeTables = namesNone(r.Columns) && !slices.ContainsFunc(started.shards, isQuery)
+	started.wholeTables = table.AllColumns(r.Columns) && !slices.ContainsFunc(started.shards, isQuery)
 	started.allColumns = started.wholeTables || !slices.ContainsFunc(started.shards, func(s *source) bool {
 		return !statements.ClickHouse.Wildcard(cmp.Or(s.config.Query, "SELECT "+strings.Join(r.Columns, ", ")))
 	})

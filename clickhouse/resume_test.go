@@ -316,7 +316,7 @@ func TestAStatementThatStillRunsForADeadProcessIsWaitedFor(t *testing.T) {
 	}
 	dead.Store(false)
 	_, err := haul.Run(t.Context(), job)
-	wantError(t, err, "statement 1 failed or was cut off")
+	wantError(t, err, "statement 1 before the load failed or was cut off")
 	equal(t, refused.Load(), true)
 	job.Writer = clickhouse.Writer{DSN: dsn, Table: "t"}
 	run(t, job)

@@ -156,7 +156,7 @@ func TestAStatementThatAddedSomeRowsIsNotRepeated(t *testing.T) {
 	db := clickhousetest.Native(t)
 	db.Exec(partitioned)
 	job := staged(clickhouse.Writer{DSN: db.DSN, After: []string{"INSERT INTO live SELECT n + throwIf(n = 4) FROM t"}})
-	for _, want := range []string{"live", "throwIf", "may have added rows"} {
+	for _, want := range []string{"live", "throwIf", "may have taken effect"} {
 		_, err := haul.Run(t.Context(), job)
 		wantError(t, err, want)
 		db.Exec("CREATE TABLE IF NOT EXISTS live AS t")
@@ -171,7 +171,7 @@ func TestALedgerThatHasStatementsByPositionIsResumed(t *testing.T) {
 	proxy.breaks(t, job, &sabotage{text: "'begun'"})
 	db.Exec("INSERT INTO t SELECT 5", "INSERT INTO "+db.Value("SHOW TABLES LIKE '%ledger'")+" VALUES (90, 'after 1', 'done'), (91, 'after 2', 'begun')")
 	_, err := haul.Run(t.Context(), job)
-	wantError(t, err, "statement 2 failed or was cut off, and may have added rows")
+	wantError(t, err, "statement 2 after the load failed or was cut off")
 	job.Writer = clickhouse.Writer{DSN: proxy.dsn, Table: "t", After: []string{"INSERT INTO t SELECT 5", "INSERT INTO t SELECT 6 /* it had not */"}}
 	run(t, job)
 	equal(t, numbers(db), "1 2 3 4 5 6")

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
-	"github.com/rowhaul/haul/internal/store/columns"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // Hidden returns the MATERIALIZED columns that every shard has, and that can be read.
@@ -66,7 +66,7 @@ func (s *source) counterparts(names []string) ([]string, error) {
 			has = append(has, name)
 		}
 	}
-	places, err := columns.Match(names, has)
+	places, err := table.Pair(names, has)
 	own := make([]string, len(places))
 	for i, at := range places {
 		own[i] = has[at]

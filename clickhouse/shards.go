@@ -10,8 +10,8 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/watch"
-	"github.com/rowhaul/haul/sqldb"
 )
 
 // Shard is one of several tables. Without DSN and Conn, it is on the server of its Reader or Writer.
@@ -96,7 +96,7 @@ type sources struct {
 func (r *sources) Schema(context.Context) (haul.Schema, error) {
 	schema := slices.Clone(r.shards[0].schema)
 	for i, shard := range r.shards[1:] {
-		if err := sqldb.Widen(schema, shard.schema); err != nil {
+		if err := table.Widen(schema, shard.schema); err != nil {
 			return nil, fmt.Errorf("shard %d: %w", i+1, err)
 		}
 	}
@@ -119,7 +119,7 @@ func (r *sources) Split(ctx context.Context, req haul.SplitRequest) (all []haul.
 			return nil, err
 		}
 		for _, p := range pieces {
-			p.Types = shard.typesIn(p.Condition)
+			p.Version, p.Types = formatVersion, shard.typesIn(p.Condition)
 			split, err := haul.NewSplit(p.splitBody)
 			if err != nil {
 				return nil, err
@@ -132,19 +132,20 @@ func (r *sources) Split(ctx context.Context, req haul.SplitRequest) (all []haul.
 }
 
 func (r *sources) Read(ctx context.Context, split haul.Split, out haul.Emitter) error {
-	var body splitBody
-	if err := split.Decode(&body); err != nil {
+	body, err := table.Decode[splitBody]("split", split.Body, formatVersion)
+	if err != nil {
 		return err
 	}
-	if split.Table >= len(r.shards) {
-		return fmt.Errorf("there is no shard %d", split.Table)
+	own, err := table.ShardOf(r.shards, split)
+	if err != nil {
+		return err
 	}
 	if split.Index > 0 {
 		r.cut.Store(true)
 	}
 	shards := r.shards
 	if len(split.Body) > 0 {
-		shards = shards[split.Table:][:1]
+		shards = []*source{own}
 	}
 	for _, shard := range shards {
 		if err := shard.read(ctx, body, out); err != nil {

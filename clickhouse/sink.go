@@ -55,7 +55,8 @@ func (t *target) open(ctx context.Context, task haul.Task) (haul.Sink, error) {
 		}
 		s.plan.table = t.beside(s.stage.Name)
 	}
-	for _, columnType := range plan.types {
+	for _, at := range plan.written {
+		columnType := plan.types[at]
 		s.builders = append(s.builders, native.NewBuilder(columnType, &s.rules))
 		s.kinds = append(s.kinds, columnType.Column("").Kind)
 	}
@@ -83,8 +84,8 @@ func (s *sink) Write(ctx context.Context, batch []haul.Record) error {
 // add appends all of a record, or none of it.
 func (s *sink) add(record haul.Record) error {
 	cut, emptied := s.rules.Cut, s.rules.Emptied
-	for i, v := range record {
-		v, err := s.task.Notation.Apply(v, s.kinds[i], s.task.Zone)
+	for i, at := range s.plan.written {
+		v, err := s.task.Notation.Apply(record[at], s.kinds[i], s.task.Zone)
 		if err == nil {
 			err = s.builders[i].Append(v)
 		}
@@ -93,7 +94,7 @@ func (s *sink) add(record haul.Record) error {
 				builder.Truncate(s.rows)
 			}
 			s.rules.Cut, s.rules.Emptied = cut, emptied
-			return haul.BadRow(s.plan.columns[i].name, err)
+			return haul.BadRow(s.plan.columns[at].name, err)
 		}
 	}
 	s.rows++
@@ -184,9 +185,9 @@ func synchronous() ch.Settings {
 
 // begin starts an insert, which stores nothing until it is sent.
 func (t *target) begin(ctx context.Context, plan insert, settings ch.Settings) (driver.Batch, error) {
-	described := make([]ch.ColumnNameAndType, len(plan.columns))
-	for i, c := range plan.columns {
-		described[i] = ch.ColumnNameAndType{Name: c.name, Type: c.typeName}
+	described := make([]ch.ColumnNameAndType, len(plan.written))
+	for i, at := range plan.written {
+		described[i] = ch.ColumnNameAndType{Name: plan.columns[at].name, Type: plan.columns[at].typeName}
 	}
 	batchCtx := ch.Context(t.with(ctx, settings), ch.WithColumnNamesAndTypes(described))
 	batch, err := await(ctx, func() (driver.Batch, error) { return t.conn.PrepareBatch(batchCtx, plan.statement()) }, driver.Batch.Abort)
@@ -194,9 +195,9 @@ func (t *target) begin(ctx context.Context, plan insert, settings ch.Settings) (
 		return nil, explain(ctx, err)
 	}
 	columns := batch.Columns()
-	for i, want := range plan.columns {
-		if len(columns) != len(plan.columns) || columns[i].Name() != want.name || !sameType(string(columns[i].Type()), want.typeName) {
-			return nil, errors.Join(fmt.Errorf("column %s is no longer %s", want.name, want.typeName), batch.Abort())
+	for i, want := range described {
+		if len(columns) != len(described) || columns[i].Name() != want.Name || !sameType(string(columns[i].Type()), want.Type) {
+			return nil, errors.Join(fmt.Errorf("column %s is no longer %s", want.Name, want.Type), batch.Abort())
 		}
 	}
 	return batch, nil

@@ -30,6 +30,7 @@ const (
 
 // splitBody holds a condition on values. Parts and offsets would change as the server merges.
 type splitBody struct {
+	Version   int    `json:"version"`
 	Condition string `json:"condition,omitempty"`
 	// Outer is a condition on the result, for a query that a Condition cannot be put into.
 	Outer string `json:"outer,omitempty"`

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -15,10 +14,11 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 const (
-	// formatVersion is that of tokens, receipts and the ledger.
+	// formatVersion is that of splits, tokens, receipts and the ledger.
 	formatVersion = 1
 	// firstStagingVersion is the oldest server with all that staging uses.
 	firstStagingVersion = 21
@@ -165,46 +165,48 @@ func (t *target) forget(ctx context.Context) error {
 	return err
 }
 
-// stages reads receipts.
-func (w *targets) stages(receipts ...haul.Receipt) ([]stage, error) {
-	stages := make([]stage, len(receipts))
-	for i, receipt := range receipts {
-		s := &stages[i]
-		err := json.Unmarshal(receipt, s)
-		if err != nil || s.Version != formatVersion || s.Shard < 0 || s.Shard >= len(w.shards) || !strings.HasPrefix(s.Name, w.shards[s.Shard].prefix) {
-			return nil, fmt.Errorf("a split's receipt is damaged, is from another run, or is not of version %d", formatVersion)
+// stages decodes receipts.
+func (w *targets) stages(receipts ...haul.Receipt) (stages []stage, _ error) {
+	for _, receipt := range receipts {
+		s, err := table.Decode[stage]("receipt", receipt, formatVersion)
+		if err == nil {
+			err = w.checkStage(s)
 		}
+		if err != nil {
+			return nil, err
+		}
+		stages = append(stages, s)
 	}
 	return stages, nil
+}
+
+func (w *targets) checkStage(s stage) error {
+	if s.Shard < 0 || s.Shard >= len(w.shards) || !strings.HasPrefix(s.Name, w.shards[s.Shard].prefix) {
+		return errors.New("a split's receipt is damaged, or is from another run")
+	}
+	return nil
 }
 
 func (t *target) own(stages []stage) []stage {
 	return slices.DeleteFunc(slices.Clone(stages), func(s stage) bool { return s.Shard != t.shard })
 }
 
-// FindCommit trusts only the job's state: a stage that no receipt names is never published.
-func (w *targets) FindCommit(ctx context.Context, _ haul.Task, saved *haul.Commit) (*haul.Commit, error) {
-	if saved == nil {
-		return nil, nil
-	}
-	stages, err := w.stages(saved.Receipt)
-	if err != nil {
-		return nil, err
-	}
-	s := stages[0]
-	s.Empties = false // a redo settles whether merges emptied it
-	t := w.shards[s.Shard]
-	switch intact, err := t.intact(ctx, s); {
-	case err != nil:
-		return nil, t.wrap(err)
-	case !intact:
-		if err := t.checkLedger(ctx); err != nil {
-			return nil, t.wrap(err)
+func (w *targets) FindCommit(ctx context.Context, task haul.Task, saved *haul.Commit) (*haul.Commit, error) {
+	return table.FindStaged(task, saved, formatVersion, func(s stage) error {
+		if err := w.checkStage(s); err != nil {
+			return err
 		}
-		t.logger.Warn("redoing a split whose staging table is gone or changed", "table", s.Name)
-		return nil, nil
-	}
-	return saved, nil
+		s.Empties = false // copying it again shows whether merges emptied it
+		t := w.shards[s.Shard]
+		intact, err := t.intact(ctx, s)
+		if err == nil && !intact {
+			err = cmp.Or(t.checkLedger(ctx), fmt.Errorf("%w: table %s is gone or has changed", table.ErrStagingLost, s.Name))
+		}
+		if err != nil {
+			return t.wrap(err)
+		}
+		return nil
+	})
 }
 
 func (w *targets) Forget(ctx context.Context, _ haul.Load) error {

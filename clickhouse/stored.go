@@ -2,7 +2,6 @@ package clickhouse
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // When its writes fail, the server may acknowledge and count a part that it has cut short, and
@@ -116,10 +116,11 @@ func (w *targets) checkStored(ctx context.Context, load haul.Load, receipts []ha
 	}
 	written := map[int]int64{}
 	for _, receipt := range receipts {
-		var split inserted
-		if json.Unmarshal(receipt, &split) == nil {
-			written[split.Shard] += int64(split.Rows)
+		split, err := table.Decode[inserted]("receipt", receipt, formatVersion)
+		if err != nil {
+			return err
 		}
+		written[split.Shard] += int64(split.Rows)
 	}
 	return w.eachTarget(func(t *target) error {
 		if prepared.Baselines[t.shard] == nil || written[t.shard] == 0 {

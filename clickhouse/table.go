@@ -57,6 +57,9 @@ type column struct {
 // ordinary reports whether "*" stands for the column.
 func (c column) ordinary() bool { return c.computed == "" || c.computed == "DEFAULT" }
 
+// generated reports whether the server refuses values for the column.
+func (c column) generated() bool { return c.computed == "MATERIALIZED" || c.computed == "ALIAS" }
+
 func (c *client) describe(ctx context.Context, source string) ([]column, error) {
 	rows, err := c.lookup(ctx, "DESCRIBE TABLE "+source)
 	columns := make([]column, len(rows))
@@ -66,16 +69,20 @@ func (c *client) describe(ctx context.Context, source string) ([]column, error) 
 	return columns, err
 }
 
-// findColumn returns the column that text names, as it is or in quotes.
-func findColumn(columns []column, text string) (column, bool) {
-	names := []string{text}
-	if name, rest := cutName(strings.TrimSpace(text)); rest == "" {
-		names = append(names, name)
+// columnName takes the quotes off a name, unless they are part of a column's name.
+func columnName(columns []column, text string) string {
+	name, rest := cutName(strings.TrimSpace(text))
+	if rest != "" || slices.ContainsFunc(columns, func(c column) bool { return c.name == text }) {
+		return text
 	}
-	for _, name := range names {
-		if i := slices.IndexFunc(columns, func(c column) bool { return c.name == name }); i >= 0 {
-			return columns[i], true
-		}
+	return name
+}
+
+// findColumn returns the column that SQL names. Letter case counts, as it does for the server.
+func findColumn(columns []column, text string) (column, bool) {
+	name := columnName(columns, text)
+	if at := slices.IndexFunc(columns, func(c column) bool { return c.name == name }); at >= 0 {
+		return columns[at], true
 	}
 	return column{}, false
 }

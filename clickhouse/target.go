@@ -15,7 +15,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
-	"github.com/rowhaul/haul/internal/store/columns"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/remote"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
@@ -65,11 +65,13 @@ func days(first, last string) native.Range {
 	return native.Range{First: from.Unix(), Last: to.AddDate(0, 0, 1).Unix() - 1}
 }
 
-// insert is the table for a load's blocks, and their columns.
+// insert is the table for a load's blocks, and the column and type for each value of a record.
 type insert struct {
 	table   tableName
 	columns []column
 	types   []*native.Type
+	// written has the positions of the values that are sent: those whose column is not generated.
+	written []int
 }
 
 func (t *target) planInsert(ctx context.Context, load haul.Load) (plan insert, err error) {
@@ -78,12 +80,28 @@ func (t *target) planInsert(ctx context.Context, load haul.Load) (plan insert, e
 	if err != nil {
 		return plan, err
 	}
-	if plan.columns, err = matchColumns(all, t.config.Columns, load); err != nil {
+	var described []table.Column
+	var names, list []string
+	for _, c := range all {
+		described = append(described, table.Column{Name: c.name, Generated: c.generated(), Hidden: !c.ordinary()})
+		names = append(names, c.name)
+	}
+	for _, text := range t.config.Columns {
+		list = append(list, columnName(all, text))
+	}
+	if t.config.CreateTable {
+		if err := table.CheckCreated(names, list, load); err != nil {
+			return plan, err
+		}
+	}
+	positions, err := table.Match(described, list, load)
+	if err != nil {
 		return plan, err
 	}
-	if t.config.CreateTable && load.ByName && namesNone(t.config.Columns) {
-		if err := columns.CheckCreated(load.Schema, namesOf(plan.columns)); err != nil {
-			return plan, err
+	for i, at := range positions {
+		plan.columns = append(plan.columns, all[at])
+		if !all[at].generated() {
+			plan.written = append(plan.written, i)
 		}
 	}
 	for _, column := range plan.columns {
@@ -98,67 +116,13 @@ func (t *target) planInsert(ctx context.Context, load haul.Load) (plan insert, e
 
 func (i insert) statement() string {
 	var names []string
-	for _, column := range i.columns {
-		names = append(names, native.QuoteName(column.name))
+	for _, at := range i.written {
+		names = append(names, native.QuoteName(i.columns[at].name))
 	}
 	// The driver's patterns misread a name such as "Price (USD)". With brackets escaped in the names
 	// and no space ahead of the list, they find no columns and leave the statement alone.
 	escape := strings.NewReplacer("(", `\x28`, ")", `\x29`).Replace
 	return fmt.Sprintf("INSERT INTO %s(%s)", escape(i.table.String()), escape(strings.Join(names, ", ")))
-}
-
-// matchColumns returns the column for each value of a record.
-func matchColumns(all []column, given []string, load haul.Load) (written []column, err error) {
-	schema := load.Schema
-	written = slices.DeleteFunc(slices.Clone(all), func(c column) bool { return !c.ordinary() })
-	if !namesNone(given) {
-		if written, err = columnsNamed(all, given); err != nil {
-			return nil, err
-		}
-	} else if len(given) == 0 && len(schema) > 0 {
-		if named, err := columnsNamed(all, schema.Names()); err == nil {
-			return named, nil
-		}
-	}
-	switch {
-	case len(schema) == 0:
-		return written, nil
-	case len(schema) != len(written):
-		return nil, fmt.Errorf("the source has %d columns, but %d are to be written", len(schema), len(written))
-	case !namesNone(given), len(given) > 0 && !load.ByName:
-		return written, nil
-	}
-	names := namesOf(written)
-	places, err := columns.Match(columns.Names(schema, names), names)
-	matched := make([]column, len(places))
-	for i, at := range places {
-		matched[i] = written[at]
-	}
-	return matched, err
-}
-
-func namesOf(all []column) []string {
-	names := make([]string, len(all))
-	for i, c := range all {
-		names[i] = c.name
-	}
-	return names
-}
-
-func columnsNamed(all []column, names []string) (columns []column, _ error) {
-	for _, name := range names {
-		column, ok := findColumn(all, name)
-		switch {
-		case !ok:
-			return nil, fmt.Errorf("there is no column %s", name)
-		case column.computed == "MATERIALIZED" || column.computed == "ALIAS":
-			return nil, fmt.Errorf("column %s is %s, and cannot be written", name, column.computed)
-		case slices.Contains(columns, column):
-			return nil, fmt.Errorf("column %s is listed twice", name)
-		}
-		columns = append(columns, column)
-	}
-	return columns, nil
 }
 
 var insertValues = regexp.MustCompile(`(?is)^\s*INSERT\s+INTO\s+[^\s(]+\s*(\([^)]*\))?\s*VALUES\b`)
@@ -235,7 +199,7 @@ func (t *target) prepare(ctx context.Context, load haul.Load) error {
 	if err := t.createIfMissing(ctx, load.Schema); err != nil || len(t.config.Before) == 0 {
 		return err
 	}
-	if err := t.statements(ctx, load, "before", t.config.Before); err != nil {
+	if err := t.runStatements(ctx, load, "before", t.config.Before); err != nil {
 		return err
 	}
 	if err := t.checkEmptied(ctx); err != nil {
@@ -264,20 +228,16 @@ func (t *target) checkEmptied(ctx context.Context) error {
 	return err
 }
 
-func (t *target) statements(ctx context.Context, load haul.Load, list string, statements []string) error {
-	if load.Resumable && len(statements) > 0 {
-		l, err := t.readLedger(ctx)
-		if err != nil {
-			return err
-		}
-		return l.executeOnce(ctx, list, statements)
+func (t *target) runStatements(ctx context.Context, load haul.Load, when string, sql []string) error {
+	list := table.Statements{When: when, SQL: sql, Table: t.config.Table, Syntax: statements.ClickHouse}
+	if !load.Resumable || len(sql) == 0 {
+		return list.Exec(func(_ int, statement string) error { return t.execute(ctx, statement) })
 	}
-	for i, statement := range t.named(statements) {
-		if err := t.execute(ctx, statement); err != nil {
-			return fmt.Errorf("statement %d: %w", i+1, err)
-		}
+	l, err := t.readLedger(ctx)
+	if err != nil {
+		return err
 	}
-	return nil
+	return l.runOnce(ctx, list)
 }
 
 var mutates = regexp.MustCompile(`(?is)\bALTER\b.*\b(DELETE|UPDATE)\b`)

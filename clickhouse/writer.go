@@ -10,6 +10,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 )
 
@@ -30,9 +31,8 @@ type Writer struct {
 	// Shards takes the place of Table. The source's first table goes to the first shard, and so on.
 	Shards []Shard
 
-	// Columns names the column for each value of a record; "*" alone is all but the MATERIALIZED,
-	// ALIAS and EPHEMERAL ones, by name if the source's are not listed either. By default the source's names are used if the table has them
-	// all, and otherwise the table's order.
+	// Columns names the column for each value of a record; see [table.Match]. "*" is all but the MATERIALIZED,
+	// ALIAS and EPHEMERAL ones. The server computes the first two, so values for them are left out.
 	Columns []string
 	// CreateTable makes a missing table from the source's schema, with the names in Columns if there
 	// are any, as a MergeTree with no sorting key. It does so ahead of Before, and again if Before drops it.
@@ -109,8 +109,8 @@ func (w *targets) WriterTraits() haul.WriterTraits {
 }
 
 func (w *targets) Check(ctx context.Context, load haul.Load) error {
-	if len(w.shards) > 1 && load.Tables != len(w.shards) {
-		return fmt.Errorf("%d source tables cannot be paired with %d target tables", load.Tables, len(w.shards))
+	if err := table.CheckShards(load, len(w.shards)); err != nil {
+		return err
 	}
 	err := w.eachTarget(func(t *target) error { return t.check(ctx, load) })
 	if err == nil && load.Verify && !w.shards[0].config.CreateTable {
@@ -128,11 +128,8 @@ type token struct {
 	Baselines []*baseline `json:"baselines,omitempty"`
 }
 
-func readToken(load haul.Load) (t token, _ error) {
-	if load.Token != nil && (json.Unmarshal(load.Token, &t) != nil || t.Version != formatVersion) {
-		return t, fmt.Errorf("the load's token is damaged, or is not of version %d", formatVersion)
-	}
-	return t, nil
+func readToken(load haul.Load) (token, error) {
+	return table.Decode[token]("token", load.Token, formatVersion)
 }
 
 func (w *targets) Prepare(ctx context.Context, load haul.Load) (json.RawMessage, error) {
@@ -161,15 +158,14 @@ func (w *targets) Prepare(ctx context.Context, load haul.Load) (json.RawMessage,
 }
 
 func (w *targets) Open(ctx context.Context, task haul.Task) (haul.Sink, error) {
-	switch _, err := readToken(task.Load); {
-	case err != nil:
+	if _, err := readToken(task.Load); err != nil {
 		return nil, err
-	case len(w.shards) == 1:
-		return w.shards[0].open(ctx, task)
-	case task.Split.Table >= len(w.shards):
-		return nil, fmt.Errorf("there is no shard %d", task.Split.Table)
 	}
-	return w.shards[task.Split.Table].open(ctx, task)
+	t, err := table.TargetOf(w.shards, task.Split)
+	if err != nil {
+		return nil, err
+	}
+	return t.open(ctx, task)
 }
 
 func (w *targets) Publish(ctx context.Context, load haul.Load, receipts []haul.Receipt) error {
@@ -180,7 +176,7 @@ func (w *targets) Publish(ctx context.Context, load haul.Load, receipts []haul.R
 	} else if err := w.checkStored(ctx, load, receipts); err != nil {
 		return err
 	}
-	return w.eachTarget(func(t *target) error { return t.statements(ctx, load, "after", t.config.After) })
+	return w.eachTarget(func(t *target) error { return t.runStatements(ctx, load, "after", t.config.After) })
 }
 
 // Rollback can take nothing back from the table, and leaves the stages to Forget.

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 const (
@@ -90,7 +92,7 @@ func (w *writing) readManifest(ctx context.Context, stage, name string) (manifes
 	case err != nil:
 		return m, err
 	case m.Version != manifestVersion:
-		return m, fmt.Errorf("%s has version %d, and this release reads version %d", name, m.Version, manifestVersion)
+		return m, cmp.Or(table.CheckVersion("manifest "+name, m.Version, manifestVersion), fmt.Errorf("%s is not a manifest", name))
 	case slices.ContainsFunc(m.Deletes, w.foreign), slices.ContainsFunc(m.Renames, func(f staged) bool { return w.foreign(f.To) || !isPlainName(f.From) }),
 		slices.ContainsFunc(m.Closes, func(stage string) bool { return !isPlainName(stage) || !strings.HasPrefix(stage, stagePrefix) }):
 		return m, fmt.Errorf("%s names a file that is not this writer's", name)

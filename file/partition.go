@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
@@ -60,12 +61,12 @@ type layout struct {
 }
 
 func (w Writer) layout(source haul.Schema) (l layout, _ error) {
-	if len(w.Names) > 0 && len(w.Names) != len(source) {
-		return l, fmt.Errorf("the source has %d columns, and the writer lists %d", len(source), len(w.Names))
+	if err := table.CheckCount(source, w.Names); err != nil && len(w.Names) > 0 {
+		return l, err
 	}
 	l.source = slices.Clone(source)
-	for i, name := range w.Names {
-		l.source[i].Name = name
+	for i := range min(len(w.Names), len(source)) {
+		l.source[i].Name = w.Names[i]
 	}
 	for _, p := range w.Partitions {
 		key, err := p.bind(l.source)

@@ -62,7 +62,7 @@ func (w *writing) makeStage(ctx context.Context, t token, load haul.Load) error 
 }
 
 func (w *writing) newToken(load haul.Load) token {
-	t := token{Version: tokenVersion, Stem: w.stem()}
+	t := token{Version: formatVersion, Stem: w.stem()}
 	if load.Resumable {
 		t.Run = w.config.Name + "__" + strings.TrimLeft(w.env.RunID+resumableSuffix, "_")
 	}

@@ -3,7 +3,6 @@ package file
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,12 +13,14 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/remote"
 )
 
 const (
-	stagePrefix  = ".haul-staging-"
-	tokenVersion = 1
+	stagePrefix = ".haul-staging-"
+	// formatVersion is that of tokens and receipts.
+	formatVersion = 1
 	// discardTimeout bounds a clean-up that follows a failure, which may be a cancellation.
 	discardTimeout = 1500 * time.Millisecond
 	// publishPause is how long a publish must stand still to count as cut off, and not as under way.
@@ -47,11 +48,12 @@ func (t token) stage() string { return stagePrefix + cmp.Or(t.Run, t.Stem+t.Lock
 
 func (t token) made(file string) bool { return strings.HasPrefix(path.Base(file), t.Stem+"_") }
 
-func decodeToken(load haul.Load) (t token, _ error) {
-	if err := json.Unmarshal(load.Token, &t); err != nil || t.Version != tokenVersion || !isPlainName(t.Stem) || !isPlainName(t.stage()) {
-		return t, errors.New("the load was not prepared by a file.Writer of this release")
+func decodeToken(load haul.Load) (token, error) {
+	t, err := table.Decode[token]("token", load.Token, formatVersion)
+	if err == nil && (!isPlainName(t.Stem) || !isPlainName(t.stage())) {
+		err = errors.New("the load was not prepared by a file.Writer")
 	}
-	return t, nil
+	return t, err
 }
 
 func (w *writing) Publish(ctx context.Context, load haul.Load, receipts []haul.Receipt) error {

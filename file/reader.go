@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/format"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 )
@@ -195,8 +196,8 @@ func (r *reading) Schema(ctx context.Context) (haul.Schema, error) {
 }
 
 func (r *reading) Read(ctx context.Context, s haul.Split, out haul.Emitter) error {
-	var body splitBody
-	if err := s.Decode(&body); err != nil {
+	body, err := table.Decode[splitBody]("split", s.Body, splitVersion)
+	if err != nil {
 		return err
 	}
 	if len(s.Body) == 0 {
@@ -205,9 +206,6 @@ func (r *reading) Read(ctx context.Context, s haul.Split, out haul.Emitter) erro
 			return err
 		}
 		body = found.split(found.files)
-	}
-	if body.Version != splitVersion {
-		return fmt.Errorf("split %s has version %d, and this release reads version %d", s.ID, body.Version, splitVersion)
 	}
 	for rest := body.Pieces; len(rest) > 0; {
 		n := 1

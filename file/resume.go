@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 const (
@@ -80,25 +81,23 @@ func (w *writing) checkNotOvertaken(ctx context.Context, t token, load haul.Load
 
 func (w *writing) FindCommit(ctx context.Context, task haul.Task, saved *haul.Commit) (*haul.Commit, error) {
 	t, err := decodeToken(task.Load)
-	if err == nil {
-		err = w.checkNotOvertaken(ctx, t, task.Load)
-	}
-	if err != nil || saved == nil {
-		return nil, err
-	}
-	files, err := stagedFiles(saved.Receipt)
 	if err != nil {
 		return nil, err
 	}
-	for _, f := range files {
-		if err := w.checkSize(ctx, w.in(t.stage(), f.From), f.Size); errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) {
-			w.env.Logger.Warn("a staged file is lost, so its split is copied again", "split", task.Split.ID, "error", err)
-			return nil, nil
-		} else if err != nil {
-			return nil, err
-		}
+	if err := w.checkNotOvertaken(ctx, t, task.Load); err != nil {
+		return nil, err
 	}
-	return saved, nil
+	return table.FindStaged(task, saved, formatVersion, func(files []staged) error {
+		for _, f := range files {
+			err := w.checkSize(ctx, w.in(t.stage(), f.From), f.Size)
+			if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) {
+				return fmt.Errorf("%w: %w", table.ErrStagingLost, err)
+			} else if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (w *writing) Forget(ctx context.Context, load haul.Load) (err error) {

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/format"
 )
 
@@ -25,11 +26,9 @@ type staged struct {
 
 func stagedFiles(receipts ...haul.Receipt) (all []staged, _ error) {
 	for _, receipt := range receipts {
-		var files []staged
-		if len(receipt) > 0 {
-			if err := json.Unmarshal(receipt, &files); err != nil {
-				return nil, fmt.Errorf("decode a receipt: %w", err)
-			}
+		files, err := table.Decode[[]staged]("receipt", receipt, formatVersion)
+		if err != nil {
+			return nil, err
 		}
 		all = append(all, files...)
 	}

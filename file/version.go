@@ -7,12 +7,13 @@ import (
 	"io/fs"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // CheckSplit implements [haul.SplitChecker].
 func (r *reading) CheckSplit(ctx context.Context, s haul.Split) error {
-	var body splitBody
-	if err := s.Decode(&body); err != nil {
+	body, err := table.Decode[splitBody]("split", s.Body, splitVersion)
+	if err != nil {
 		return err
 	}
 	var gone error

@@ -13,6 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/rounding"
 )
 
@@ -60,8 +61,8 @@ func newEncoder(w Writer, schema haul.Schema, env haul.Env) (*encoder, error) {
 		for _, column := range schema {
 			e.fields = append(e.fields, Field{Name: column.Name})
 		}
-	} else if len(schema) > 0 && len(schema) != len(w.Columns) {
-		return nil, fmt.Errorf("the source has %d columns, and %d fields are listed", len(schema), len(w.Columns))
+	} else if err := table.CheckCount(schema, w.fieldNames()); err != nil {
+		return nil, err
 	}
 	for i := range e.fields {
 		if err := e.place(i); err != nil {

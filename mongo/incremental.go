@@ -11,6 +11,7 @@ import (
 	driver "go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // Max has the server find the highest number or date. Values of other types, such as text that
@@ -33,7 +34,7 @@ func (s *source) Max(ctx context.Context, name string) (haul.Value, error) {
 	var high haul.Value
 	see := func(document []byte) error {
 		if record, err := d.decode(document); err == nil { // the copy rejects the others
-			if v, err := convert(record[0], column.Kind, s.notation, s.zone); err == nil && above(v, high) {
+			if v, err := convert(record[0], column.Kind, s.notation, s.zone); err == nil && table.CursorAbove(v, high) {
 				high = v
 			}
 		}
@@ -96,21 +97,6 @@ func (s *source) oldestTransaction(ctx context.Context, allUsers bool) (time.Dur
 		return 0, err
 	}
 	return time.Duration(oldest[0].Micros) * time.Microsecond, err
-}
-
-// above compares two integers, or two dates of one kind. NULL is the lowest.
-func above(v, w haul.Value) bool {
-	if v.IsNull() || w.IsNull() {
-		return !v.IsNull()
-	}
-	if v.Kind() == haul.KindLong {
-		a, _ := v.Long()
-		b, _ := w.Long()
-		return a > b
-	}
-	a, _ := v.Time()
-	b, _ := w.Time()
-	return a.After(b)
 }
 
 // since is a filter that leaves out the numbers or dates below the range. It lets values of every

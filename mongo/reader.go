@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 )
 
@@ -164,8 +165,8 @@ func (s *source) Read(ctx context.Context, split haul.Split, out haul.Emitter) e
 
 // each calls use for every document of the split.
 func (s *source) each(ctx context.Context, split haul.Split, use func(document []byte) error) error {
-	var bounds idRange
-	if err := split.Decode(&bounds); err != nil {
+	bounds, err := table.Decode[idRange]("split", split.Body, formatVersion)
+	if err != nil {
 		return err
 	}
 	if err := s.recognise(ctx, bounds.Collection); err != nil {

@@ -13,6 +13,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // A resumable run has a collection of markers: one for each split that was begun, and one that says
@@ -21,7 +22,7 @@ import (
 // first use. So what an attempt that did not commit has left can be found and deleted.
 
 const (
-	// formatVersion is that of markers, tokens and receipts.
+	// formatVersion is that of splits, markers, tokens and receipts.
 	formatVersion = 1
 	openMarker    = "open"
 	markersPrefix = "haul_"
@@ -41,13 +42,6 @@ type marker struct {
 type receipt struct {
 	Version int      `json:"version"`
 	Series  []series `json:"series"`
-}
-
-func checkVersion(what string, version int) error {
-	if version != formatVersion {
-		return fmt.Errorf("the %s has version %d, and this release reads version %d", what, version, formatVersion)
-	}
-	return nil
 }
 
 func byID(id any) bson.D { return bson.D{{Key: "_id", Value: id}} }
@@ -85,8 +79,8 @@ func (t *target) FindCommit(ctx context.Context, task haul.Task, _ *haul.Commit)
 		return nil, nil
 	case err != nil:
 		return nil, t.fail("read the markers of", err)
-	case m.Version != formatVersion || m.Summary == "":
-		return nil, checkVersion("marker", m.Version)
+	case m.Version > formatVersion || m.Summary == "":
+		return nil, table.CheckVersion("marker", m.Version, formatVersion)
 	}
 	kept, err := json.Marshal(receipt{formatVersion, m.Kept})
 	return &haul.Commit{Receipt: kept, Summary: json.RawMessage(m.Summary)}, err
@@ -113,7 +107,7 @@ func (t *target) sweep(ctx context.Context, load haul.Load) error {
 		return t.fail("read the markers of", err)
 	}
 	for _, m := range markers {
-		if err := checkVersion("marker", m.Version); err != nil {
+		if err := table.CheckVersion("marker", m.Version, formatVersion); err != nil {
 			return err
 		}
 		if err := t.erase(ctx, slices.DeleteFunc(m.Series, func(s series) bool { return slices.Contains(m.Kept, s) })); err != nil {

@@ -135,12 +135,9 @@ func (s *source) readRange(ctx context.Context, bounds idRange, use func(documen
 }
 
 func (s *source) scanRange(ctx context.Context, bounds idRange, at *bson.Timestamp, use func(document []byte) error) error {
-	searches, err := s.searches(bounds)
-	if err != nil {
-		return err
-	}
-	for _, search := range searches {
-		if search.at = at; at != nil {
+	for _, search := range s.searches(bounds) {
+		search.at = at
+		if at != nil {
 			search.opts.SetHint(idIndex)
 		}
 		if err := s.scan(ctx, search, use); err != nil {

@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	splitVersion = 1
 	// planTimeout bounds each step of planning.
 	planTimeout  = time.Minute
 	minSplitRows = 1000
@@ -55,10 +54,7 @@ type search struct {
 }
 
 // searches returns the commands that together read the range.
-func (s *source) searches(r idRange) ([]search, error) {
-	if r.Version > splitVersion {
-		return nil, fmt.Errorf("the split has version %d, and this release reads version %d", r.Version, splitVersion)
-	}
+func (s *source) searches(r idRange) []search {
 	opts := s.findOptions()
 	searches := []search{{filter: s.where, opts: opts}}
 	if r.From != nil {
@@ -72,7 +68,7 @@ func (s *source) searches(r idRange) ([]search, error) {
 		opts.SetMax(last)
 		searches = append(searches, search{filter: both(last, s.where), opts: s.findOptions()})
 	}
-	return searches, nil
+	return searches
 }
 
 // Split cuts at the quantiles of a random sample, so its cost does not grow with the collection.
@@ -83,7 +79,7 @@ func (s *source) Split(ctx context.Context, req haul.SplitRequest) ([]haul.Split
 	}
 	var whole haul.Split
 	if since != nil {
-		if whole, err = haul.NewSplit(idRange{Version: splitVersion, Since: since}); err != nil {
+		if whole, err = haul.NewSplit(idRange{Version: formatVersion, Since: since}); err != nil {
 			return nil, err
 		}
 	}
@@ -136,7 +132,7 @@ func (s *source) cut(ctx context.Context, req haul.SplitRequest, whole haul.Spli
 		return nil, err
 	}
 
-	all := idRange{Version: splitVersion}
+	all := idRange{Version: formatVersion}
 	if err := whole.Decode(&all); err != nil {
 		return nil, err
 	}

@@ -2,9 +2,7 @@ package mongo
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -12,6 +10,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 var errNoID = errors.New("a whole document with no _id can be verified only in a collection that began empty")
@@ -22,14 +21,8 @@ type token struct {
 	Empty bool `json:"empty,omitempty"`
 }
 
-func parseToken(load haul.Load) (tok token, err error) {
-	if load.Token == nil {
-		return tok, nil
-	}
-	if err := json.Unmarshal(load.Token, &tok); err != nil {
-		return tok, fmt.Errorf("decode the load's token: %w", err)
-	}
-	return tok, checkVersion("token", tok.Version)
+func parseToken(load haul.Load) (token, error) {
+	return table.Decode[token]("token", load.Token, formatVersion)
 }
 
 func (t *target) isEmpty(ctx context.Context) (bool, error) {
@@ -100,11 +93,8 @@ func (t *target) ReadBack(_ context.Context, load haul.Load, receipts []haul.Rec
 	var all []series
 	made := map[series]bool{}
 	for _, text := range receipts {
-		var r receipt
-		if err := json.Unmarshal(text, &r); err != nil {
-			return nil, fmt.Errorf("decode a receipt: %w", err)
-		}
-		if err := checkVersion("receipt", r.Version); err != nil {
+		r, err := table.Decode[receipt]("receipt", text, formatVersion)
+		if err != nil {
 			return nil, err
 		}
 		for _, s := range r.Series {

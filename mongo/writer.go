@@ -16,6 +16,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/lease"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 )
@@ -73,15 +74,22 @@ type Field struct {
 	JSON bool
 }
 
+func (w Writer) fieldNames() (names []string) {
+	for _, f := range w.Columns {
+		names = append(names, f.Name)
+	}
+	return names
+}
+
 // Mode says what becomes of a record whose key the collection already has.
-type Mode uint8
+type Mode = table.Mode
 
 // The modes.
 const (
 	// Insert makes it a bad row, if a unique index says so.
-	Insert Mode = iota
+	Insert = table.Insert
 	// Replace puts it in the place of the whole stored document. A split can then be redone.
-	Replace
+	Replace = table.Replace
 )
 
 var (
@@ -101,9 +109,10 @@ func (Writer) Open(context.Context, haul.Task) (haul.Sink, error) { return nil, 
 
 // StartWriter implements [haul.WriterStarter].
 func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser, error) {
+	if err := w.Mode.Check(Insert, Replace); err != nil {
+		return nil, err
+	}
 	switch {
-	case w.Mode > Replace:
-		return nil, fmt.Errorf("unknown mode %d", w.Mode)
 	case w.Mode == Insert && len(w.Key) > 0:
 		return nil, errors.New("a Key is only for the mode Replace")
 	case w.Drop && w.Delete != nil:

@@ -193,7 +193,7 @@ func TestMistakesFailBeforeTheTargetIsTouched(t *testing.T) {
 			{[]string{"reader", "Unknown column 'nope'"}, func(r *mysql.Reader, _ *mysql.Writer) { r.Where = "nope = 1" }},
 			{[]string{"reader", "Unknown column 'nope'"}, func(r *mysql.Reader, _ *mysql.Writer) { r.Table, r.Query = "", "SELECT id, nope FROM s" }},
 			{[]string{"reader", "split key nope"}, func(r *mysql.Reader, _ *mysql.Writer) { r.SplitKey = "nope" }},
-			{[]string{"writer", "no column nope; it has id, v"}, func(_ *mysql.Reader, w *mysql.Writer) { w.Columns = []string{"id", "nope"} }},
+			{[]string{"writer", "no column nope; the columns are id, v"}, func(_ *mysql.Reader, w *mysql.Writer) { w.Columns = []string{"id", "nope"} }},
 			{[]string{"writer", "listed twice"}, func(_ *mysql.Reader, w *mysql.Writer) { w.Columns = []string{"id", "ID"} }},
 			{[]string{"writer", "source has 2 columns", "1 are to be written"}, func(_ *mysql.Reader, w *mysql.Writer) { w.Columns = []string{"id"} }},
 			{[]string{"writer", "statement 1 of the session"}, func(_ *mysql.Reader, w *mysql.Writer) { w.Session = []string{"SET nope = 1"} }},

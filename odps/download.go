@@ -12,11 +12,12 @@ import (
 	"github.com/klauspost/compress/snappy"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 func (r *reading) Read(ctx context.Context, s haul.Split, out haul.Emitter) error {
-	ranges := make([]rowRange, 1)
-	err := s.Decode(&ranges[0])
+	planned, err := table.Decode[rowRange]("split", s.Body, formatVersion)
+	ranges := []rowRange{planned}
 	if len(s.Body) == 0 {
 		ranges, err = r.openSessions(ctx)
 	}
@@ -47,9 +48,6 @@ type download struct {
 }
 
 func (r *reading) newDownload(rows rowRange, out haul.Emitter) (*download, error) {
-	if err := checkVersion("split", rows.Version); err != nil {
-		return nil, err
-	}
 	d := &download{
 		reading: r, left: rows, out: out, record: make(haul.Record, len(r.outputs)),
 		decoder: decoder{columns: r.fetched, zone: r.env.Zone, nestedStrings: r.config.NestedStrings},

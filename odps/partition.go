@@ -21,7 +21,7 @@ const maxPartitionValue = 255
 
 // parseSpec reads a spec as people write it, such as "DS = 'a'/pt=1". It returns a value for each
 // level, and "" for those that the text leaves out.
-func (t *table) parseSpec(text string) ([]string, error) {
+func (t *definition) parseSpec(text string) ([]string, error) {
 	if len(t.levels) == 0 {
 		return nil, fmt.Errorf("table %s is not partitioned, yet the partition %q is given", t.name, text)
 	}
@@ -44,7 +44,7 @@ func (t *table) parseSpec(text string) ([]string, error) {
 }
 
 // pattern compiles a spec in which * stands for any text, as a level that is left out does.
-func (t *table) pattern(text string) (*regexp.Regexp, error) {
+func (t *definition) pattern(text string) (*regexp.Regexp, error) {
 	values, err := t.parseSpec(text)
 	if err != nil {
 		return nil, err

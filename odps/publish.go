@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 type token struct {
@@ -25,13 +26,15 @@ type token struct {
 	Fixed *session `json:"fixed,omitempty"`
 	// Kept has the rows of each partition, if Before deletes only some. It is nil otherwise.
 	Kept map[string]int64 `json:"kept,omitzero"`
+	// Named means that the source's names may have chosen the columns. The first release went by position.
+	Named bool `json:"named,omitempty"`
 }
 
-func parseToken(text json.RawMessage) (tok token, err error) {
-	if err := json.Unmarshal(text, &tok); err != nil {
-		return token{}, fmt.Errorf("the load was not prepared: %w", err)
+func parseToken(text json.RawMessage) (token, error) {
+	if len(text) == 0 {
+		return token{}, errors.New("the load was not prepared")
 	}
-	return tok, checkVersion("token", tok.Version)
+	return table.Decode[token]("token", text, formatVersion)
 }
 
 func (w *writing) Prepare(ctx context.Context, load haul.Load) (json.RawMessage, error) {
@@ -42,7 +45,7 @@ func (w *writing) Prepare(ctx context.Context, load haul.Load) (json.RawMessage,
 	if err := probe.remove(); err != nil {
 		return nil, err
 	}
-	if err := w.runAll(ctx, load, "before", w.config.Before, func(int) error { return nil }); err != nil {
+	if err := w.runStatements(ctx, load, "before", w.config.Before, func(int) error { return nil }); err != nil {
 		return nil, err
 	}
 	if load.Verify && len(w.config.Before) > 0 {
@@ -50,7 +53,7 @@ func (w *writing) Prepare(ctx context.Context, load haul.Load) (json.RawMessage,
 			return nil, err
 		}
 	}
-	tok := token{Version: formatVersion, Preparer: w.id}
+	tok := token{Version: formatVersion, Preparer: w.id, Named: true}
 	if tok.Kept, err = w.countKept(ctx); err != nil {
 		return nil, err
 	}
@@ -135,7 +138,7 @@ func (w *writing) gather(tok token, receipts []haul.Receipt) ([]*upload, error) 
 		emptying[tok.Fixed.Partition] = *tok.Fixed
 	}
 	for _, text := range receipts {
-		r, err := parseReceipt(text)
+		r, err := table.Decode[receipt]("receipt", text, formatVersion)
 		if err != nil {
 			return nil, err
 		}

@@ -86,7 +86,7 @@ type reading struct {
 	config Reader
 	env    haul.Env
 	client *client
-	table  *table
+	table  *definition
 	// sealLevels is for reading back: see [sealLevel].
 	sealLevels bool
 
@@ -142,13 +142,8 @@ func (r *reading) project() error {
 	return nil
 }
 
-// namesNone reports whether a list of columns stands for all of them.
-func namesNone(columns []string) bool {
-	return len(columns) == 0 || len(columns) == 1 && strings.TrimSpace(columns[0]) == "*"
-}
-
 // expand replaces "*" with the data columns.
-func (t *table) expand(columns []string) (expanded []string) {
+func (t *definition) expand(columns []string) (expanded []string) {
 	for _, name := range columns {
 		if name = strings.TrimSpace(name); name == "*" {
 			expanded = append(expanded, names(t.columns)...)

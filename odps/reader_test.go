@@ -172,7 +172,7 @@ func TestReadingWithNoJob(t *testing.T) {
 	if want := (haul.Schema{{Name: "id", Kind: haul.KindLong}, {Name: "name", Kind: haul.KindString}}); !slices.Equal(schema, want) || out.rows != 5 {
 		t.Errorf("got %d rows of %v", out.rows, schema)
 	}
-	wantError(t, r.Read(t.Context(), haul.Split{Body: []byte(`{"version": 2}`)}, &out), "format version 2")
+	wantError(t, r.Read(t.Context(), haul.Split{Body: []byte(`{"version": 2}`)}, &out), "the split has version 2")
 }
 
 func TestNoCutOrChangedByteAltersTheRows(t *testing.T) {
@@ -285,7 +285,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"is not a table name":                             func(r *odps.Reader) { r.Table = "t?partitions" },
 		"v is a view":                                     func(r *odps.Reader) { r.Table = "v" },
 		"column span has the type":                        func(r *odps.Reader) { r.Table = "odd" },
-		`table t has no column "idd": it has id`:          func(r *odps.Reader) { r.Columns = []string{"idd"} },
+		`table t: there is no column idd`:                 func(r *odps.Reader) { r.Columns = []string{"idd"} },
 		"table t is not partitioned":                      func(r *odps.Reader) { r.Partitions = []string{"pt=1"} },
 	} {
 		r := odps.Reader{Service: service(s.Project), Table: "t"}

@@ -8,29 +8,24 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // FindCommit returns the saved commit if the service still has its blocks. If their session has
 // expired, the split is redone in a new one.
-func (w *writing) FindCommit(ctx context.Context, _ haul.Task, saved *haul.Commit) (*haul.Commit, error) {
-	if saved == nil {
-		return nil, nil
-	}
-	r, err := parseReceipt(saved.Receipt)
-	if err != nil {
-		return nil, err
-	}
-	for _, b := range r.Blocks {
-		blocks, err := w.heldBlocks(ctx, b.session)
-		if err != nil {
-			return nil, fmt.Errorf("check the upload to %s: %w", w.table.place(b.Partition), err)
+func (w *writing) FindCommit(ctx context.Context, task haul.Task, saved *haul.Commit) (*haul.Commit, error) {
+	return table.FindStaged(task, saved, formatVersion, func(r receipt) error {
+		for _, b := range r.Blocks {
+			blocks, err := w.heldBlocks(ctx, b.session)
+			if err != nil {
+				return fmt.Errorf("check the upload to %s: %w", w.table.place(b.Partition), err)
+			}
+			if rows, held := blocks[b.Block]; !held || rows != nil && *rows != b.Rows {
+				return fmt.Errorf("%w: session %s no longer has block %d", table.ErrStagingLost, b.ID, b.Block)
+			}
 		}
-		if rows, held := blocks[b.Block]; !held || rows != nil && *rows != b.Rows {
-			w.env.Logger.WarnContext(ctx, "a split is redone, because the service no longer has its blocks", "session", b.ID)
-			return nil, nil
-		}
-	}
-	return saved, nil
+		return nil
+	})
 }
 
 // heldBlocks returns the row counts in an earlier process's session, which is asked only once.
@@ -68,7 +63,7 @@ func (c *client) identity() string {
 }
 
 func (r *reading) ReaderTraits() haul.ReaderTraits {
-	return haul.ReaderTraits{Replayable: true, AllColumns: namesNone(r.config.Columns), Identity: fmt.Sprintf("%s columns %q partitions %q nested strings %t",
+	return haul.ReaderTraits{Replayable: true, AllColumns: table.AllColumns(r.config.Columns), Identity: fmt.Sprintf("%s columns %q partitions %q nested strings %t",
 		r.client.identity(), r.config.Columns, r.config.Partitions, r.config.NestedStrings)}
 }
 
@@ -77,7 +72,7 @@ func (w *writing) WriterTraits() haul.WriterTraits {
 	return haul.WriterTraits{Atomic: true, Identity: w.identity}
 }
 
-func (w Writer) identity(table *client) string {
+func (w Writer) identity(c *client) string {
 	return fmt.Sprintf("%s columns %q partition %q overwrite %t round %t empty as null %t before %q after %q",
-		table.identity(), w.Columns, w.Partition, w.Mode == Overwrite, w.Round, w.EmptyAsNull, w.Before, w.After)
+		c.identity(), w.Columns, w.Partition, w.Mode == Overwrite, w.Round, w.EmptyAsNull, w.Before, w.After)
 }

@@ -51,7 +51,7 @@ type client struct {
 }
 
 // connect returns a client and the table's columns. The caller closes the client.
-func (s Service) connect(ctx context.Context, name string) (*client, *table, error) {
+func (s Service) connect(ctx context.Context, name string) (*client, *definition, error) {
 	c, err := s.newClient(name)
 	if err != nil {
 		return nil, nil, err

@@ -39,13 +39,6 @@ type uploadedBlock struct {
 	Emptying string `json:"emptying,omitempty"`
 }
 
-func parseReceipt(text haul.Receipt) (r receipt, err error) {
-	if err := json.Unmarshal(text, &r); err != nil {
-		return r, fmt.Errorf("decode a receipt: %w", err)
-	}
-	return r, checkVersion("receipt", r.Version)
-}
-
 // block is one partition's rows in one spool.
 type block struct {
 	target    *target

@@ -26,13 +26,6 @@ const (
 	maxSessionWait = 30 * time.Minute
 )
 
-func checkVersion(what string, version int) error {
-	if version != formatVersion {
-		return fmt.Errorf("the %s has format version %d, and this build reads %d", what, version, formatVersion)
-	}
-	return nil
-}
-
 // rowRange is the body of a split: rows of one download session, whose numbering does not change.
 type rowRange struct {
 	Version   int    `json:"version"`

@@ -17,6 +17,8 @@ import (
 	"github.com/aliyun/aliyun-odps-go-sdk/odps/common"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
+	"github.com/rowhaul/haul/internal/store/statements"
 )
 
 // maxStatementTime is the service's own default limit.
@@ -24,34 +26,54 @@ const maxStatementTime = 24 * time.Hour
 
 var errFailed = errors.New("it did not succeed")
 
-// runAll runs the statements "before" or "after" the load. ahead precedes each one that has not run yet.
-func (w *writing) runAll(ctx context.Context, load haul.Load, when string, statements []string, ahead func(i int) error) error {
-	for i, statement := range statements {
-		if statement = strings.TrimSpace(statement); statement == "" {
-			continue
-		}
-		if !strings.HasSuffix(statement, ";") {
-			statement += "\n;" // on its own line, where no comment hides it
-		}
-		var (
-			name = fmt.Sprintf("haul_%s_%s_%d", w.env.RunID, when, i+1)
-			done bool
-			err  error
-		)
-		if load.Resumable {
-			done, err = w.client.succeeded(ctx, name)
-		}
-		if err == nil && !done {
-			if err := ahead(i); err != nil {
-				return err
-			}
-			err = w.client.run(ctx, name, statement)
-		}
-		if err != nil {
-			return fmt.Errorf("statement %d %s the load: %w", i+1, when, err)
+// runStatements runs those "before" or "after" the load. ahead is given the index of each one that is about to run.
+func (w *writing) runStatements(ctx context.Context, load haul.Load, when string, sql []string, ahead func(i int) error) error {
+	list := table.Statements{When: when, SQL: sql, Table: w.table.name, Syntax: statements.ODPS}
+	l := ledger{w.client, "haul_" + w.env.RunID + "_", when, ahead}
+	if load.Resumable {
+		return list.RunOnce(ctx, l)
+	}
+	return list.Exec(func(position int, statement string) error {
+		return l.submit(ctx, l.byPosition(position), position, statement)
+	})
+}
+
+// ledger is the service's own list of jobs, in which each statement has a name.
+type ledger struct {
+	*client
+	prefix, when string
+	ahead        func(i int) error
+}
+
+func (l ledger) byKey(step table.Step) string {
+	return l.prefix + strings.ReplaceAll(step.Key, " ", "_")
+}
+
+// byPosition is how the first release named every job. Its runs are resumed only with the same statements.
+func (l ledger) byPosition(position int) string { return fmt.Sprint(l.prefix, l.when, "_", position) }
+
+// Status implements [table.Ledger]. A job that has failed has changed nothing.
+func (l ledger) Status(ctx context.Context, step table.Step) (table.Status, error) {
+	for _, name := range []string{l.byKey(step), l.byPosition(step.Position)} {
+		if done, err := l.succeeded(ctx, name); err != nil {
+			return table.InDoubt, fmt.Errorf("statement %d %s the load: %w", step.Position, l.when, err)
+		} else if done {
+			return table.Done, nil
 		}
 	}
-	return nil
+	return table.NotRun, nil
+}
+
+// Run implements [table.Ledger].
+func (l ledger) Run(ctx context.Context, step table.Step) error {
+	return step.Exec(func(position int, statement string) error { return l.submit(ctx, l.byKey(step), position, statement) })
+}
+
+func (l ledger) submit(ctx context.Context, name string, position int, statement string) error {
+	if err := l.ahead(position - 1); err != nil {
+		return err
+	}
+	return l.run(ctx, name, statement+"\n;") // on its own line, where no comment hides it
 }
 
 // succeeded reports whether an earlier process has run the job of that name. It waits for one that still runs.

@@ -10,9 +10,12 @@ import (
 	"strings"
 
 	"github.com/aliyun/aliyun-odps-go-sdk/odps/datatype"
+
+	"github.com/rowhaul/haul/connector/table"
 )
 
-type table struct {
+// definition is what the service says of a table.
+type definition struct {
 	name    string
 	id      string // the service's, if it tells
 	columns []column
@@ -34,8 +37,8 @@ type layout struct {
 	IsVirtualView bool
 }
 
-func (l layout) table(name string) *table {
-	t := &table{name: name}
+func (l layout) table(name string) *definition {
+	t := &definition{name: name}
 	for _, c := range slices.Concat(l.Columns, l.PartitionKeys) {
 		t.columns = append(t.columns, column{c.Name, c.IsNullable != nil && !*c.IsNullable, parseType(c.Type)})
 	}
@@ -43,7 +46,7 @@ func (l layout) table(name string) *table {
 	return t
 }
 
-func (c *client) describe(ctx context.Context) (*table, error) {
+func (c *client) describe(ctx context.Context) (*definition, error) {
 	var reply struct {
 		Schema string
 		ID     string `xml:"TableId"`
@@ -63,17 +66,16 @@ func (c *client) describe(ctx context.Context) (*table, error) {
 	return t, nil
 }
 
+func unquote(name string) string { return strings.Trim(name, "` \t") }
+
 // find returns the position of a column among the data columns, or else among the levels.
-func (t *table) find(name string) (index int, isLevel bool, err error) {
-	bare := strings.Trim(name, "` \t")
-	named := func(c column) bool { return strings.EqualFold(c.name, bare) }
-	if i := slices.IndexFunc(t.levels, named); i >= 0 {
-		return i, true, nil
-	}
-	i := slices.IndexFunc(t.columns, named)
+func (t *definition) find(name string) (index int, isLevel bool, err error) {
+	i, err := table.Find(names(slices.Concat(t.columns, t.levels)), unquote(name))
 	switch {
-	case i < 0:
-		return 0, false, fmt.Errorf("table %s has no column %q: it has %s", t.name, name, strings.Join(names(slices.Concat(t.columns, t.levels)), ", "))
+	case err != nil:
+		return 0, false, fmt.Errorf("table %s: %w", t.name, err)
+	case i >= len(t.columns):
+		return i - len(t.columns), true, nil
 	case t.columns[i].id == datatype.TypeUnknown:
 		return 0, false, fmt.Errorf("column %s has the type %s, which is not supported: leave it out", t.columns[i].name, t.columns[i].spelling)
 	}
@@ -82,7 +84,7 @@ func (t *table) find(name string) (index int, isLevel bool, err error) {
 
 // checkSession compares the table with what a tunnel session will send or expect, in which
 // columns are known only by position.
-func (t *table) checkSession(l layout) error {
+func (t *definition) checkSession(l layout) error {
 	now := l.table(t.name).columns
 	same := func(a, b column) bool { return strings.EqualFold(a.name, b.name) && a.id == b.id }
 	if len(now) < len(t.columns) || !slices.EqualFunc(t.columns, now[:len(t.columns)], same) {
@@ -92,7 +94,7 @@ func (t *table) checkSession(l layout) error {
 }
 
 // place names a partition, or the table if it has none, in messages.
-func (t *table) place(partition string) string {
+func (t *definition) place(partition string) string {
 	if partition == "" {
 		return "table " + t.name
 	}

@@ -27,7 +27,7 @@ func (c *client) fullName(name string) string {
 }
 
 // placeOf tells services apart by the table's ID, since one has several endpoints.
-func (c *client) placeOf(t *table) haul.Place {
+func (c *client) placeOf(t *definition) haul.Place {
 	return haul.Place{Server: "odps " + cmp.Or(t.id, c.Endpoint), Address: c.Endpoint, Name: c.fullName(t.name)}
 }
 
@@ -104,7 +104,7 @@ func isRefusal(err error) bool {
 var partitionClause = regexp.MustCompile(`(?i)partition\s*\(([^()]*)\)`)
 
 // partitionsIn returns patterns for the partitions that a scope names, or nil if it is anything else.
-func (t *table) partitionsIn(scope string) (patterns []*regexp.Regexp) {
+func (t *definition) partitionsIn(scope string) (patterns []*regexp.Regexp) {
 	for _, clause := range partitionClause.FindAllStringSubmatch(scope, -1) {
 		pattern, err := t.pattern(clause[1])
 		if err != nil {
@@ -119,7 +119,7 @@ func matchesAny(patterns []*regexp.Regexp, partition string) bool {
 	return slices.ContainsFunc(patterns, func(p *regexp.Regexp) bool { return p.MatchString(partition) })
 }
 
-func (t *table) overlaps(scope string) func(context.Context, string) (bool, error) {
+func (t *definition) overlaps(scope string) func(context.Context, string) (bool, error) {
 	patterns := t.partitionsIn(scope)
 	return func(_ context.Context, read string) (bool, error) {
 		return patterns == nil || slices.ContainsFunc(strings.Split(read, "\n"), func(partition string) bool { return matchesAny(patterns, partition) }), nil
@@ -319,7 +319,7 @@ func (w *writing) leftAlone() int {
 // finish runs After. The rows are counted ahead of it, and again once it has read them.
 func (r replacement) finish(ctx context.Context, load haul.Load) error {
 	alone := r.leftAlone()
-	err := r.runAll(ctx, load, "after", r.config.After, func(i int) error {
+	err := r.runStatements(ctx, load, "after", r.config.After, func(i int) error {
 		if i != 0 && i != alone {
 			return nil
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/aliyun/aliyun-odps-go-sdk/odps/datatype"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/cell/decimal"
 )
 
@@ -55,7 +56,7 @@ func (w *writing) ReadBack(_ context.Context, load haul.Load, receipts []haul.Re
 	}
 	written := map[string]bool{}
 	for _, text := range receipts {
-		r, err := parseReceipt(text)
+		r, err := table.Decode[receipt]("receipt", text, formatVersion)
 		if err != nil {
 			return nil, err
 		}

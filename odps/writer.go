@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/columns"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 )
 
@@ -23,9 +23,8 @@ type Writer struct {
 	Service
 	// Table is "table" or "schema.table".
 	Table string
-	// Columns names the column that each value of a record goes to; the others are NULL. "*" stands
-	// for the data columns. The default is those, and then the levels that Partition leaves out.
-	// Both go by name if the source's columns are not listed either.
+	// Columns names the column that each value of a record goes to, and the others are NULL; see [table.Match].
+	// "*" stands for the data columns. The default also has the levels that Partition leaves out.
 	Columns []string
 	// Partition, such as "dt=20250101,region=eu", fixes some or all partition levels.
 	// The others must be in Columns, and each row goes to the partition that its values spell.
@@ -43,7 +42,7 @@ type Writer struct {
 	// EmptyAsNull writes NULL for an empty string, whatever the column's type.
 	EmptyAsNull bool
 	// Before holds SQL to run before the first upload, and After, SQL to run after the last commit.
-	// Each statement is submitted once, unless it fails and the run is resumed.
+	// Each statement is submitted once, unless it fails and the run is resumed. @table stands for Table.
 	Before, After []string
 	// BlockBytes is how many compressed bytes a worker gathers before it uploads them: 64 MiB by
 	// default. They wait in a temporary file, of which a worker has two at most.
@@ -97,10 +96,7 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 	}
 	run := &writing{config: w, env: env, id: rand.Text(), client: c, table: t, targets: map[string]*target{}, identity: w.identity(c)}
 	run.config.Round = w.Round && !w.Exact || env.Round
-	if err = run.bind(w.Columns); err == nil {
-		err = run.bindLevels()
-	}
-	if err != nil {
+	if err := run.bind(w.Columns, haul.Load{}); err != nil {
 		c.close()
 		return nil, err
 	}
@@ -114,7 +110,7 @@ type writing struct {
 	env      haul.Env
 	id       string
 	client   *client
-	table    *table
+	table    *definition
 	identity string
 	// writers has the run's streams that write to the table.
 	writers *sync.Map
@@ -140,39 +136,47 @@ type level struct {
 	source int
 }
 
-func (w *writing) bind(given []string) (err error) {
+// bind chooses the column for each value of a record.
+func (w *writing) bind(list []string, load haul.Load) (err error) {
 	t := w.table
-	w.fields, w.levels = nil, nil
+	w.columns, w.fields, w.levels = nil, nil, nil
 	values := make([]string, len(t.levels))
 	if w.config.Partition != "" {
 		if values, err = t.parseSpec(w.config.Partition); err != nil {
 			return err
 		}
 	}
-	written := t.expand(given)
-	if len(written) == 0 {
-		written = names(t.columns)
+	var described []table.Column
+	for _, c := range t.columns {
+		described = append(described, table.Column{Name: c.name})
 	}
 	for i, c := range t.levels {
 		w.levels = append(w.levels, level{c, values[i], -1})
-		if len(given) == 0 && values[i] == "" {
-			written = append(written, c.name)
+		if values[i] == "" || !table.AllColumns(list) {
+			described = append(described, table.Column{Name: c.name, Hidden: len(list) > 0})
 		}
 	}
-	w.columns = written
+	list = slices.Clone(list)
+	for i := range list {
+		list[i] = unquote(list[i])
+	}
+	positions, err := table.Match(described, list, load)
+	if err != nil {
+		return fmt.Errorf("table %s: %w", t.name, err)
+	}
 	sources := slices.Repeat([]int{-1}, len(t.columns))
-	for source, name := range written {
+	for source, at := range positions {
+		name := described[at].Name
+		w.columns = append(w.columns, name)
 		switch i, isLevel, err := t.find(name); {
 		case err != nil:
 			return err
 		case isLevel && values[i] != "":
 			return fmt.Errorf("%s is both among the columns and fixed by the partition %q", name, w.config.Partition)
-		case isLevel && w.levels[i].source < 0:
+		case isLevel:
 			w.levels[i].source, w.dynamic = source, true
-		case !isLevel && sources[i] < 0:
-			sources[i] = source
 		default:
-			return fmt.Errorf("column %s is named twice", name)
+			sources[i] = source
 		}
 	}
 	for i, c := range t.columns {
@@ -182,7 +186,7 @@ func (w *writing) bind(given []string) (err error) {
 			return fmt.Errorf("column %s of table %s is NOT NULL, and is not among the columns", c.name, t.name)
 		}
 	}
-	return nil
+	return w.bindLevels()
 }
 
 func (w *writing) bindLevels() (err error) {
@@ -210,24 +214,15 @@ func (w *writing) Check(ctx context.Context, load haul.Load) error {
 	return w.checkVerifiable(ctx, len(w.config.Before) == 0)
 }
 
-// match fails if the load does not fit the columns, and puts them in its order if neither side lists them.
+// match binds the columns again, now that the source's are known.
 func (w *writing) match(load haul.Load) error {
 	w.matching.Do(func() {
-		if !load.ByName || !namesNone(w.config.Columns) || len(load.Schema) != len(w.columns) {
-			return
+		list := w.config.Columns
+		if tok, err := parseToken(load.Token); err == nil && !tok.Named && !load.ByName {
+			list = w.columns
 		}
-		var places []int
-		if places, w.mismatch = columns.Match(columns.Names(load.Schema, w.columns), w.columns); w.mismatch == nil {
-			ordered := make([]string, len(places))
-			for i, at := range places {
-				ordered[i] = w.columns[at]
-			}
-			w.mismatch = w.bind(ordered)
-		}
+		w.mismatch = w.bind(list, load)
 	})
-	if len(load.Schema) > 0 && len(load.Schema) != len(w.columns) {
-		return fmt.Errorf("the source has %d columns, and %d are written to table %s", len(load.Schema), len(w.columns), w.table.name)
-	}
 	return w.mismatch
 }
 

@@ -246,13 +246,13 @@ func TestRoundingIsCounted(t *testing.T) {
 func TestWriterMistakesTouchNothing(t *testing.T) {
 	s := odpstest.Start(t, "create table t (id bigint not null, name string) partitioned by (pt string)")
 	for want, change := range map[string]func(*odps.Writer){
-		"the source has 2 columns, and 1 are written": func(w *odps.Writer) { w.Columns = []string{"id"} },
-		"column ID is named twice":                    func(w *odps.Writer) { w.Columns = []string{"id", "ID"} },
-		"column id of table t is NOT NULL":            func(w *odps.Writer) { w.Columns = []string{"name"} },
-		"both among the columns and fixed":            func(w *odps.Writer) { w.Columns = []string{"id", "pt"} },
-		"give pt in the partition":                    func(w *odps.Writer) { w.Columns, w.Partition = []string{"*"}, "" },
-		"which a partition's name cannot":             func(w *odps.Writer) { w.Partition = "pt=*" },
-		"blocks need a temporary file":                func(w *odps.Writer) { w.TempDir = filepath.Join(t.TempDir(), "missing") },
+		"and 1 are to be written (id)":     func(w *odps.Writer) { w.Columns = []string{"id"} },
+		"column id is listed twice":        func(w *odps.Writer) { w.Columns = []string{"id", "ID"} },
+		"column id of table t is NOT NULL": func(w *odps.Writer) { w.Columns = []string{"name"} },
+		"both among the columns and fixed": func(w *odps.Writer) { w.Columns = []string{"id", "pt"} },
+		"give pt in the partition":         func(w *odps.Writer) { w.Columns, w.Partition = []string{"*"}, "" },
+		"which a partition's name cannot":  func(w *odps.Writer) { w.Partition = "pt=*" },
+		"blocks need a temporary file":     func(w *odps.Writer) { w.TempDir = filepath.Join(t.TempDir(), "missing") },
 	} {
 		w := odps.Writer{Service: service(s.Project), Table: "t", Partition: "pt=1", Before: []string{"drop table t"}}
 		change(&w)

@@ -158,14 +158,14 @@ func TestWriterRefusesBeforeItChangesAnything(t *testing.T) {
 	b := []string{"b"}
 	for part, w := range map[string]postgres.Writer{
 		"b of " + db.Schema + ".t is not written": {Columns: []string{"a"}},
-		"has no column c":                         {Columns: []string{"c"}},
-		"needs a primary or unique key":           {Columns: b, Mode: postgres.Update},
-		"no unique or exclusion constraint":       {Columns: b, Mode: postgres.Update, Key: b},
-		"is not among those written":              {Columns: b, Mode: postgres.Update, Key: []string{"a"}},
-		"for the mode Update only":                {Columns: b, Key: b},
-		"no Mode 2":                               {Columns: b, Mode: 2},
-		"read-only transaction":                   {Columns: b, Session: []string{"SET default_transaction_read_only = on"}},
-		"permission denied for table":             {Columns: b, Session: []string{"SET ROLE pg_read_all_data"}},
+		"is no column c":                    {Columns: []string{"c"}},
+		"needs a primary or unique key":     {Columns: b, Mode: postgres.Update},
+		"no unique or exclusion constraint": {Columns: b, Mode: postgres.Update, Key: b},
+		"is not among those written":        {Columns: b, Mode: postgres.Update, Key: []string{"a"}},
+		"for the mode Update only":          {Columns: b, Key: b},
+		"no Mode 2":                         {Columns: b, Mode: 2},
+		"read-only transaction":             {Columns: b, Session: []string{"SET default_transaction_read_only = on"}},
+		"permission denied for table":       {Columns: b, Session: []string{"SET ROLE pg_read_all_data"}},
 	} {
 		w.DSN, w.Table, w.Before = db.DSN, "t", []string{"RESET ALL", "RESET ROLE", "TRUNCATE t"}
 		wantFailure(t, haul.Job{Reader: rows(haul.Row(2)), Writer: w}, part)

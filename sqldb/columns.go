@@ -3,39 +3,53 @@ package sqldb
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/columns"
+	"github.com/rowhaul/haul/connector/table"
 )
 
-// matchColumns says which column each of a record's values goes to. Values for generated columns
-// go nowhere, so that a table can be copied to its twin.
-func matchColumns(table Table, given []string, load haul.Load) ([]Field, error) {
-	star, schema := isStar(given), load.Schema
-	var columns []Column
-	var err error
-	if len(given) > 0 && !star {
-		if columns, err = lookUpColumns(table, given); err != nil {
-			return nil, err
-		}
-	} else if columns, err = lookUpColumns(table, schema.Names()); star || err != nil || len(schema) == 0 {
-		if columns, err = allColumns(table, schema, !star || load.ByName); err != nil {
-			return nil, err
-		}
+// Column finds a column by a name that may be quoted, or in another letter case.
+func (t Table) Column(name string) (Column, bool) {
+	at, err := table.Find(names(t.Columns), t.unquote(name))
+	if err != nil {
+		return Column{}, false
 	}
-	if len(schema) > 0 && len(columns) != len(schema) {
-		return nil, fmt.Errorf("the source has %d columns (%s), and %d are to be written to %s (%s)",
-			len(schema), strings.Join(schema.Names(), ", "), len(columns), table.SQL, strings.Join(names(columns), ", "))
+	return t.Columns[at], true
+}
+
+// unquote takes the quotes off a name, unless they are part of a column's name.
+func (t Table) unquote(name string) string {
+	parts, _ := ParseName(name)
+	if len(parts) != 1 || slices.ContainsFunc(t.Columns, func(c Column) bool { return c.Name == name }) {
+		return name
 	}
+	return parts[0]
+}
+
+// matchColumns returns the columns to write, each with the position of its value in a record.
+func matchColumns(t Table, given []string, load haul.Load) ([]Field, error) {
+	var described []table.Column
+	for _, c := range t.Columns {
+		described = append(described, table.Column{Name: c.Name, Generated: c.Generated, Hidden: c.Hidden})
+	}
+	var list []string
+	for _, name := range given {
+		list = append(list, t.unquote(name))
+	}
+	positions, err := table.Match(described, list, load)
+	if err != nil {
+		return nil, fmt.Errorf("table %s: %w", t.SQL, err)
+	}
+	schema := load.Schema
 	var fields []Field
 	var broken uint32 // the source's unique keys that lose a column
-	for i, column := range columns {
-		if column.Generated && i < len(schema) {
+	for i, at := range positions {
+		if t.Columns[at].Generated && i < len(schema) {
 			broken |= schema[i].Unique
 		}
 	}
-	for i, column := range columns {
+	for i, at := range positions {
+		column := t.Columns[at]
 		if column.Generated {
 			continue
 		}
@@ -46,50 +60,7 @@ func matchColumns(table Table, given []string, load haul.Load) ([]Field, error) 
 		}
 		fields = append(fields, f)
 	}
-	if len(fields) == 0 {
-		return nil, fmt.Errorf("only generated columns of %s are to be written", table.SQL)
-	}
 	return fields, nil
-}
-
-func lookUpColumns(table Table, given []string) ([]Column, error) {
-	columns := make([]Column, len(given))
-	for i, name := range given {
-		column, found := table.Column(name)
-		if !found {
-			return nil, fmt.Errorf("%s has no column %s; it has %s", table.SQL, name, strings.Join(names(table.Columns), ", "))
-		}
-		if slices.Contains(columns[:i], column) {
-			return nil, fmt.Errorf("the column %s is listed twice", name)
-		}
-		columns[i] = column
-	}
-	return columns, nil
-}
-
-func isStar(columns []string) bool { return slices.Equal(columns, []string{"*"}) }
-
-// allColumns returns the table's columns, in its own order unless they are to go by name where they can.
-func allColumns(table Table, schema haul.Schema, byName bool) ([]Column, error) {
-	all := slices.DeleteFunc(slices.Clone(table.Columns), func(c Column) bool { return c.Hidden && (!byName || schema.Index(c.Name) < 0) })
-	if len(schema) < len(all) {
-		all = slices.DeleteFunc(all, func(c Column) bool { return c.Generated && (!byName || schema.Index(c.Name) < 0) })
-	}
-	if len(schema) < len(all) {
-		all = slices.DeleteFunc(all, func(c Column) bool { return c.Generated })
-	}
-	if !byName || len(all) != len(schema) {
-		return all, nil
-	}
-	places, err := columns.Match(columns.Names(schema, names(all)), names(all))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", table.SQL, err)
-	}
-	matched := make([]Column, len(places))
-	for i, at := range places {
-		matched[i] = all[at]
-	}
-	return matched, nil
 }
 
 // coversKey reports whether every row brings a whole unique key, by which a second copy would be known.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/columns"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // Creator is what creating a missing table needs of a database.
@@ -65,12 +65,12 @@ func (w *writer) creation(ctx context.Context, t *target, load haul.Load) (strin
 	}
 	if !w.noFile(t) {
 		err := t.server.with(ctx, func(conn *sql.Conn) error {
-			table, err := t.server.describe(ctx, conn, t.Table)
-			if err != nil || !load.ByName || len(w.Columns) > 0 && !isStar(w.Columns) {
+			found, err := t.server.describe(ctx, conn, t.Table)
+			if err != nil {
 				return err
 			}
-			if err := columns.CheckCreated(load.Schema, names(table.Columns)); err != nil {
-				return fmt.Errorf("%s: %w", table.SQL, err)
+			if err := table.CheckCreated(names(found.Columns), w.Columns, load); err != nil {
+				return fmt.Errorf("table %s: %w", found.SQL, err)
 			}
 			return nil
 		})
@@ -151,7 +151,7 @@ func (w *writer) spellCreate(table string, load haul.Load) (string, error) {
 
 // nameColumns returns the source's columns under the names that they get in a new table.
 func nameColumns(source haul.Schema, given []string) (haul.Schema, error) {
-	if isStar(given) {
+	if table.AllColumns(given) {
 		given = nil
 	}
 	switch {

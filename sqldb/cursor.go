@@ -1,15 +1,16 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // clockChange is the most that a zone's clocks jump.
@@ -114,7 +115,11 @@ func (r *reader) findPinnedMax(ctx context.Context, conn *sql.Conn, c cursor, pi
 	if err := top(name); err != nil || found.value.IsNull() {
 		return err
 	}
-	if repeated, err := r.repeatedAt(ctx, conn, time.Unix(found.rank[0], 0)); repeated == 0 || err != nil {
+	at, err := found.rank.Time()
+	if err != nil {
+		return err
+	}
+	if repeated, err := r.repeatedAt(ctx, conn, at); repeated == 0 || err != nil {
 		return err
 	}
 	return top(pin + " DESC, " + name)
@@ -129,7 +134,8 @@ type highest struct {
 	all bool
 
 	value haul.Value
-	rank  [2]int64
+	// rank is the value, or the instant that a zoned one stands for.
+	rank haul.Value
 }
 
 func (h *highest) Emit(record haul.Record) error {
@@ -150,14 +156,8 @@ func (h *highest) Emit(record haul.Record) error {
 			return h.Reject(record, err)
 		}
 	}
-	var rank [2]int64
-	if t, err := ranked.Time(); kind != haul.KindLong && err == nil {
-		rank = [2]int64{t.Unix(), int64(t.Nanosecond())}
-	} else if rank[0], err = v.Long(); err != nil {
-		return h.Reject(record, err)
-	}
-	if h.value.IsNull() || slices.Compare(h.rank[:], rank[:]) < 0 {
-		h.value, h.rank = v, rank
+	if table.CursorAbove(ranked, h.rank) {
+		h.value, h.rank = v, ranked
 	}
 	return nil
 }
@@ -212,14 +212,13 @@ func (r *reader) cursorConditions(ctx context.Context, s *source, part *cursorRa
 	if err != nil {
 		return nil, "", err
 	}
-	bounds, err := between(r.dialect, []Column{{Name: c.Name}}, part.From, part.To, "<=")
-	if err != nil || len(bounds) == 0 {
+	from, errFrom := part.From.literals(r.dialect)
+	to, errTo := part.To.literals(r.dialect)
+	if err := cmp.Or(errFrom, errTo); err != nil || len(from)+len(to) == 0 {
 		return nil, "", err
 	}
-	name, condition := r.dialect.Quote(c.Name), strings.Join(bounds, " AND ")
-	if !c.NotNull || !c.plain() {
-		condition += " OR " + name + " IS NULL"
-	}
+	name := r.dialect.Quote(c.Name)
+	condition := table.CursorRange(name, strings.Join(from, ""), strings.Join(to, ""), !c.NotNull || !c.plain())
 	if r.ZeroDates && c.Kind >= haul.KindDate {
 		condition += " OR " + name + " = 0" // it is read as NULL, or is a bad row
 	}

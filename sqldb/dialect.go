@@ -5,10 +5,9 @@ package sqldb
 import (
 	"context"
 	"database/sql"
-	"slices"
-	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // Dialect is what both directions need of a database.
@@ -90,14 +89,14 @@ type Rejection struct {
 }
 
 // Mode says what becomes of a row whose key is in the table already.
-type Mode int
+type Mode = table.Mode
 
-// The modes, in the order that the stores give them too.
+// The modes.
 const (
-	Insert Mode = iota
-	Ignore
-	Replace
-	Update
+	Insert  = table.Insert
+	Ignore  = table.Ignore
+	Replace = table.Replace
+	Update  = table.Update
 )
 
 // Table is what the catalogue says of a table. A source that is no name, such as a join, has only SQL.
@@ -159,20 +158,4 @@ type Index struct {
 	Loose, Prefix bool
 	// NullsEqual means that a NULL in it finds another.
 	NullsEqual bool
-}
-
-// Column finds a column by a name that may be quoted, or in another letter case.
-func (t Table) Column(name string) (Column, bool) {
-	at := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
-	if parts, ok := ParseName(name); at < 0 && ok && len(parts) == 1 {
-		name = parts[0]
-		at = slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
-	}
-	if at < 0 {
-		at = slices.IndexFunc(t.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
-	}
-	if at < 0 {
-		return Column{}, false
-	}
-	return t.Columns[at], true
 }

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 func (r *reader) Schema(ctx context.Context) (haul.Schema, error) {
@@ -19,7 +20,7 @@ func (r *reader) Schema(ctx context.Context) (haul.Schema, error) {
 		if i == 0 {
 			schema = slices.Clone(s.schema)
 		} else if err == nil {
-			err = Widen(schema, s.schema)
+			err = table.Widen(schema, s.schema)
 		}
 		if err != nil {
 			return nil, r.inShard(i, err)
@@ -33,51 +34,6 @@ func (r *reader) inShard(i int, err error) error {
 		return err
 	}
 	return fmt.Errorf("%s: %w", strings.TrimSpace(fmt.Sprintf("shard %d %s", i, r.sources[i].Table)), err)
-}
-
-// Widen makes schema hold another shard's values too.
-func Widen(schema, other haul.Schema) error {
-	if len(other) != len(schema) {
-		return fmt.Errorf("it has %d columns, and the first shard has %d", len(other), len(schema))
-	}
-	for i, column := range other {
-		wide := &schema[i]
-		if !strings.EqualFold(column.Name, wide.Name) && schema.Index(column.Name) >= 0 && other.Index(wide.Name) >= 0 {
-			return fmt.Errorf("its column %d is %s, and the first shard's is %s: list the columns", i+1, column.Name, wide.Name)
-		}
-		wide.NotNull, wide.Volatile = wide.NotNull && column.NotNull, wide.Volatile || column.Volatile
-		if wide.Key != column.Key || wide.KeyOf != column.KeyOf {
-			wide.Key, wide.KeyOf = 0, 0
-		}
-		wide.Unique = 0 // each shard has its own
-		widenSize(wide, column)
-		whole := max(wide.Precision-wide.Scale, column.Precision-column.Scale)
-		wide.Scale = max(wide.Scale, column.Scale)
-		switch {
-		case wide.Kind != column.Kind:
-			wide.Kind, wide.Precision, wide.Scale = haul.KindNull, 0, 0
-		case wide.Precision > 0 && column.Precision > 0:
-			wide.Precision = whole + wide.Scale
-		default:
-			wide.Precision = 0
-		}
-	}
-	return nil
-}
-
-func widenSize(wide *haul.Column, other haul.Column) {
-	wide.Zoned = wide.Zoned && other.Zoned
-	if wide.Length = max(wide.Length, other.Length) * min(wide.Length, other.Length, 1); wide.Kind != other.Kind {
-		wide.Length, wide.Bits, wide.Unsigned = 0, 0, false
-		return
-	}
-	bits := []int{wide.Bits, other.Bits}
-	for i, unsigned := range []bool{wide.Unsigned, other.Unsigned} {
-		if bits[i] > 0 && unsigned && wide.Unsigned != other.Unsigned {
-			bits[i]++ // for the sign
-		}
-	}
-	wide.Bits, wide.Unsigned = slices.Max(bits)*min(slices.Min(bits), 1), wide.Unsigned && other.Unsigned
 }
 
 // inspect learns a source's table, key and schema, once.

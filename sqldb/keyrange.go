@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 const rangeVersion = 1
@@ -72,15 +73,10 @@ func (k keyRange) conditions(dialect ReadDialect, key []Column) ([]string, error
 		}
 		return []string{"(" + Join(nullable(key), " OR ", func(c Column) string { return dialect.Quote(c.Name) + " IS NULL" }) + ")"}, nil
 	}
-	bounds, err := between(dialect, key, k.From, k.To, "<")
-	return append(notNull(dialect, key), bounds...), err
-}
-
-// between spells the ends of a range that are not open.
-func between(dialect ReadDialect, key []Column, from, to point, below string) (conditions []string, _ error) {
-	for i, end := range []point{from, to} {
+	conditions := notNull(dialect, key)
+	for i, end := range []point{k.From, k.To} {
 		if end != nil {
-			condition, err := end.compare(dialect, key, []string{">=", below}[i])
+			condition, err := end.compare(dialect, key, []string{">=", "<"}[i])
 			if err != nil {
 				return nil, err
 			}
@@ -102,30 +98,32 @@ func notNull(dialect Dialect, key []Column) (conditions []string) {
 	return conditions
 }
 
-// compare spells "key operator p" column by column, since MySQL uses no index for (a, b) >= (1, 2).
-func (p point) compare(dialect ReadDialect, key []Column, operator string) (condition string, _ error) {
+// literals spells the point's values. An open end has none.
+func (p point) literals(dialect ReadDialect) (literals []string, _ error) {
+	for _, c := range p {
+		v, err := haul.Parse(c.Kind, append([]byte(c.Text), c.Bytes...), nil)
+		if err != nil {
+			return nil, err
+		}
+		literals = append(literals, dialect.Literal(v))
+	}
+	return literals, nil
+}
+
+// compare spells "key operator p".
+func (p point) compare(dialect ReadDialect, key []Column, operator string) (string, error) {
 	if len(p) != len(key) {
 		return "", errKeyChanged
 	}
-	for i, c := range slices.Backward(p) {
-		v, err := haul.Parse(c.Kind, append([]byte(c.Text), c.Bytes...), nil)
-		if err != nil {
-			return "", err
-		}
-		name, literal := dialect.Quote(key[i].Name), dialect.Literal(v)
-		switch {
-		case condition == "":
-			condition = name + " " + operator + " " + literal
-		case operator == "=":
-			condition = name + " = " + literal + " AND " + condition
-		case i == 0:
-			// The first term adds nothing, but without it PostgreSQL scans the index from its start.
-			condition = fmt.Sprintf("%s %s= %s AND (%[1]s %[2]s %[3]s OR %[1]s = %[3]s AND %s)", name, operator[:1], literal, condition)
-		default:
-			condition = "(" + name + " " + operator[:1] + " " + literal + " OR " + name + " = " + literal + " AND " + condition + ")"
-		}
+	literals, err := p.literals(dialect)
+	if err != nil {
+		return "", err
 	}
-	return condition, nil
+	quoted := make([]string, len(key))
+	for i, column := range key {
+		quoted[i] = dialect.Quote(column.Name)
+	}
+	return table.CompareKey(quoted, operator, literals), nil
 }
 
 // blockKey is a row's place in its table. An update moves the row, so ranges of it need a snapshot.

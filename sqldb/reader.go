@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 var (
@@ -201,14 +202,15 @@ func (r *reader) readSplit(ctx context.Context, split haul.Split, out haul.Emitt
 		}
 		return nil
 	}
-	var part keyRange
-	if err := split.Decode(&part); err != nil {
+	part, err := table.Decode[keyRange]("split", split.Body, rangeVersion)
+	if err != nil {
 		return err
 	}
-	if part.Version != rangeVersion || split.Table < 0 || split.Table >= len(r.sources) {
-		return errors.New("the split was planned by another release, or for another source")
+	s, err := table.ShardOf(r.sources, split)
+	if err != nil {
+		return err
 	}
-	return r.inShard(split.Table, r.read(ctx, r.sources[split.Table], split.ID, part, out))
+	return r.inShard(split.Table, r.read(ctx, s, split.ID, part, out))
 }
 
 func (r *reader) read(ctx context.Context, s *source, id string, part keyRange, out haul.Emitter) error {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 var _ haul.Resumer = (*writer)(nil)
@@ -39,7 +40,7 @@ func (b *binding) checkResumable(t *target, load haul.Load) error {
 // checkMarkers shows that the markers can be kept, and changes nothing.
 func (w *writer) checkMarkers(ctx context.Context, t *target) error {
 	for _, given := range [][]string{w.Before, w.After} {
-		if _, err := steps(given); err != nil {
+		if _, err := w.statementsOf(t, "", given).Steps(); err != nil {
 			return err
 		}
 	}
@@ -84,7 +85,7 @@ func (w *writer) startMarkers(ctx context.Context, t *target, f *footprint) erro
 
 // FindCommit believes the target and not the job's state: a marker stands and falls with its rows.
 func (w *writer) FindCommit(ctx context.Context, task haul.Task, _ *haul.Commit) (commit *haul.Commit, _ error) {
-	t, err := w.targetOf(task.Split)
+	t, err := table.TargetOf(w.targets, task.Split)
 	if err != nil {
 		return nil, err
 	}

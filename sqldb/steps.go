@@ -2,24 +2,13 @@ package sqldb
 
 import (
 	"context"
-	"crypto/sha256"
 	"database/sql"
 	"errors"
 	"fmt"
-	"regexp"
-	"strings"
+	"slices"
 
 	"github.com/rowhaul/haul"
-)
-
-const leadingComments = `(?is)^(?:\s|--[^\n]*\n|/\*[^!].*?\*/)*`
-
-var (
-	setsSession       = regexp.MustCompile(leadingComments + `(?:/\*!\d*\s*)?(?:set|use|reset\s+(?:role|session|all|search_path)|pragma|attach)\b[^;]*$`)
-	wrapsStatement    = regexp.MustCompile(leadingComments + `set\s+statement\b`) // MariaDB's
-	beginsTransaction = regexp.MustCompile(leadingComments + `(?:begin|start\s+transaction)\b[^;]*$`)
-	endsTransaction   = regexp.MustCompile(leadingComments + `(?:commit|end)\b[^;]*$`)
-	outlastsStep      = regexp.MustCompile(leadingComments + `(?:rollback|lock\s+tables?\b.*\b(?:read|write|local)$)`)
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // PartialUndoer is a [WriteDialect] in which some tables have no transactions.
@@ -28,98 +17,80 @@ type PartialUndoer interface {
 	Undoes(ctx context.Context, conn *sql.Conn, table string) (bool, error)
 }
 
-// step is what a resumable load runs once: one of the user's statements, or those from BEGIN to COMMIT.
-type step struct {
-	// name comes of the text and not the place, since the list may be mended between runs.
-	// A step with none only sets up the session, and is run each time.
-	name string
-	// statements is as long as the list up to the step's end, and blank where that is not the step's.
-	statements []string
+// statementsOf returns the user's statements "before" or "after" the load of one target.
+func (w *writer) statementsOf(t *target, when string, list []string) table.Statements {
+	return table.Statements{When: when, SQL: list, Table: t.Table, Syntax: w.dialect.Syntax(), Transactions: true}
 }
 
-func steps(given []string) (all []step, _ error) {
-	var statements []string
-	open, seen := false, map[string]int{}
-	for i, statement := range given {
-		if !open {
-			statements = make([]string, i)
-		}
-		switch statement = trimStatement(statement); {
-		case beginsTransaction.MatchString(statement):
-			open, statement = true, ""
-		case endsTransaction.MatchString(statement):
-			open, statement = false, ""
-		case outlastsStep.MatchString(statement):
-			return nil, errors.New("in a run that can be resumed, the statements before and after the load cannot be ROLLBACK or LOCK TABLES")
-		}
-		statements = append(statements, statement)
-		switch text := strings.Trim(strings.Join(statements, "\x00"), "\x00"); {
-		case open, text == "":
-		case setsSession.MatchString(statement) && !wrapsStatement.MatchString(statement):
-			all = append(all, step{statements: statements})
-		default:
-			seen[text]++
-			all = append(all, step{fmt.Sprintf("%.16x %d", sha256.Sum256([]byte(text)), seen[text]), statements})
-		}
+func (w *writer) runStatements(ctx context.Context, load haul.Load, when string, list []string) error {
+	if len(list) == 0 {
+		return nil
 	}
-	if open {
-		return nil, errors.New("the statements before or after the load have a BEGIN and no COMMIT")
-	}
-	return all, nil
-}
-
-// runOnce runs those of the user's statements that have no marker yet.
-func (m *markers) runOnce(ctx context.Context, when string, given []string) error {
-	all, err := steps(given)
-	if err != nil {
-		return err
-	}
-	for _, s := range all {
-		if s.name == "" {
-			err = ExecGiven(ctx, m.conn, when+" the load", s.statements)
-		} else if err = m.runStep(ctx, when, s); errors.Is(err, errTaken) {
-			err = Exec(ctx, m.conn, "ROLLBACK")
+	for _, t := range w.targets {
+		var err error
+		if all := w.statementsOf(t, when, list); load.Resumable {
+			err = w.withMarkers(ctx, t, func(m *markers) error { return all.RunOnce(ctx, m) })
+		} else {
+			err = t.server.with(ctx, func(conn *sql.Conn) error { return all.Exec(executor(ctx, conn)) })
 		}
 		if err != nil {
-			return err
+			return fmt.Errorf("table %s: %w", t.Table, err)
 		}
 	}
 	return nil
 }
 
-// runStep notes that a step has begun, unless a second run of it does no harm. That note is in the step's
-// transaction, so it outlives a crash only if a statement has committed by itself, as MySQL's RENAME does.
-func (m *markers) runStep(ctx context.Context, when string, s step) error {
-	name, repeat := when+" "+s.name, m.dialect.Syntax().Repeat(s.statements)
-	begun := "begun " + name
+func executor(ctx context.Context, conn *sql.Conn) func(int, string) error {
+	return func(_ int, statement string) error { return execToTheEnd(ctx, conn, statement) }
+}
+
+// begunMarker is written in the step's transaction, so it outlives a crash only if a statement
+// has committed by itself, as MySQL's RENAME does.
+func begunMarker(step table.Step) string { return "begun " + step.Key }
+
+// Status implements [table.Ledger]. Unless the step is done, it leaves a transaction open for Run.
+func (m *markers) Status(ctx context.Context, step table.Step) (table.Status, error) {
+	if err := m.dialect.Begin(ctx, m.conn); err != nil {
+		return table.InDoubt, err
+	}
+	if err := m.claim(ctx, step.Key); errors.Is(err, errTaken) {
+		return table.Done, m.dialect.Rollback(ctx, m.conn)
+	} else if err != nil {
+		return table.InDoubt, err
+	}
+	if _, begun, err := m.look(ctx, begunMarker(step), ""); begun || err != nil {
+		return table.InDoubt, err
+	}
+	return table.NotRun, nil
+}
+
+// Run implements [table.Ledger].
+func (m *markers) Run(ctx context.Context, step table.Step) error {
+	if step.Key == "" {
+		return step.Exec(executor(ctx, m.conn))
+	}
+	repeat := m.dialect.Syntax().Repeat(step.SQL)
+	// An atomic step has no effect if the server refuses it.
+	atomic := repeat.Single && !slices.ContainsFunc(step.SQL, commitsInParts.MatchString)
 	run := func() error {
-		if !repeat.Harmless {
-			if err := m.noteBegun(ctx, begun, repeat.Filled); err != nil {
+		if !step.Repeatable {
+			undoable, err := m.noteBegun(ctx, begunMarker(step), repeat.Filled)
+			if err != nil {
 				return err
 			}
+			atomic = atomic && undoable
 		}
-		return ExecGiven(ctx, m.conn, when+" the load", s.statements)
-	}
-	if err := m.dialect.Begin(ctx, m.conn); err != nil {
-		return err
-	}
-	if err := m.claim(ctx, name); err != nil {
-		return err
-	}
-	if _, found, err := m.look(ctx, begun, ""); err != nil {
-		return err
-	} else if found {
-		return fmt.Errorf("statement %d %s the load was cut off, and may have taken effect, which it must not do twice: "+
-			"see whether it has; if so, remove it from the job, and if not, add a comment to its text", len(s.statements), when)
+		return step.Exec(executor(ctx, m.conn))
 	}
 	err := run()
 	if m.dialect.RefusesTransaction(err) {
-		if err = Exec(ctx, m.conn, "ROLLBACK"); err == nil {
+		if err = m.dialect.Rollback(ctx, m.conn); err == nil {
 			err = run()
 		}
 	}
-	if err != nil && !repeat.Harmless && repeat.Single && m.dialect.Answered(err) && !errors.Is(err, haul.ErrOutcomeUnknown) && ctx.Err() == nil {
-		return errors.Join(err, m.takeBack(ctx, begun))
+	refused := err != nil && m.dialect.Answered(err) && !errors.Is(err, haul.ErrOutcomeUnknown) && ctx.Err() == nil
+	if refused && !step.Repeatable && (atomic || repeat.Single && m.dialect.Denied(err)) {
+		return errors.Join(err, m.removeBegun(ctx, begunMarker(step)))
 	} else if err != nil {
 		return err
 	}
@@ -129,33 +100,35 @@ func (m *markers) runStep(ctx context.Context, when string, s step) error {
 	if err := m.hold(ctx); err != nil {
 		return err
 	}
-	if err := m.insert(ctx, name, nil); err != nil {
+	if err := m.insert(ctx, step.Key, nil); errors.Is(err, errTaken) {
+		return m.dialect.Rollback(ctx, m.conn)
+	} else if err != nil {
 		return err
 	}
-	return Exec(ctx, m.conn, "COMMIT")
+	return m.dialect.Commit(ctx, m.conn)
 }
 
 // noteBegun commits at once if the step changes a table that has no transactions.
-func (m *markers) noteBegun(ctx context.Context, begun string, filled []string) error {
+func (m *markers) noteBegun(ctx context.Context, begun string, filled []string) (undoable bool, _ error) {
 	if err := m.insert(ctx, begun, nil); errors.Is(err, errTaken) {
-		return errors.New("another worker is running the same statement")
+		return false, errors.New("another worker is running the same statement")
 	} else if err != nil {
-		return err
+		return false, err
 	}
 	undoer, ok := m.dialect.(PartialUndoer)
 	for i := 0; ok && i < len(filled); i++ {
 		if undoes, err := undoer.Undoes(ctx, m.conn, filled[i]); err != nil {
-			return err
+			return false, err
 		} else if !undoes {
-			return Exec(ctx, m.conn, "COMMIT")
+			return false, m.dialect.Commit(ctx, m.conn)
 		}
 	}
-	return nil
+	return true, nil
 }
 
-// takeBack removes the note of a statement that the server has refused.
-func (m *markers) takeBack(ctx context.Context, begun string) error {
-	if err := Exec(ctx, m.conn, "ROLLBACK"); err != nil && !m.dialect.Answered(err) { // there may be no transaction
+// removeBegun removes the note of a statement that the server has refused.
+func (m *markers) removeBegun(ctx context.Context, begun string) error {
+	if err := m.dialect.Rollback(ctx, m.conn); err != nil && !m.dialect.Answered(err) { // there may be no transaction
 		return err
 	}
 	if err := m.dialect.Begin(ctx, m.conn); err != nil {
@@ -164,5 +137,5 @@ func (m *markers) takeBack(ctx context.Context, begun string) error {
 	if err := m.remove(ctx, begun); err != nil {
 		return err
 	}
-	return Exec(ctx, m.conn, "COMMIT")
+	return m.dialect.Commit(ctx, m.conn)
 }

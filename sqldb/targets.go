@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
 
@@ -226,7 +227,7 @@ func (w *writer) overlaps(t *target, table, scope string) func(context.Context, 
 }
 
 func (w *writer) AcceptsColumn(ctx context.Context, name string) (bool, error) {
-	if len(w.Columns) > 0 && !isStar(w.Columns) {
+	if !table.AllColumns(w.Columns) {
 		return false, nil
 	}
 	for _, t := range w.targets {

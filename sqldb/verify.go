@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 var (
@@ -177,9 +178,9 @@ func (w *writer) prepareVerification(ctx context.Context, load haul.Load) (json.
 }
 
 func (w *writer) Comparison(ctx context.Context, load haul.Load) (haul.Comparison, error) {
-	var planned token
-	if load.Verify && (json.Unmarshal(load.Token, &planned) != nil || planned.Version != tokenVersion) {
-		return haul.Comparison{}, fmt.Errorf("the load's token is damaged, or is not of version %d", tokenVersion)
+	planned, err := table.Decode[token]("token", load.Token, tokenVersion)
+	if err != nil {
+		return haul.Comparison{}, err
 	}
 	layouts, err := w.layouts(ctx, load)
 	if err != nil {

@@ -8,11 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 var (
@@ -77,8 +77,8 @@ type tableFacts struct {
 
 // StartWriter returns the writer of one run. It connects only when it is used.
 func StartWriter(dialect WriteDialect, config Target, env haul.Env) (haul.WriteCloser, error) {
-	if config.Mode < Insert || config.Mode > Update {
-		return nil, fmt.Errorf("there is no Mode %d", config.Mode)
+	if err := config.Mode.Check(Insert, Ignore, Replace, Update); err != nil {
+		return nil, err
 	}
 	if config.TransactionRows < 0 {
 		return nil, errors.New("the number of rows in a transaction is negative")
@@ -132,8 +132,8 @@ func (w *writer) WriterTraits() haul.WriterTraits {
 }
 
 func (w *writer) Check(ctx context.Context, load haul.Load) error {
-	if len(w.targets) > 1 && load.Tables != len(w.targets) {
-		return fmt.Errorf("there are %d target tables and %d source tables: each source table goes to the target in its place", len(w.targets), load.Tables)
+	if err := table.CheckShards(load, len(w.targets)); err != nil {
+		return err
 	}
 	for _, t := range w.targets {
 		creation, err := w.creation(ctx, t, load)
@@ -240,7 +240,7 @@ func (w *writer) Prepare(ctx context.Context, load haul.Load) (json.RawMessage, 
 			return nil, err
 		}
 	}
-	if err := w.runGiven(ctx, load, "before", w.Before); err != nil {
+	if err := w.runStatements(ctx, load, "before", w.Before); err != nil {
 		return nil, err
 	}
 	for _, t := range w.targets {
@@ -269,46 +269,14 @@ func (w *writer) Publish(ctx context.Context, load haul.Load, _ []haul.Receipt) 
 			}
 		}
 	}
-	return w.runGiven(ctx, load, "after", w.After)
+	return w.runStatements(ctx, load, "after", w.After)
 }
 
 // Rollback has nothing to do: committed splits stay.
 func (*writer) Rollback(context.Context, haul.Load) error { return nil }
 
-func (w *writer) runGiven(ctx context.Context, load haul.Load, when string, given []string) error {
-	if len(given) == 0 {
-		return nil
-	}
-	for _, t := range w.targets {
-		statements := slices.Clone(given)
-		for i := range statements {
-			statements[i] = strings.ReplaceAll(statements[i], "@table", t.Table)
-		}
-		var err error
-		if load.Resumable {
-			err = w.withMarkers(ctx, t, func(m *markers) error { return m.runOnce(ctx, when, statements) })
-		} else {
-			err = t.server.with(ctx, func(conn *sql.Conn) error { return ExecGiven(ctx, conn, when+" the load", statements) })
-		}
-		if err != nil {
-			return fmt.Errorf("table %s: %w", t.Table, err)
-		}
-	}
-	return nil
-}
-
-func (w *writer) targetOf(split haul.Split) (*target, error) {
-	switch {
-	case len(w.targets) == 1:
-		return w.targets[0], nil
-	case split.Table < 0 || split.Table >= len(w.targets):
-		return nil, fmt.Errorf("source table %d has no target table", split.Table)
-	}
-	return w.targets[split.Table], nil
-}
-
 func (w *writer) Open(ctx context.Context, task haul.Task) (haul.Sink, error) {
-	t, err := w.targetOf(task.Split)
+	t, err := table.TargetOf(w.targets, task.Split)
 	if err != nil {
 		return nil, err
 	}

@@ -113,12 +113,12 @@ func TestMistakesFailBeforeTheTargetIsTouched(t *testing.T) {
 		"readonly database": func(_ *sqlite.Reader, w *sqlite.Writer) {
 			w.Session, w.Before = []string{"PRAGMA query_only = 1"}, []string{"nonsense"}
 		},
-		"no such file":                     func(r *sqlite.Reader, _ *sqlite.Writer) { r.Path += "x" },
-		"reader: there is no table nope":   func(r *sqlite.Reader, _ *sqlite.Writer) { r.Table = "nope" },
-		"writer: there is no table nope":   func(_ *sqlite.Reader, w *sqlite.Writer) { w.Table = "nope" },
-		`no such column: "nope"`:           func(r *sqlite.Reader, _ *sqlite.Writer) { r.Columns = []string{"id", `"nope"`} },
-		"has no column nope; it has id, v": func(_ *sqlite.Reader, w *sqlite.Writer) { w.Columns = []string{"id", "nope"} },
-		"the source has 1 columns":         func(r *sqlite.Reader, w *sqlite.Writer) { r.Columns, w.Columns = []string{"id"}, []string{"*"} },
+		"no such file":                          func(r *sqlite.Reader, _ *sqlite.Writer) { r.Path += "x" },
+		"reader: there is no table nope":        func(r *sqlite.Reader, _ *sqlite.Writer) { r.Table = "nope" },
+		"writer: there is no table nope":        func(_ *sqlite.Reader, w *sqlite.Writer) { w.Table = "nope" },
+		`no such column: "nope"`:                func(r *sqlite.Reader, _ *sqlite.Writer) { r.Columns = []string{"id", `"nope"`} },
+		"no column nope; the columns are id, v": func(_ *sqlite.Reader, w *sqlite.Writer) { w.Columns = []string{"id", "nope"} },
+		"the source has 1 columns":              func(r *sqlite.Reader, w *sqlite.Writer) { r.Columns, w.Columns = []string{"id"}, []string{"*"} },
 	} {
 		r, w := sqlite.Reader{Path: path, Table: "s"}, sqlite.Writer{Path: path, Table: "t", Before: []string{"DELETE FROM t"}}
 		mistake(&r, &w)

@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/columns"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 var (
@@ -59,7 +59,7 @@ func (d *dialect) newHeaderNames(header []string) *headerNames {
 	}
 	h.wordy = len(h.numbers) > 2 && slices.ContainsFunc(header, func(name string) bool { return shapeOf([]byte(name)) == textShape })
 	for i, name := range header {
-		if short := string(h.fold([]byte(columns.Unqualified(name)))); h.numbers[short] == 0 && short != "" {
+		if short := string(h.fold([]byte(table.Unqualified(name)))); h.numbers[short] == 0 && short != "" {
 			h.numbers[short] = h.header[i]
 		}
 	}
@@ -128,7 +128,7 @@ func (h *headerNames) number(cell haul.Value) (_ int, known bool) {
 	number, known := h.numbers[string(name)]
 	if dot := bytes.LastIndexByte(name, '.'); !known && dot > 0 {
 		number = h.numbers[string(name[dot+1:])]
-		known = number > 0 && columns.Unqualified(string(name)) != string(name)
+		known = number > 0 && table.Unqualified(string(name)) != string(name)
 	}
 	return number, known
 }

@@ -346,6 +346,8 @@ func (p *parser) alter(ts, whole tokens) {
 			if last := len(p.changes) - 2; len(parts) == 2 && last >= 0 && len(rest.skip("to", "as")) == 1 && to.last != "" {
 				p.changes[last].table.spellings = append([]string{parts[0] + "." + rest[len(rest)-1].text}, to.spellings...)
 			}
+		case verb.is("update"):
+			p.add(change{table: table, fills: true, from: p.reads(whole)})
 		case verb.is("delete"):
 			p.delete(slices.Concat(ts[:2*len(parts)-min(len(parts), 1)], rest), whole)
 		case verb.is("truncate") && partition && rest.at(1).is("all"):

@@ -4,7 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/record"
 )
 
 // Destination is a table that is handed rows. One with no name stands for the routines in its Scope.
@@ -14,7 +15,7 @@ type Destination struct {
 	Replaces, Purges bool
 	// Partitions is as in the Effect.
 	Partitions []string
-	// Copied says that it is handed just the loaded rows, as they are, and merges none. Clips is as in haul.Target.
+	// Copied says that it is handed just the loaded rows, as they are, and merges none. Clips is as in connector.Target.
 	Copied, Clips bool
 
 	// matching are the DELETEs that pick its rows by the loaded ones.
@@ -22,19 +23,19 @@ type Destination struct {
 }
 
 // Targets describes the destinations of a load, whose target's Columns may be missing. describe gives a table's place and, if it can, the counts of its rows.
-func (e Effect) Targets(own haul.Target, loaded haul.Schema, describe func(Destination) haul.Target) (all []haul.Target) {
+func (e Effect) Targets(own connector.Target, loaded record.Schema, describe func(Destination) connector.Target) (all []connector.Target) {
 	for _, d := range e.Onward {
 		for _, s := range d.matching {
 			if !byKey(s.names, loaded, own.Columns) {
 				d = Destination{Removal: Removal{Table: d.Table, Scope: s.scope}, Replaces: true}
 			}
 		}
-		t := haul.Target{Place: own.Place}
+		t := connector.Target{Place: own.Place}
 		if d.Table != "" {
 			t = describe(d)
 		}
 		if t.Scope, t.Purges, t.Clips = d.Scope, d.Purges, d.Clips; d.Replaces {
-			t.Effect = haul.Replaces
+			t.Effect = connector.Replaces
 		}
 		all = append(all, t)
 	}
@@ -43,7 +44,7 @@ func (e Effect) Targets(own haul.Target, loaded haul.Schema, describe func(Desti
 
 // byKey reports whether a DELETE that has these names can hit only the rows that come again, and not all those of their day.
 // With no key to go by, it takes any column for one that is not a date.
-func byKey(names []string, loaded, staged haul.Schema) bool {
+func byKey(names []string, loaded, staged record.Schema) bool {
 	named := func(i int) bool {
 		if i < len(staged) && staged[i].Name != "" {
 			return slices.Contains(names, strings.ToLower(staged[i].Name))
@@ -66,7 +67,7 @@ func byKey(names []string, loaded, staged haul.Schema) bool {
 			continue
 		}
 		inside |= keys
-		plausible = plausible || !column.Volatile && !slices.Contains([]haul.Kind{haul.KindDate, haul.KindDateTime, haul.KindInstant}, column.Kind)
+		plausible = plausible || !column.Volatile && !slices.Contains([]record.Kind{record.KindDate, record.KindDateTime, record.KindInstant}, column.Kind)
 	}
 	return inside&^outside != 0 || plausible && !keyed
 }

@@ -1,12 +1,13 @@
 package statements
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-// Syntax is how a database spells comments, strings and names.
+// Syntax is how a database spells comments, strings and names. The zero Syntax is standard SQL.
 type Syntax struct {
 	lexeme *regexp.Regexp
 	// nests says that a comment may hold comments, and bodies that a routine's statements are not quoted.
@@ -30,6 +31,8 @@ var (
 	ClickHouse = Syntax{lexeme: lexemes(dashComment+`|#[^\n]*`, escapedString, doubleEscaped+"|"+backQuoted), nests: true}
 	ODPS       = Syntax{lexeme: lexemes(dashComment, escapedString+"|"+doubleEscaped, backQuoted)}
 )
+
+var standard = lexemes(dashComment, plainString, doubleQuoted)
 
 // The kinds of token, numbered as the groups of a lexeme.
 const (
@@ -85,7 +88,7 @@ func (s Syntax) split(text string) (all []tokens) {
 }
 
 func (s Syntax) next(text string) token {
-	match := s.lexeme.FindStringSubmatch(text)
+	match := cmp.Or(s.lexeme, standard).FindStringSubmatch(text)
 	t := token{kind: slices.Index(match[1:], match[0]) + 1, text: match[0]}
 	switch {
 	case t.is("/*"):
