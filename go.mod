@@ -43,6 +43,8 @@ require (
 	modernc.org/sqlite v1.64.0
 )
 
+require github.com/cenkalti/backoff/v5 v5.0.3
+
 require (
 	filippo.io/edwards25519 v1.2.0 // indirect
 	github.com/BurntSushi/toml v1.6.0 // indirect

@@ -150,6 +150,9 @@ type WriterTraits struct {
 	Keyed bool
 	// Identity is as [ReaderTraits.Identity].
 	Identity string
+	// Resume is an Identity that leaves out what may be edited before a run is resumed, such as the
+	// statements that follow the load. The default is the Identity.
+	Resume string
 	// MaxSinks caps the sinks that are open at once. Zero means no cap.
 	MaxSinks int
 	// MaxSplitRows asks for splits of about this many rows at most. Zero means any size.

@@ -27,7 +27,7 @@ type partitioner struct {
 
 	all   map[string]*partition
 	open  []*partition
-	aside spill
+	aside piles
 	rows  int64
 
 	folder, text []byte

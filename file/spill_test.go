@@ -8,7 +8,7 @@ import (
 )
 
 func TestABitStringIsStillOneAfterItWasPutAside(t *testing.T) {
-	var s spill
+	var s piles
 	var p pile
 	want := haul.Record{haul.BitString([]byte("0101")), haul.String("0101")}
 	s.add(&p, want)

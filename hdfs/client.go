@@ -13,8 +13,8 @@ import (
 	gohdfs "github.com/colinmarc/hdfs/v2"
 	krb "github.com/jcmturner/gokrb5/v8/client"
 
-	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/store/retry"
 )
 
 // clientLifetime retires clients long before the data encryption key that they cache expires.
@@ -178,7 +178,7 @@ func attempt[T any](ctx context.Context, c *conn, f func(*client) (T, error)) (*
 // hold is attempt, repeated while the NameNodes fail over. Again tells f that an earlier try may have acted.
 func hold[T any](ctx context.Context, c *conn, f func(cl *client, again bool) (T, error)) (cl *client, value T, err error) {
 	tries := 0
-	err = c.persist(ctx, isPassing, func() (err error) {
+	err = c.retries().Do(ctx, retry.Transient, func() (err error) {
 		again := tries > 0
 		tries++
 		cl, value, err = attempt(ctx, c, func(cl *client) (T, error) { return f(cl, again) })
@@ -196,19 +196,9 @@ func call[T any](ctx context.Context, c *conn, f func(cl *client, again bool) (T
 	return value, err
 }
 
-func isPassing(err error) bool { return errors.Is(err, haul.ErrRetryable) }
-func timedOut(err error) bool  { return errors.Is(err, os.ErrDeadlineExceeded) }
+func timedOut(err error) bool { return errors.Is(err, os.ErrDeadlineExceeded) }
 
-// persist repeats f, with growing pauses, while its error is worth it. The time-out runs from the
-// first failure, which may itself have been a time-out.
-func (c *conn) persist(ctx context.Context, worth func(error) bool, f func() error) error {
-	err := f()
-	deadline := time.Now().Add(c.Timeout)
-	for pause := 5 * time.Millisecond; err != nil && worth(err) && time.Now().Before(deadline); pause = min(2*pause, time.Second) {
-		if err := remote.Sleep(ctx, pause); err != nil {
-			return err
-		}
-		err = f()
-	}
-	return err
+// retries waits out a failover, for as long as the time-out.
+func (c *conn) retries() retry.Policy {
+	return retry.Policy{First: 5 * time.Millisecond, Longest: time.Second, Within: c.Timeout}
 }

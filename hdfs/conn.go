@@ -13,6 +13,7 @@ import (
 	gohdfs "github.com/colinmarc/hdfs/v2"
 
 	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/store/retry"
 )
 
 // conn is one run's connection. Its Cluster has every default filled in.
@@ -36,7 +37,7 @@ func (c *conn) greet(ctx context.Context) error {
 		}
 	}
 	failingOver := func(err error) bool { return isStandby(err) || timedOut(err) && len(c.NameNodes) > 1 }
-	return c.persist(ctx, failingOver, func() error {
+	return c.retries().Do(ctx, failingOver, func() error {
 		cl, defaults, err := attempt(ctx, c, func(cl *client) (gohdfs.ServerDefaults, error) { return cl.ServerDefaults() })
 		if err != nil {
 			return c.explainRebuff(ctx, err)
@@ -54,7 +55,7 @@ func (c *conn) Resolve(ctx context.Context, name string) (server, resolved strin
 		return *known, c.absolute(name), nil
 	}
 	entries, err := c.List(ctx, "/.reserved")
-	if isPassing(err) || ctx.Err() != nil {
+	if retry.Transient(err) || ctx.Err() != nil {
 		return "", "", err
 	}
 	if server = c.URL("/"); len(entries) > 0 && entries[0].ModTime().UnixMilli() > 0 {

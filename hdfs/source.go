@@ -12,6 +12,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/file"
+	"github.com/rowhaul/haul/internal/store/retry"
 )
 
 type source struct {
@@ -74,7 +75,7 @@ func (s *source) ReadAt(p []byte, offset int64) (int, error) {
 	}
 	want := p[:min(int64(len(p)), max(s.info.Size()-offset, 0))]
 	n, err := s.fill(want, offset)
-	if isPassing(err) {
+	if retry.Transient(err) {
 		// Locations and tokens go stale, and DataNodes hang up on a reader that pauses.
 		var more int
 		more, err = s.fill(want[n:], offset+int64(n))

@@ -14,6 +14,7 @@ import (
 	gohdfs "github.com/colinmarc/hdfs/v2"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/store/retry"
 )
 
 const (
@@ -112,7 +113,7 @@ func (u *upload) beginBlock(p []byte) error {
 	deadline := time.Now().Add(u.conn.Timeout)
 	for try := 1; ; try++ {
 		cause := u.send(p)
-		if !isPassing(cause) || try == pipelineTries || time.Now().After(deadline) {
+		if !retry.Transient(cause) || try == pipelineTries || time.Now().After(deadline) {
 			return cause
 		}
 		if err := u.reopen(); err != nil {
@@ -170,7 +171,7 @@ func (u *upload) awaitNameNode() error {
 }
 
 func (u *upload) listedSize() (size int64, err error) {
-	err = u.conn.persist(u.ctx, isPassing, func() error {
+	err = u.conn.retries().Do(u.ctx, retry.Transient, func() error {
 		info, err := u.client.Stat(u.path)
 		if err == nil {
 			size = info.Size()
@@ -196,7 +197,7 @@ func (u *upload) complete() error {
 		return err
 	}
 	replicating := func(err error) bool { return errors.Is(err, gohdfs.ErrReplicating) }
-	err := u.conn.persist(u.ctx, replicating, func() error {
+	err := u.conn.retries().Do(u.ctx, replicating, func() error {
 		closeErr := u.file.Close()
 		if closeErr != nil && !replicating(closeErr) {
 			return u.conn.explain(closeErr)

@@ -20,6 +20,8 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/store/retry"
+	"github.com/rowhaul/haul/internal/store/watch"
 )
 
 const (
@@ -63,21 +65,17 @@ type replyReader func(*http.Response) error
 
 // call makes a request that is safe to repeat, and lets read take the reply.
 func (c *client) call(ctx context.Context, req request, read replyReader) error {
-	for attempt := 1; ; attempt++ {
-		err := c.once(ctx, req, read)
-		if !errors.Is(err, haul.ErrRetryable) || attempt >= c.Attempts {
-			return err
-		}
-		if err := pause(ctx, attempt); err != nil {
-			return err
-		}
-	}
+	return c.retries().Do(ctx, retry.Transient, func() error { return c.once(ctx, req, read) })
+}
+
+func (c *client) retries() retry.Policy {
+	return retry.Policy{First: 100 * time.Millisecond, Longest: 8 * time.Second, Tries: c.Attempts}
 }
 
 // once makes one request. Its error is retryable if the network or a busy service is at fault.
 func (c *client) once(ctx context.Context, req request, read replyReader) error {
 	w := newWatchdog(ctx, c.Timeout)
-	defer w.release()
+	defer w.cancel(nil)
 	var body io.Reader
 	if req.body != nil {
 		body = req.body()
@@ -98,7 +96,9 @@ func (c *client) once(ctx context.Context, req request, read replyReader) error 
 	if err := c.Account.SignRequest(out, req.endpoint); err != nil {
 		return fmt.Errorf("sign the request: %w", err)
 	}
+	w.Begin()
 	res, err := c.HTTPClient.Do(out)
+	w.End()
 	if err != nil {
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err
@@ -177,22 +177,14 @@ func pause(ctx context.Context, attempt int) error {
 // watchdog ends a call that has waited for the network for too long. The time that the caller
 // spends between reads of the reply does not count.
 type watchdog struct {
+	*watch.Idle
 	parent, ctx context.Context
 	cancel      context.CancelCauseFunc
-	timer       *time.Timer
-	timeout     time.Duration
 }
 
 func newWatchdog(parent context.Context, timeout time.Duration) *watchdog {
-	w := &watchdog{parent: parent, timeout: timeout}
-	w.ctx, w.cancel = context.WithCancelCause(parent)
-	w.timer = time.AfterFunc(timeout, func() { w.cancel(fmt.Errorf("no answer for %v", timeout)) })
-	return w
-}
-
-func (w *watchdog) release() {
-	w.timer.Stop()
-	w.cancel(nil)
+	ctx, cancel := context.WithCancelCause(parent)
+	return &watchdog{watch.NewIdle(timeout, func() { cancel(fmt.Errorf("no answer for %v", timeout)) }), parent, ctx, cancel}
 }
 
 func (w *watchdog) explain(err error) error {
@@ -208,7 +200,7 @@ type sentBody struct {
 }
 
 func (b sentBody) Read(p []byte) (int, error) {
-	b.watchdog.timer.Reset(b.watchdog.timeout)
+	b.watchdog.Touch()
 	return b.ReadCloser.Read(p)
 }
 
@@ -218,9 +210,9 @@ type receivedBody struct {
 }
 
 func (b receivedBody) Read(p []byte) (int, error) {
-	b.watchdog.timer.Reset(b.watchdog.timeout)
+	b.watchdog.Begin()
 	n, err := b.ReadCloser.Read(p)
-	b.watchdog.timer.Stop()
+	b.watchdog.End()
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = b.watchdog.explain(err)
 	}

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"net"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/rowhaul/haul/internal/store/watch"
 )
 
 // boundWaits heeds socket_timeout, a parameter of ours that pgx would pass on to the server.
@@ -31,11 +32,10 @@ func boundWaits(config *pgconn.Config) error {
 			return nil, err
 		}
 		c := &boundedConn{Conn: conn, limit: time.Duration(seconds) * time.Second}
-		c.timer = time.AfterFunc(c.limit, func() {
+		c.idle = watch.NewIdle(c.limit, func() {
 			c.silent.Store(true)
 			_ = conn.Close() // the call that waits reports it
 		})
-		c.timer.Stop()
 		return c, nil
 	}
 	return nil
@@ -46,32 +46,19 @@ func boundWaits(config *pgconn.Config) error {
 type boundedConn struct {
 	net.Conn
 	limit  time.Duration
-	timer  *time.Timer
+	idle   *watch.Idle
 	silent atomic.Bool
-
-	mu    sync.Mutex
-	calls int
 }
 
 func (c *boundedConn) Read(p []byte) (int, error)  { return c.watch(c.Conn.Read, p) }
 func (c *boundedConn) Write(p []byte) (int, error) { return c.watch(c.Conn.Write, p) }
 
 func (c *boundedConn) watch(call func([]byte) (int, error), p []byte) (int, error) {
-	c.count(1)
-	defer c.count(-1)
+	c.idle.Begin()
+	defer c.idle.End()
 	n, err := call(p)
 	if err != nil && c.silent.Load() {
 		err = fmt.Errorf("no answer for %v: %w", c.limit, net.ErrClosed)
 	}
 	return n, err
-}
-
-func (c *boundedConn) count(change int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.calls += change; c.calls == 0 {
-		c.timer.Stop()
-	} else {
-		c.timer.Reset(c.limit)
-	}
 }

@@ -65,11 +65,11 @@ type StreamOutline struct {
 
 // Outline describes the session's job.
 func (s *Session) Outline() Outline {
-	outline := Outline{Identity: pipe.ShortHash(fmt.Sprint(s.identityOf())), Workers: s.job.Workers}
+	outline := Outline{Identity: pipe.ShortHash(fmt.Sprint(s.identityOf(wholeIdentity))), Workers: s.job.Workers}
 	for i, st := range s.streams {
 		part := StreamOutline{Name: st.Name, Workers: st.workers}
 		if s.started(i) {
-			part.Identity = pipe.ShortHash(fmt.Sprint(s.identityOf(st)))
+			part.Identity = pipe.ShortHash(fmt.Sprint(s.identityOf(wholeIdentity, st)))
 		}
 		outline.Streams = append(outline.Streams, part)
 	}

@@ -150,16 +150,20 @@ func (s *Session) end(ctx context.Context, j *state.Journal, how run.Phase) erro
 	return j.Close(ctx)
 }
 
-func (s *Session) identity() []state.Trait { return s.identityOf(s.streams...) }
+// identity is what a state stores of the job.
+func (s *Session) identity() []state.Trait { return s.identityOf(resumeIdentity, s.streams...) }
 
-func (s *Session) identityOf(streams ...*stream) []state.Trait {
+func wholeIdentity(t connector.WriterTraits) string  { return t.Identity }
+func resumeIdentity(t connector.WriterTraits) string { return cmp.Or(t.Resume, t.Identity) }
+
+func (s *Session) identityOf(writer func(connector.WriterTraits) string, streams ...*stream) []state.Trait {
 	of := func(what string, target bool, value any) state.Trait {
 		return state.Trait{Of: what, Hash: pipe.ShortHash(fmt.Sprint(s.env.RunID, " ", value)), Target: target}
 	}
 	traits := []state.Trait{of("the number of streams", true, len(s.streams))}
 	for _, st := range streams {
 		traits = append(traits,
-			of(st.Label+"the writer", true, st.Writes.Traits().Identity),
+			of(st.Label+"the writer", true, writer(st.Writes.Traits())),
 			of(st.Label+"the reader", false, st.Reads.Traits().Identity),
 			of(st.Label+"the number of transforms", false, len(st.Transforms)),
 			of(st.Label+"the cursor column", false, st.Incremental.Column))
@@ -173,7 +177,8 @@ func (s *Session) identityOf(streams ...*stream) []state.Trait {
 
 func (s *Session) checkSameJob(saved *state.Run, matters func(state.Trait) bool) error {
 	now := map[state.Trait]bool{}
-	for _, t := range s.identity() {
+	// Version 1 of the state has the writer's whole identity.
+	for _, t := range slices.Concat(s.identity(), s.identityOf(wholeIdentity, s.streams...)) {
 		now[t] = true
 	}
 	for _, then := range saved.Identity {

@@ -1,4 +1,4 @@
-// Package watch tells a frozen connection from a slow request, by asking the server on another.
+// Package watch finds frozen connections: by the time that nothing has moved, or by asking the server on another.
 package watch
 
 import (
