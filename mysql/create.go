@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -23,7 +24,11 @@ func (writeDialect) QuoteTable(name string) string { return sqldb.Requote(name, 
 
 func (writeDialect) NoTable(err error) bool { return errorNumber(err) == errNoTable }
 
-func (writeDialect) ColumnTypes(schema haul.Schema) ([]string, error) {
+func (writeDialect) ColumnTypes(ctx context.Context, conn *sql.Conn, schema haul.Schema) ([]string, error) {
+	native, err := newNativeTypes(ctx, conn, schema)
+	if err != nil {
+		return nil, err
+	}
 	room, shares := maxKeyBytes, 0
 	for _, c := range schema {
 		switch {
@@ -36,7 +41,8 @@ func (writeDialect) ColumnTypes(schema haul.Schema) ([]string, error) {
 	}
 	types := make([]string, len(schema))
 	for i, c := range schema {
-		if types[i] = newColumnType(c, room/max(shares, 1)); types[i] == "" {
+		keyBytes := room / max(shares, 1)
+		if types[i] = cmp.Or(native.spell(c, keyBytes), newColumnType(c, keyBytes)); types[i] == "" {
 			return nil, fmt.Errorf("the source does not say of which kind the column %s is", c.Name)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/sqldb"
 )
 
@@ -21,7 +22,8 @@ const (
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = %s`
 
 	columnsQuery = `SELECT a.attname AS name, format_type(a.atttypid, a.atttypmod) AS type, a.attnotnull AS required,
-			a.attgenerated <> '' AS generated,
+			a.attgenerated <> '' AS generated, col_description(a.attrelid, a.attnum) AS comment,
+			(SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum AND a.attgenerated = '') AS default,
 			COALESCE(NULLIF(t.typbasetype, 0), t.oid) = ANY ('{int2, int4, int8, numeric, text, varchar, bpchar, uuid, bytea,
 				date, time, timestamp, timestamptz}'::regtype[]) AS ordered
 		FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
@@ -36,6 +38,18 @@ const (
 		JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum
 		WHERE i.indrelid = %s AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL AND k.place <= i.indnkeyatts
 		ORDER BY i.indexrelid, k.place`
+
+	allIndexesQuery = `SELECT k.place, c.relname AS index, i.indisprimary AS primary, i.indisunique AS unique, i.indpred IS NOT NULL AS partial, a.attname AS name
+		FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid CROSS JOIN unnest(i.indkey) WITH ORDINALITY k (attnum, place)
+		LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum
+		WHERE i.indrelid = %s AND i.indisvalid AND k.place <= i.indnkeyatts ORDER BY i.indexrelid, k.place`
+
+	// A key that refers to a partitioned table has a copy for each partition, which is left out.
+	foreignKeysQuery = `SELECT f.conname AS name, k.place, a.attname AS child, p.relname AS parent, r.attname AS referenced,
+			(SELECT nspname FROM pg_namespace WHERE oid = p.relnamespace AND oid <> f.connamespace) AS elsewhere
+		FROM pg_constraint f JOIN pg_class p ON p.oid = f.confrelid CROSS JOIN unnest(f.conkey, f.confkey) WITH ORDINALITY k (child, parent, place)
+		JOIN pg_attribute a ON a.attrelid = f.conrelid AND a.attnum = k.child JOIN pg_attribute r ON r.attrelid = f.confrelid AND r.attnum = k.parent
+		WHERE f.conrelid = %s AND f.contype = 'f' AND NOT EXISTS (SELECT FROM pg_constraint WHERE oid = f.conparentid AND conrelid = f.conrelid) ORDER BY 1, 2`
 )
 
 // Describe leaves a name to the server, which folds its letter case and follows the search path.
@@ -54,6 +68,7 @@ func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqldb
 	for _, c := range columns {
 		table.Columns = append(table.Columns, sqldb.Column{
 			Name: c["name"], Type: c["type"], NotNull: yes(c["required"]), Generated: yes(c["generated"]), Ordered: yes(c["ordered"]),
+			Store: "postgres", Default: c["default"], Comment: c["comment"],
 		})
 	}
 	parts, err := sqldb.LookUp(ctx, conn, fmt.Sprintf(indexesQuery, relation(table.SQL)))
@@ -66,6 +81,26 @@ func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqldb
 		last.Loose = last.Loose || yes(part["loose"])
 	}
 	return table, err
+}
+
+func (dialect) Catalog(ctx context.Context, conn *sql.Conn, table sqldb.Table) (found haul.Table, _ error) {
+	oid := relation(table.SQL)
+	if err := conn.QueryRowContext(ctx, "SELECT COALESCE(obj_description("+oid+", 'pg_class'), '')").Scan(&found.Comment); err != nil {
+		return found, err
+	}
+	parts, err := sqldb.LookUp(ctx, conn, fmt.Sprintf(allIndexesQuery, oid))
+	if err != nil {
+		return found, err
+	}
+	for _, part := range parts {
+		if part["place"] == "1" {
+			found.Indexes = append(found.Indexes, haul.Index{Name: part["index"], Primary: yes(part["primary"]), Unique: yes(part["unique"]), Partial: yes(part["partial"])})
+		}
+		last := &found.Indexes[len(found.Indexes)-1]
+		last.Columns = append(last.Columns, part["name"])
+	}
+	found.Parents, err = sqldb.ForeignKeys(ctx, conn, fmt.Sprintf(foreignKeysQuery, oid), quote)
+	return found, err
 }
 
 func yes(cell string) bool { return cell == strconv.FormatBool(true) }

@@ -32,7 +32,7 @@ func TestACreatedTableKeepsTheKeyAndIsUsedAgain(t *testing.T) {
 	}
 	db.WantSame("a", `"B b"`)
 	db.Want(`SELECT attname, format_type(atttypid, atttypmod), attnotnull FROM pg_attribute WHERE attrelid = '"B b"'::regclass AND attnum > 0 ORDER BY attnum`,
-		"Order|text|t", "shop|bigint|t", "price|numeric(7,2)|t", "tags|text|f")
+		"Order|text|t", "shop|integer|t", "price|numeric(7,2)|t", "tags|integer[]|f")
 	db.Want(`SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = '"B b"'::regclass AND contype = 'p'`, `PRIMARY KEY (shop, "Order")`)
 }
 

@@ -18,8 +18,8 @@ type Creator interface {
 	NoTable(err error) bool
 	// QuoteTable spells a name that [ParseName] takes, so that Describe will find the table.
 	QuoteTable(name string) string
-	// ColumnTypes spells a type for each column, without NOT NULL.
-	ColumnTypes(schema haul.Schema) ([]string, error)
+	// ColumnTypes spells a type for each column, without NOT NULL. There is no connection if the database's file is missing.
+	ColumnTypes(ctx context.Context, conn *sql.Conn, schema haul.Schema) ([]string, error)
 }
 
 // FileCreator is a [Creator] whose databases are files, which may be missing too.
@@ -46,10 +46,10 @@ func markKeys(schema haul.Schema, table Table, selected []string) {
 		}
 		for i, name := range index.Columns {
 			column := &schema[schema.Index(name)]
-			if stored, _ := table.Column(name); index.Primary {
+			if index.Primary {
 				column.Key, column.KeyOf = i+1, len(index.Columns)
 			} else {
-				column.Unique, column.Collation = column.Unique|bit, stored.Collation
+				column.Unique |= bit
 			}
 		}
 		if !index.Primary {
@@ -78,7 +78,7 @@ func (w *writer) creation(ctx context.Context, t *target, load haul.Load) (strin
 			return "", err
 		}
 	}
-	statement, err := w.spellCreate(t.Table, load)
+	statement, err := w.spellCreate(ctx, t, load)
 	if err != nil {
 		return "", fmt.Errorf("cannot create %s: %w", t.Table, err)
 	}
@@ -100,8 +100,8 @@ func (w *writer) create(ctx context.Context, t *target, load haul.Load) error {
 			return err
 		}
 	}
-	err = t.server.with(ctx, func(conn *sql.Conn) error {
-		return within(ctx, lookUpTimeout, func(ctx context.Context) error { return Exec(ctx, conn, statement) })
+	err = t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
+		return Exec(ctx, conn, statement)
 	})
 	if err != nil {
 		return fmt.Errorf("create %s: %w", t.Table, err)
@@ -109,8 +109,8 @@ func (w *writer) create(ctx context.Context, t *target, load haul.Load) error {
 	return nil
 }
 
-func (w *writer) spellCreate(table string, load haul.Load) (string, error) {
-	if _, isName := ParseName(table); !isName {
+func (w *writer) spellCreate(ctx context.Context, t *target, load haul.Load) (string, error) {
+	if _, isName := ParseName(t.Table); !isName {
 		return "", errors.New("that is not a name: quote it")
 	}
 	schema, err := nameColumns(load.Schema, w.Columns)
@@ -132,12 +132,22 @@ func (w *writer) spellCreate(table string, load haul.Load) (string, error) {
 			schema[i].Key = 0
 		}
 	}
-	lines, err := w.dialect.ColumnTypes(schema)
+	var lines []string
+	ask := func(ctx context.Context, conn *sql.Conn) (err error) {
+		lines, err = w.dialect.ColumnTypes(ctx, conn, schema)
+		return err
+	}
+	if w.noFile(t) {
+		err = ask(ctx, nil)
+	} else {
+		err = t.server.lookUp(ctx, ask)
+	}
 	if err != nil {
 		return "", err
 	}
 	for i, column := range schema {
-		if lines[i] = w.dialect.Quote(column.Name) + " " + lines[i]; column.NotNull || column.Key > 0 {
+		lines[i] = w.dialect.Quote(column.Name) + " " + lines[i]
+		if column.NotNull || column.Key > 0 {
 			lines[i] += " NOT NULL"
 		} else {
 			lines[i] += " NULL"
@@ -146,7 +156,7 @@ func (w *writer) spellCreate(table string, load haul.Load) (string, error) {
 	if len(key) > 0 {
 		lines = append(lines, "PRIMARY KEY ("+Join(key, ", ", w.dialect.Quote)+")")
 	}
-	return w.dialect.SQL().CreateTable + w.dialect.QuoteTable(table) + " (\n  " + strings.Join(lines, ",\n  ") + "\n)", nil
+	return w.dialect.SQL().CreateTable + w.dialect.QuoteTable(t.Table) + " (\n  " + strings.Join(lines, ",\n  ") + "\n)", nil
 }
 
 // nameColumns returns the source's columns under the names that they get in a new table.

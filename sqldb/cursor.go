@@ -80,23 +80,22 @@ func (r *reader) findMax(ctx context.Context, s *source, column string, found *h
 		from = enclose(s.query+r.where()) + " WHERE " + name + " IS NOT NULL"
 	}
 	query := "SELECT " + name + " FROM " + from
-	if found.kind, found.zoned, found.all = c.Kind, c.Zoned, !r.comparable(c); !found.all {
-		query += "\nORDER BY " + name + " DESC LIMIT 1"
+	found.kind, found.zoned, found.all = c.Kind, c.Zoned, !r.comparable(c)
+	if !found.all {
+		query = r.dialect.SQL().Page(query, name+" DESC", 0, 1)
 	}
-	err = s.server.with(ctx, func(conn *sql.Conn) error {
-		return within(ctx, planTimeout, func(ctx context.Context) (err error) {
-			if pin := fmt.Sprint(PinPrefix, c.at); !c.plain() && strings.Contains(s.query, pin+"\n") {
-				return r.findPinnedMax(ctx, conn, c, pin, from, found)
+	err = s.server.withTimeout(ctx, planTimeout, func(ctx context.Context, conn *sql.Conn) (err error) {
+		if pin := fmt.Sprint(PinPrefix, c.at); !c.plain() && strings.Contains(s.query, pin+"\n") {
+			return r.findPinnedMax(ctx, conn, c, pin, from, found)
+		}
+		var schema haul.Schema
+		if pinner, ok := r.dialect.(Pinner); ok && c.Zoned {
+			schema = haul.Schema{c.Column}
+			if query, err = pinner.Pin(ctx, conn, query, schema); err != nil {
+				return err
 			}
-			var schema haul.Schema
-			if pinner, ok := r.dialect.(Pinner); ok && c.Zoned {
-				schema = haul.Schema{c.Column}
-				if query, err = pinner.Pin(ctx, conn, query, schema); err != nil {
-					return err
-				}
-			}
-			return r.dialect.Scan(ctx, conn, query, schema, found)
-		})
+		}
+		return r.dialect.Scan(ctx, conn, query, schema, found)
 	})
 	if err != nil && s.Query != "" {
 		return fmt.Errorf("with the query as a subquery: %w", err)
@@ -109,7 +108,8 @@ func (r *reader) findMax(ctx context.Context, s *source, column string, found *h
 func (r *reader) findPinnedMax(ctx context.Context, conn *sql.Conn, c cursor, pin, from string, found *highest) error {
 	name := r.dialect.Quote(c.Name)
 	top := func(order string) error {
-		query := fmt.Sprintf("SELECT %s, %s AS %s0 FROM %s\nORDER BY %s DESC LIMIT 1", name, pin, PinPrefix, from, order)
+		query := fmt.Sprintf("SELECT %s, %s AS %s0 FROM %s", name, pin, PinPrefix, from)
+		query = r.dialect.SQL().Page(query, order+" DESC", 0, 1)
 		return r.dialect.Scan(ctx, conn, query, haul.Schema{c.Column}, found)
 	}
 	if err := top(name); err != nil || found.value.IsNull() {

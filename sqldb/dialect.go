@@ -8,6 +8,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector/table"
+	"github.com/rowhaul/haul/record"
 )
 
 // Dialect is what both directions need of a database.
@@ -39,6 +40,8 @@ type ReadDialect interface {
 	Scan(ctx context.Context, conn *sql.Conn, query string, schema haul.Schema, out haul.Emitter) error
 	// Literal spells a value that is not NULL, for comparison with the column that it was read from.
 	Literal(v haul.Value) string
+	// Catalog returns what [haul.Describer] does, for a table that Describe has found. It needs only the right to read.
+	Catalog(ctx context.Context, conn *sql.Conn, table Table) (haul.Table, error)
 	// Locate names the database of a DSN, with no secret and no tuning.
 	Locate(dsn string) string
 }
@@ -105,6 +108,7 @@ type Table struct {
 	SQL     string
 	Columns []Column
 	Indexes []Index
+	Comment string
 	// Rows is an estimate. Zero means unknown.
 	Rows          int64
 	Transactional bool
@@ -136,6 +140,17 @@ type Column struct {
 	Serial bool
 	// Ordered means that values read back exactly and compare as they sort, so it can be a split key.
 	Ordered bool
+	// Store, Charset and Default are those of [record.Native].
+	Store, Charset, Default, Comment string
+}
+
+// describe adds what the catalogue knows to a column of a result. The zero Column adds nothing.
+func (c Column) describe(result *haul.Column) {
+	if c.Name == "" {
+		return
+	}
+	result.Native = record.Native{Store: c.Store, Type: c.Type, Charset: c.Charset, Default: c.Default}
+	result.Comment, result.Collation = c.Comment, c.Collation
 }
 
 // Field is a column to write, and where its values are in a record.
@@ -154,6 +169,8 @@ type Index struct {
 	Primary, Unique bool
 	// PartlyUnique means that it is unique among some of the rows.
 	PartlyUnique bool
+	// Partial means that it has only some of the rows.
+	Partial bool
 	// Loose means that it may take different strings for equal, by its collation or by keeping only a prefix.
 	Loose, Prefix bool
 	// NullsEqual means that a NULL in it finds another.

@@ -47,7 +47,7 @@ func (w *writer) fence(ctx context.Context, t *target, f *footprint) error {
 	if !f.Replaces && len(f.bystanders) == 0 || w.dialect.MarkerSQL().Definition == "" {
 		return nil
 	}
-	return t.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
+	return t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
 		m, err := w.markers(ctx, t, conn)
 		if err != nil {
 			return err

@@ -48,7 +48,7 @@ func (w *writer) footprint(ctx context.Context, t *target) (*footprint, error) {
 		}
 		f, err = w.trace(t, haul.Place{}, name, func(string) ([]string, error) { return nil, nil })
 	} else {
-		err = t.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
+		err = t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
 			place, err := t.server.placeOf(ctx, conn, w.env, t.Table)
 			if err == nil {
 				name := func(table string) (string, error) { return w.dialect.FullName(ctx, conn, table) }

@@ -44,15 +44,13 @@ func (r *reader) Horizon(ctx context.Context, column string) (haul.Horizon, erro
 		if err != nil {
 			return haul.Horizon{}, err
 		}
-		err = server.with(ctx, func(conn *sql.Conn) error {
-			return within(ctx, lookUpTimeout, func(ctx context.Context) error {
-				h, now, err := r.horizonOn(ctx, conn, c, tables)
-				whole.Known, whole.Open, whole.Writing = whole.Known && h.Known, max(whole.Open, h.Open), max(whole.Writing, h.Writing)
-				if lowest.IsZero() || now.Before(lowest) {
-					lowest = now
-				}
-				return err
-			})
+		err = server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
+			h, now, err := r.horizonOn(ctx, conn, c, tables)
+			whole.Known, whole.Open, whole.Writing = whole.Known && h.Known, max(whole.Open, h.Open), max(whole.Writing, h.Writing)
+			if lowest.IsZero() || now.Before(lowest) {
+				lowest = now
+			}
+			return err
 		})
 		if err != nil {
 			return haul.Horizon{}, err

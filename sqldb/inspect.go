@@ -64,8 +64,10 @@ func (r *reader) inspect(ctx context.Context, s *source) error {
 			// Servers are not always right about an expression.
 			column, found := s.table.Column(schema[i].Name)
 			schema[i].NotNull = schema[i].NotNull && found && column.NotNull
+			stored := r.stored(s.watched, schema, i)
+			stored.describe(&schema[i])
 			if measurer, ok := r.dialect.(Measurer); ok {
-				schema[i].Length = measurer.Length(r.stored(s.watched, schema, i))
+				schema[i].Length = measurer.Length(stored)
 			}
 		}
 		if keyed {

@@ -127,14 +127,16 @@ func (p point) compare(dialect ReadDialect, key []Column, operator string) (stri
 }
 
 // blockKey is a row's place in its table. An update moves the row, so ranges of it need a snapshot.
-var blockKey = []Column{{Name: "ctid", NotNull: true, Ordered: true}}
+func (r *reader) blockKey() []Column {
+	return []Column{{Name: r.dialect.SQL().BlockColumn, NotNull: true, Ordered: true}}
+}
 
-func byBlocks(key []Column) bool { return slices.Equal(key, blockKey) }
+func (r *reader) byBlocks(key []Column) bool { return slices.Equal(key, r.blockKey()) }
 
-func blockPoints(blocks, pieces int64) (points []point) {
+func (r *reader) blockPoints(blocks, pieces int64) (points []point) {
 	pieces = min(pieces, blocks)
 	for n := int64(1); n < pieces; n++ {
-		points = append(points, pointOf(haul.Record{haul.String(fmt.Sprintf("(%d,0)", blocks*n/pieces))}))
+		points = append(points, pointOf(haul.Record{haul.String(r.dialect.SQL().BlockStart(blocks * n / pieces))}))
 	}
 	return points
 }

@@ -26,7 +26,7 @@ func (w *writer) checkMode(ctx context.Context, t *target, load haul.Load) error
 	if err != nil {
 		return err
 	}
-	return t.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
+	return t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
 		table, err := w.dialect.Describe(ctx, conn, t.Table)
 		if err != nil {
 			return err

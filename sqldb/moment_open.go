@@ -144,8 +144,8 @@ func (m *moment) checkLock(ctx context.Context, r *reader, splits int) error {
 		lockable = lockable && s.table.Engine != "" && len(r.dialect.Syntax().Query(s.query+r.where()).Tables) == 1
 	}
 	check := func(lock bool) error {
-		return r.servers[0].with(ctx, func(conn *sql.Conn) error {
-			return within(ctx, lookUpTimeout, func(ctx context.Context) error { return r.locker().Check(ctx, conn, tables, lock) })
+		return r.servers[0].lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
+			return r.locker().Check(ctx, conn, tables, lock)
 		})
 	}
 	pool := m.server.poolSize()

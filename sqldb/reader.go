@@ -281,8 +281,8 @@ func (s *source) changesAtOnce() bool { return s.table.Engine != "" && !s.table.
 
 func (r *reader) statement(ctx context.Context, s *source, part keyRange) (string, error) {
 	key := s.key
-	if slices.Equal(part.Key, names(blockKey)) && part.Shared {
-		key = blockKey
+	if slices.Equal(part.Key, names(r.blockKey())) && part.Shared {
+		key = r.blockKey()
 	}
 	conditions, err := part.conditions(r.dialect, key)
 	if err != nil {

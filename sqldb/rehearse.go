@@ -23,24 +23,22 @@ func (w *writer) rehearse(ctx context.Context, t *target, creation string) error
 	if !ok || creation == "" && len(w.Before)+len(w.After) == 0 {
 		return nil
 	}
-	return t.server.with(ctx, func(conn *sql.Conn) error {
-		return within(ctx, lookUpTimeout, func(ctx context.Context) error {
-			if creation != "" {
-				if err := rehearser.Rehearse(ctx, conn, creation); err != nil {
-					return fmt.Errorf("cannot create %s: %w", t.Table, err)
+	return t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
+		if creation != "" {
+			if err := rehearser.Rehearse(ctx, conn, creation); err != nil {
+				return fmt.Errorf("cannot create %s: %w", t.Table, err)
+			}
+		}
+		for at, given := range [][]string{w.Before, w.After} {
+			for i, statement := range given {
+				if statement = trimStatement(strings.ReplaceAll(statement, "@table", t.Table)); !changesOnlyRows.MatchString(statement) {
+					break
+				}
+				if err := rehearser.Rehearse(ctx, conn, statement); err != nil {
+					return fmt.Errorf("table %s: statement %d %s the load: %w", t.Table, i+1, []string{"before", "after"}[at], err)
 				}
 			}
-			for at, given := range [][]string{w.Before, w.After} {
-				for i, statement := range given {
-					if statement = trimStatement(strings.ReplaceAll(statement, "@table", t.Table)); !changesOnlyRows.MatchString(statement) {
-						break
-					}
-					if err := rehearser.Rehearse(ctx, conn, statement); err != nil {
-						return fmt.Errorf("table %s: statement %d %s the load: %w", t.Table, i+1, []string{"before", "after"}[at], err)
-					}
-				}
-			}
-			return nil
-		})
+		}
+		return nil
 	})
 }

@@ -164,6 +164,17 @@ func (s *server) with(ctx context.Context, use func(*sql.Conn) error) error {
 	return s.dialect.Classify(explain(conn, use(conn)))
 }
 
+// lookUp lends a connection for questions to the catalogue.
+func (s *server) lookUp(ctx context.Context, ask func(context.Context, *sql.Conn) error) error {
+	return s.withTimeout(ctx, lookUpTimeout, ask)
+}
+
+func (s *server) withTimeout(ctx context.Context, limit time.Duration, use func(context.Context, *sql.Conn) error) error {
+	return s.with(ctx, func(conn *sql.Conn) error {
+		return within(ctx, limit, func(ctx context.Context) error { return use(ctx, conn) })
+	})
+}
+
 func (s *server) describe(ctx context.Context, conn *sql.Conn, name string) (table Table, err error) {
 	err = within(ctx, lookUpTimeout, func(ctx context.Context) error {
 		table, err = s.dialect.Describe(ctx, conn, name)
@@ -224,9 +235,9 @@ func (s *server) hasRow(ctx context.Context, conn *sql.Conn, query string) (bool
 	return found, rows.Err()
 }
 
-// LookUp returns the rows of a small result as text by column name. NULL is empty.
-func LookUp(ctx context.Context, conn *sql.Conn, query string) ([]map[string]string, error) {
-	rows, err := conn.QueryContext(ctx, query)
+// LookUp returns the rows of a small result as text by column name. NULL has no entry.
+func LookUp(ctx context.Context, conn *sql.Conn, query string, args ...any) ([]map[string]string, error) {
+	rows, err := conn.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -246,7 +257,9 @@ func LookUp(ctx context.Context, conn *sql.Conn, query string) ([]map[string]str
 		}
 		row := make(map[string]string, len(names))
 		for i, name := range names {
-			row[name] = cells[i].String
+			if cells[i].Valid {
+				row[name] = cells[i].String
+			}
 		}
 		found = append(found, row)
 	}

@@ -34,8 +34,8 @@ func (r *reader) repeatedKeys(ctx context.Context, where string) (int, error) {
 		key := Join(s.schema.Key(), ", ", r.dialect.Quote)
 		query := r.dialect.SQL().Page("SELECT "+key+" FROM "+s.from+where, key, 0, sampledKeys)
 		seen.shard = i
-		err := s.server.with(ctx, func(conn *sql.Conn) error {
-			return within(ctx, planTimeout, func(ctx context.Context) error { return r.dialect.Scan(ctx, conn, query, nil, &seen) })
+		err := s.server.withTimeout(ctx, planTimeout, func(ctx context.Context, conn *sql.Conn) error {
+			return r.dialect.Scan(ctx, conn, query, nil, &seen)
 		})
 		if err != nil {
 			return 0, r.inShard(i, err)

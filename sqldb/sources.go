@@ -42,13 +42,11 @@ func (r *reader) trace(ctx context.Context, s *source) (trace, error) {
 		return *s.trace, nil
 	}
 	var read trace
-	err := s.server.with(ctx, func(conn *sql.Conn) error {
-		return within(ctx, lookUpTimeout, func(ctx context.Context) (err error) {
-			if read.tables, err = r.tablesOf(ctx, conn, s); err == nil {
-				read.parents, err = r.parentsOf(ctx, conn, s, read.tables)
-			}
-			return err
-		})
+	err := s.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) (err error) {
+		if read.tables, err = r.tablesOf(ctx, conn, s); err == nil {
+			read.parents, err = r.parentsOf(ctx, conn, s, read.tables)
+		}
+		return err
 	})
 	if err == nil {
 		s.trace = &read

@@ -48,7 +48,7 @@ func (r *reader) chooseKey(table Table) ([]Column, error) {
 }
 
 func (r *reader) wantsBlocks() bool {
-	return r.Snapshot && r.exporter() != nil && strings.EqualFold(r.SplitKey, blockKey[0].Name)
+	return r.Snapshot && r.SplitKey != "" && strings.EqualFold(r.SplitKey, r.dialect.SQL().BlockColumn)
 }
 
 // rowKey returns the primary key, or else a unique one that is never NULL. Any other column may
@@ -71,7 +71,7 @@ func rowKey(table Table) []string {
 
 func (r *reader) Split(ctx context.Context, req haul.SplitRequest) ([]haul.Split, error) {
 	if req.Resumable && r.wantsBlocks() {
-		return nil, errors.New("a run that is split by ctid could not be resumed, as rows move once its snapshot has ended: split by a key")
+		return nil, fmt.Errorf("a run that is split by %s could not be resumed, as rows move once its snapshot has ended: split by a key", r.SplitKey)
 	}
 	if err := r.gate.look(ctx); err != nil {
 		return nil, err
@@ -100,14 +100,14 @@ func (r *reader) Split(ctx context.Context, req haul.SplitRequest) ([]haul.Split
 			s.moment.plan(s, len(parts))
 		}
 	}
-	if err := r.settleMoment(ctx, len(splits)); err != nil {
+	if err := r.checkMoment(ctx, len(splits)); err != nil {
 		return nil, err
 	}
 	return splits, nil
 }
 
-// settleMoment notes whether the splits will show one moment.
-func (r *reader) settleMoment(ctx context.Context, splits int) error {
+// checkMoment notes whether the splits will show one moment.
+func (r *reader) checkMoment(ctx context.Context, splits int) error {
 	first := r.sources[0].moment
 	if r.locker() != nil {
 		if err := first.checkLock(ctx, r, splits); err != nil {
@@ -131,8 +131,8 @@ func (r *reader) settleMoment(ctx context.Context, splits int) error {
 	return nil
 }
 
-// temper asks for no more splits than can show one moment, or than are of use in one transaction.
-func (r *reader) temper(ctx context.Context, s *source, req haul.SplitRequest) (_ haul.SplitRequest, err error) {
+// limitSplits asks for no more splits than can show one moment, or than are of use in one transaction.
+func (r *reader) limitSplits(ctx context.Context, s *source, req haul.SplitRequest) (_ haul.SplitRequest, err error) {
 	// Each split would read the clock anew, and might commit before an earlier one.
 	if r.SplitKey == "" && !r.Snapshot && (req.InOrder || r.dialect.Syntax().Varies(r.selectList(s.table)+" "+r.Where)) {
 		req.Count, req.MaxRows = 1, 0
@@ -158,7 +158,7 @@ func (r *reader) cut(ctx context.Context, s *source, req haul.SplitRequest) (par
 	if err := r.inspect(ctx, s); err != nil {
 		return nil, 0, err
 	}
-	if req, err = r.temper(ctx, s, req); err != nil {
+	if req, err = r.limitSplits(ctx, s, req); err != nil {
 		return nil, 0, err
 	}
 	cursor, err := r.narrow(ctx, s, req.Range)
@@ -173,10 +173,10 @@ func (r *reader) cut(ctx context.Context, s *source, req haul.SplitRequest) (par
 		c.rows = s.table.Rows
 	}
 	if len(c.key) == 0 && r.Snapshot && s.table.Blocks > 0 && !req.Resumable {
-		c.key = blockKey
+		c.key = r.blockKey()
 	}
 	key, whole := names(c.key), []keyRange{{Cursor: cursor}}
-	if !byBlocks(c.key) && !slices.ContainsFunc(s.table.Indexes, func(i Index) bool { return len(key) > 0 && i.Columns[0] == key[0] }) {
+	if !r.byBlocks(c.key) && !slices.ContainsFunc(s.table.Indexes, func(i Index) bool { return len(key) > 0 && i.Columns[0] == key[0] }) {
 		req.MaxRows = 0 // each range costs a scan of the whole table
 	}
 	if len(key) == 0 || req.Count == 1 && req.MaxRows == 0 {
@@ -229,7 +229,7 @@ type cutter struct {
 
 func (c *cutter) points(ctx context.Context, req haul.SplitRequest) ([]point, error) {
 	if c.rows < countBelow {
-		count, err := c.ask(ctx, "COUNT(*)", nil, "")
+		count, err := c.ask(ctx, "COUNT(*)", nil, "", 0)
 		if err != nil || count == nil {
 			return nil, err
 		}
@@ -241,8 +241,8 @@ func (c *cutter) points(ctx context.Context, req haul.SplitRequest) ([]point, er
 	if pieces == 1 {
 		return nil, nil
 	}
-	if byBlocks(c.key) {
-		return blockPoints(c.source.table.Blocks, pieces), nil
+	if c.reader.byBlocks(c.key) {
+		return c.reader.blockPoints(c.source.table.Blocks, pieces), nil
 	}
 	if points, err := c.divide(ctx, pieces); points != nil || err != nil {
 		return points, err
@@ -259,7 +259,7 @@ func (c *cutter) divide(ctx context.Context, pieces int64) ([]point, error) {
 	var ends haul.Record
 	for _, order := range []string{"ASC", "DESC"} { // not every type has MIN and MAX
 		name := c.reader.dialect.Quote(key[0])
-		end, err := c.ask(ctx, name, notNull(c.reader.dialect, c.key), "\nORDER BY "+name+" "+order+" LIMIT 1")
+		end, err := c.ask(ctx, name, notNull(c.reader.dialect, c.key), name+" "+order, 0)
 		if end == nil {
 			return nil, err
 		}
@@ -293,7 +293,7 @@ func (c *cutter) walk(ctx context.Context, step int64) (points []point, _ error)
 	list := Join(names(key), ", ", dialect.Quote)
 	after := notNull(dialect, key)
 	for skip := step; ; {
-		found, err := c.ask(ctx, list, after, fmt.Sprintf("\nORDER BY %s LIMIT 1 OFFSET %d", list, skip))
+		found, err := c.ask(ctx, list, after, list, skip)
 		if found == nil {
 			return points, err
 		}
@@ -324,15 +324,16 @@ func (c *cutter) confirm(ctx context.Context, found haul.Record, after []string)
 	if err != nil {
 		return nil, err
 	}
-	if row, err := c.ask(ctx, "1", append(slices.Clone(after), equal), "\nLIMIT 1"); row == nil {
+	if row, err := c.ask(ctx, "1", append(slices.Clone(after), equal), "", 0); row == nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-// ask returns the one row of a query of the source, or nil.
-func (c *cutter) ask(ctx context.Context, list string, conditions []string, tail string) (haul.Record, error) {
-	query := "SELECT " + list + " FROM " + c.source.from + c.reader.where(slices.Concat(conditions, c.wanted)...) + tail
+// ask returns the row of the source that follows the first skip in an order, or nil.
+func (c *cutter) ask(ctx context.Context, list string, conditions []string, orderBy string, skip int64) (haul.Record, error) {
+	query := "SELECT " + list + " FROM " + c.source.from + c.reader.where(slices.Concat(conditions, c.wanted)...)
+	query = c.reader.dialect.SQL().Page(query, orderBy, skip, 1)
 	var got lastRow
 	if err := within(ctx, planTimeout, func(ctx context.Context) error { return c.reader.dialect.Scan(ctx, c.conn, query, nil, &got) }); err != nil {
 		return nil, fmt.Errorf("split %s: %w", c.source.table.SQL, err)

@@ -69,8 +69,15 @@ func (s store) exec(statements ...string) {
 	}
 }
 
-// want requires a query's one column, with blanks between its values.
 func (s store) want(query, want string) {
+	s.t.Helper()
+	if got := s.column(query); got != want {
+		s.t.Errorf("%s gives %q, want %q", query, got, want)
+	}
+}
+
+// column returns a query's one column, with blanks between its values.
+func (s store) column(query string) string {
 	s.t.Helper()
 	rows, err := s.pool.QueryContext(s.t.Context(), query)
 	if err != nil {
@@ -83,9 +90,10 @@ func (s store) want(query, want string) {
 		err = errors.Join(err, rows.Scan(&cell))
 		cells = append(cells, cell)
 	}
-	if got := strings.Join(cells, " "); got != want || errors.Join(err, rows.Err()) != nil {
-		s.t.Errorf("%s gives %q, want %q (%v, %v)", query, got, want, err, rows.Err())
+	if err = errors.Join(err, rows.Err()); err != nil {
+		s.t.Errorf("%s: %v", query, err)
 	}
+	return strings.Join(cells, " ")
 }
 
 // writer rounds, and writes empty numbers as NULL.

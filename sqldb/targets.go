@@ -22,13 +22,6 @@ func notAName(table string) error {
 	return fmt.Errorf("%s is not the name of a table: quote it", table)
 }
 
-// lookUp is for questions to the catalogue.
-func (t *target) lookUp(ctx context.Context, ask func(context.Context, *sql.Conn) error) error {
-	return t.server.with(ctx, func(conn *sql.Conn) error {
-		return within(ctx, lookUpTimeout, func(ctx context.Context) error { return ask(ctx, conn) })
-	})
-}
-
 func (w *writer) Targets(ctx context.Context, load haul.Load) (targets []haul.Target, _ error) {
 	var bystanders []haul.Target
 	for _, t := range w.targets {
@@ -67,7 +60,7 @@ func (w *writer) describeTarget(ctx context.Context, t *target, f *footprint, lo
 	counts, keyed := f.Countable || f.partition != "", true
 	var fields, key []Field
 	if !w.noFile(t) {
-		err := t.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
+		err := t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
 			table, err := w.dialect.Describe(ctx, conn, t.Table)
 			if err != nil {
 				return err
@@ -235,7 +228,7 @@ func (w *writer) AcceptsColumn(ctx context.Context, name string) (bool, error) {
 			continue
 		}
 		var table Table
-		err := t.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) (err error) {
+		err := t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) (err error) {
 			table, err = w.dialect.Describe(ctx, conn, t.Table)
 			return err
 		})

@@ -52,34 +52,32 @@ func (w *writer) learnLayout(ctx context.Context, t *target, load haul.Load) (*l
 		target: t, types: make([]string, n), keepings: make([]Keeping, n),
 		selected: slices.Repeat([]string{"NULL"}, max(n, 1)), forms: slices.Repeat([]haul.Form{notCompared}, n),
 	}
-	return l, t.server.with(ctx, func(conn *sql.Conn) error {
-		return within(ctx, lookUpTimeout, func(ctx context.Context) (err error) {
-			if l.table, err = w.dialect.Describe(ctx, conn, t.Table); err != nil || n == 0 {
-				return err
+	return l, t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) (err error) {
+		if l.table, err = w.dialect.Describe(ctx, conn, t.Table); err != nil || n == 0 {
+			return err
+		}
+		fields, err := matchColumns(l.table, w.Columns, load)
+		if err != nil {
+			return err
+		}
+		keepings, err := w.dialect.Keepings(ctx, conn, l.table, fields, schema, w.env)
+		if err != nil {
+			return err
+		}
+		var searchable []Field
+		for i, f := range fields {
+			at := f.Position
+			if f.Serial && !schema[at].NotNull {
+				l.keepings[at].Caveat = "it is not compared, as the source may have NULL there, which the database replaces with a number"
+				continue
 			}
-			fields, err := matchColumns(l.table, w.Columns, load)
-			if err != nil {
-				return err
+			l.types[at], l.selected[at], l.keepings[at], l.forms[at] = f.Type, w.dialect.Quote(f.Name), keepings[i], keepings[i].form(schema[at], w.env)
+			if f.Ordered || keepings[i].Searchable {
+				searchable = append(searchable, f)
 			}
-			keepings, err := w.dialect.Keepings(ctx, conn, l.table, fields, schema, w.env)
-			if err != nil {
-				return err
-			}
-			var searchable []Field
-			for i, f := range fields {
-				at := f.Position
-				if f.Serial && !schema[at].NotNull {
-					l.keepings[at].Caveat = "it is not compared, as the source may have NULL there, which the database replaces with a number"
-					continue
-				}
-				l.types[at], l.selected[at], l.keepings[at], l.forms[at] = f.Type, w.dialect.Quote(f.Name), keepings[i], keepings[i].form(schema[at], w.env)
-				if f.Ordered || keepings[i].Searchable {
-					searchable = append(searchable, f)
-				}
-			}
-			l.key = keyPositions(l.table, searchable, schema)
-			return nil
-		})
+		}
+		l.key = keyPositions(l.table, searchable, schema)
+		return nil
 	})
 }
 
@@ -157,11 +155,9 @@ func (w *writer) planVerification(ctx context.Context, load haul.Load, prepared 
 
 // hasRows also shows that the columns may be read.
 func (l *layout) hasRows(ctx context.Context) (has bool, _ error) {
-	err := l.server.with(ctx, func(conn *sql.Conn) error {
-		return within(ctx, planTimeout, func(ctx context.Context) (err error) {
-			has, err = l.server.hasRow(ctx, conn, l.query())
-			return err
-		})
+	err := l.server.withTimeout(ctx, planTimeout, func(ctx context.Context, conn *sql.Conn) (err error) {
+		has, err = l.server.hasRow(ctx, conn, l.query())
+		return err
 	})
 	return has, err
 }

@@ -1,10 +1,13 @@
 package sqlite
 
 import (
+	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/rowhaul/haul"
@@ -38,8 +41,22 @@ func (writeDialect) CreateFile(path string) error {
 	return file.Close()
 }
 
+var plainType = regexp.MustCompile(`(?i)^(?:(?:tiny|small|big)?int|integer|real|float|double|decimal|numeric|n?(?:var)?char|text|blob|bool(?:ean)?|` +
+	`date|time|datetime|timestamp(?:tz)?)(?:\(\d+(?:, ?\d+)?\))?$`)
+
+// nativeType quotes any unusual type, since SQLite takes any text for one. It stores the type without the quotes.
+func nativeType(declared string) string {
+	switch {
+	case declared == "", strings.EqualFold(declared, "ANY"): // outside a STRICT table, ANY turns text into numbers
+		return ""
+	case plainType.MatchString(declared):
+		return declared
+	}
+	return quote(declared)
+}
+
 // ColumnTypes gives no type to a column whose kind is open.
-func (writeDialect) ColumnTypes(schema haul.Schema) ([]string, error) {
+func (writeDialect) ColumnTypes(_ context.Context, _ *sql.Conn, schema haul.Schema) ([]string, error) {
 	types := make([]string, len(schema))
 	for i, c := range schema {
 		types[i] = map[haul.Kind]string{
@@ -48,6 +65,9 @@ func (writeDialect) ColumnTypes(schema haul.Schema) ([]string, error) {
 		}[c.Kind]
 		if c.Kind == haul.KindDecimal && c.Precision > 0 && c.Precision <= exactDigits {
 			types[i] = fmt.Sprintf("DECIMAL(%d,%d)", c.Precision, c.Scale)
+		}
+		if c.Native.Store == "sqlite" && columnOf(c.Name, c.Native.Type).Kind == c.Kind {
+			types[i] = nativeType(c.Native.Type)
 		}
 	}
 	return types, nil

@@ -34,7 +34,7 @@ func TestCreatedTableKeepsLongDecimalsAndTheKey(t *testing.T) {
 	for range 2 {
 		run(t, haul.Job{Reader: sqlite.Reader{Path: from, Table: "s"}, Writer: sqlite.Writer{Path: to, Table: "t", CreateTable: true, Mode: sqlite.Update}})
 	}
-	wantRows(t, db, "SELECT name, type, pk FROM pragma_table_info('t')", `[[a INTEGER 2] [b" TEXT 1] [n TEXT 0] [any  0]]`)
+	wantRows(t, db, "SELECT name, type, pk FROM pragma_table_info('t')", `[[a INT 2] [b" TEXT 1] [n NUMERIC 0] [any  0]]`)
 	wantRows(t, db, "SELECT * FROM t", "[[1 x 1234567890123456789 007]]")
 }
 

@@ -1,0 +1,138 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/sqldb"
+)
+
+func (d dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqldb.Table, error) {
+	parts, isName := sqldb.ParseName(name)
+	if !isName || len(parts) > 2 {
+		return sqldb.Table{SQL: name}, nil
+	}
+	table := sqldb.Table{SQL: sqldb.Join(parts, ".", quote)}
+	columns, err := sqldb.LookUp(ctx, conn, "SHOW FULL COLUMNS FROM "+table.SQL)
+	if err != nil {
+		return table, err
+	}
+	loose := map[string]bool{}
+	for _, c := range columns {
+		loose[c["Field"]] = isLoose(c["Collation"])
+		charset, _, _ := strings.Cut(c["Collation"], "_")
+		extra := strings.ToUpper(c["Extra"])
+		table.Columns = append(table.Columns, sqldb.Column{
+			Name: c["Field"], Type: c["Type"], Collation: c["Collation"], NotNull: c["Null"] == "NO",
+			Generated: strings.Contains(extra, " GENERATED"),
+			Hidden:    strings.Contains(extra, "INVISIBLE"),
+			Serial:    strings.Contains(extra, "AUTO_INCREMENT"),
+			Ordered:   parseType(c["Type"]).ordered(d.wallClock),
+			Store:     "mysql", Charset: charset, Default: defaultOf(c), Comment: c["Comment"],
+		})
+	}
+	table.Indexes, err = describeIndexes(ctx, conn, table.SQL, loose)
+	// A user may have rights to single columns only.
+	if table.IndexesHidden = errorNumber(err) == errTableAccess; err != nil && !table.IndexesHidden {
+		return table, err
+	}
+
+	engines, err := sqldb.LookUp(ctx, conn, "SELECT t.table_type AS kind, e.engine AS name, e.transactions AS safe, "+
+		"IF(t.table_type = 'VIEW', '', t.table_comment) AS comment, VERSION() AS version FROM information_schema.tables t "+
+		"LEFT JOIN information_schema.engines e ON e.engine = t.engine WHERE "+isTable(parts, "t.table_schema", "t.table_name"))
+	if len(engines) == 1 {
+		table.Engine, table.Transactional, table.View = engines[0]["name"], engines[0]["safe"] == "YES", engines[0]["kind"] == "VIEW"
+		table.Volatile, table.Diverts = table.Engine == "MEMORY", table.Engine == "BLACKHOLE"
+		table.Comment = engines[0]["comment"]
+		if strings.Contains(engines[0]["version"], "MariaDB") {
+			err = readMariaDBDefaults(ctx, conn, parts, table.Columns)
+		}
+	}
+	return table, err
+}
+
+// isLoose reports whether a collation may find two strings equal. Most binary ones ignore blanks at the end.
+func isLoose(collation string) bool {
+	return collation != "" && !strings.HasSuffix(collation, "_0900_bin") && !strings.HasSuffix(collation, "_nopad_bin")
+}
+
+// isTable is the condition that two columns of information_schema name a table.
+func isTable(parts []string, databaseColumn, tableColumn string) string {
+	database := "DATABASE()"
+	if len(parts) == 2 {
+		database = textLiteral(parts[0])
+	}
+	return databaseColumn + " = " + database + " AND " + tableColumn + " = " + textLiteral(parts[len(parts)-1])
+}
+
+func describeIndexes(ctx context.Context, conn *sql.Conn, table string, loose map[string]bool) (indexes []sqldb.Index, _ error) {
+	parts, err := sqldb.LookUp(ctx, conn, "SHOW INDEX FROM "+table)
+	for _, part := range parts {
+		if part["Seq_in_index"] == "1" || len(indexes) == 0 {
+			indexes = append(indexes, sqldb.Index{Name: part["Key_name"], Primary: part["Key_name"] == "PRIMARY", Unique: part["Non_unique"] == "0"})
+		}
+		index := &indexes[len(indexes)-1]
+		index.Columns = append(index.Columns, part["Column_name"])
+		index.Prefix = index.Prefix || part["Sub_part"] != ""
+		index.Loose = index.Loose || loose[part["Column_name"]] || index.Prefix
+	}
+	return indexes, err
+}
+
+// estimateRows asks the optimizer, because information_schema may be a day behind.
+func estimateRows(ctx context.Context, conn *sql.Conn, table string) (int64, error) {
+	plan, err := sqldb.LookUp(ctx, conn, "EXPLAIN SELECT 1 FROM "+table)
+	if len(plan) != 1 {
+		if errorNumber(err) != 0 {
+			err = nil // the estimate can be done without
+		}
+		return 0, err
+	}
+	rows, _ := strconv.ParseInt(plan[0]["rows"], 10, 64) // zero means unknown
+	return rows, err
+}
+
+// defaultOf spells as SQL a default that MySQL's SHOW COLUMNS lists.
+func defaultOf(column map[string]string) string {
+	text, given := column["Default"]
+	switch kind := parseType(column["Type"]).kind(false); {
+	case !given:
+		return ""
+	case kind > haul.KindDate && strings.HasPrefix(text, "CURRENT_TIMESTAMP"):
+		return text
+	case strings.Contains(column["Extra"], "DEFAULT_GENERATED"):
+		return "(" + strings.NewReplacer(`\\`, `\`, `\'`, "'").Replace(text) + ")"
+	case kind == haul.KindString, kind >= haul.KindDate, kind == haul.KindBytes && !strings.HasPrefix(text, "0x"):
+		return "'" + strings.NewReplacer(`\`, `\\`, "'", "''").Replace(text) + "'"
+	}
+	return text
+}
+
+// readMariaDBDefaults asks information_schema, because MariaDB's SHOW COLUMNS does not tell text from an expression.
+func readMariaDBDefaults(ctx context.Context, conn *sql.Conn, parts []string, columns []sqldb.Column) error {
+	if !slices.ContainsFunc(columns, func(c sqldb.Column) bool { return c.Default != "" }) {
+		return nil
+	}
+	found, err := sqldb.LookUp(ctx, conn, "SELECT column_name AS name, NULLIF(column_default, 'NULL') AS expression FROM information_schema.columns WHERE "+
+		isTable(parts, "table_schema", "table_name"))
+	defaults := map[string]string{}
+	for _, column := range found {
+		defaults[column["name"]] = column["expression"]
+	}
+	for i := range columns {
+		columns[i].Default = defaults[columns[i].Name]
+	}
+	return err
+}
+
+func (dialect) Catalog(ctx context.Context, conn *sql.Conn, table sqldb.Table) (haul.Table, error) {
+	parts, _ := sqldb.ParseName(table.SQL) // it was spelt from such parts
+	parents, err := sqldb.ForeignKeys(ctx, conn, "SELECT constraint_name AS name, ordinal_position AS place, column_name AS child, "+
+		"referenced_table_name AS parent, NULLIF(referenced_table_schema, table_schema) AS elsewhere, referenced_column_name AS referenced "+
+		"FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL AND "+isTable(parts, "table_schema", "table_name")+" ORDER BY 1, 2", quote)
+	return haul.Table{Comment: table.Comment, Indexes: table.PublicIndexes(), Parents: parents}, err
+}
