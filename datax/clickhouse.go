@@ -6,7 +6,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 func clickhouseReader(p Param) haul.Reader {
@@ -22,7 +22,7 @@ func clickhouseReader(p Param) haul.Reader {
 	binaryColumns, rowSecurity := binary.Texts(), p.Get("rowSecurity").Bool(false)
 	// One query sees one moment, as DataX's does.
 	whole := strings.TrimSpace(strings.Join(key.Texts(), "")) == ""
-	return sqlSource(p, clickhouseAddress(p), func(s sqldb.Source) haul.Reader {
+	return sqlSource(p, clickhouseAddress(p), func(s sqlcore.Source) haul.Reader {
 		r := clickhouse.Reader{Shards: clickhouseShards(s.Shards), Columns: s.Columns, Where: s.Where, Whole: whole, RowSecurity: rowSecurity}
 		if !ownKeys {
 			r.SplitKey = s.SplitKey
@@ -36,7 +36,7 @@ func clickhouseReader(p Param) haul.Reader {
 
 func clickhouseWriter(p Param) haul.Writer {
 	t, lenient := sqlTarget(p, clickhouseAddress(p)), !p.Settings().Strict
-	if t.Mode != sqldb.Insert {
+	if t.Mode != sqlcore.Insert {
 		p.Get("writeMode").Refuse("ClickHouse can only insert; a ReplacingMergeTree table keeps the last row of each key")
 	}
 	return clickhouse.Writer{
@@ -46,7 +46,7 @@ func clickhouseWriter(p Param) haul.Writer {
 	}
 }
 
-func clickhouseShards(shards []sqldb.Shard) []clickhouse.Shard {
+func clickhouseShards(shards []sqlcore.Shard) []clickhouse.Shard {
 	converted := make([]clickhouse.Shard, len(shards))
 	for i, shard := range shards {
 		converted[i] = clickhouse.Shard{DSN: shard.DSN, Table: shard.Table, Query: shard.Query}

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 var (
@@ -145,7 +145,7 @@ func (e *clickhouseEndpoint) apply(jdbcURL Param, key, value string) {
 
 // addClickhouseSettings reads a list such as "max_threads = 2, join_algorithm = 'hash'".
 func addClickhouseSettings(settings url.Values, list string) (ok bool) {
-	for _, assignment := range sqldb.SplitList(list) {
+	for _, assignment := range sqlcore.SplitList(list) {
 		match := clickhouseSetting.FindStringSubmatch(assignment)
 		if match == nil {
 			return false

@@ -4,15 +4,15 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 	"github.com/rowhaul/haul/mysql"
-	"github.com/rowhaul/haul/sqldb"
 )
 
 func mysqlReader(p Param) haul.Reader {
 	session, lenient := p.Get("session").Texts(), !p.Settings().Strict
 	address := mysqlAddress(p)
 	snapshot, gate := p.Get("snapshot").Bool(false), mysqlGate(p.Get("gate"), address)
-	return sqlSource(p, address, func(s sqldb.Source) haul.Reader {
+	return sqlSource(p, address, func(s sqlcore.Source) haul.Reader {
 		return mysql.Reader{
 			DSN: s.DSN, Shards: mysqlShards(s.Shards), Columns: s.Columns, Where: s.Where, SplitKey: s.SplitKey,
 			Session: session, WallClock: true, ZeroDateAsNull: lenient, Snapshot: snapshot, Gate: gate,
@@ -37,7 +37,7 @@ func mysqlGate(p Param, address addressFunc) mysql.Gate {
 	return gate
 }
 
-func mysqlShards(shards []sqldb.Shard) []mysql.Shard {
+func mysqlShards(shards []sqlcore.Shard) []mysql.Shard {
 	converted := make([]mysql.Shard, len(shards))
 	for i, shard := range shards {
 		converted[i] = mysql.Shard(shard)

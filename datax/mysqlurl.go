@@ -12,7 +12,7 @@ import (
 
 	gomysql "github.com/go-sql-driver/mysql"
 
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 var mysqlURLPattern = regexp.MustCompile(`^(?i:jdbc:(?:mysql|mariadb))://(\[[0-9a-fA-F:.]+\]|[\w.-]*)(?::(\d{1,5}))?(?:/([^?]*))?(?:\?(.*))?$`)
@@ -116,7 +116,7 @@ func applyMySQLParameters(config *gomysql.Config, jdbcURL Param, given map[strin
 	config.Timeout, config.ReadTimeout = milliseconds("connectTimeout"), milliseconds("socketTimeout")
 	config.MultiStatements = on("allowMultiQueries")
 	options := []gomysql.Option{gomysql.EnableCompression(on("useCompression"))}
-	for _, assignment := range sqldb.SplitList(given["sessionVariables"]) {
+	for _, assignment := range sqlcore.SplitList(given["sessionVariables"]) {
 		name, value, _ := strings.Cut(assignment, "=")
 		// The prefix keeps a variable from being taken for one of the driver's own parameters.
 		if name = strings.TrimSpace(name); !strings.HasPrefix(name, "@") {

@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 	"github.com/rowhaul/haul/postgres"
-	"github.com/rowhaul/haul/sqldb"
 )
 
 func postgresReader(p Param) haul.Reader {
@@ -14,7 +14,7 @@ func postgresReader(p Param) haul.Reader {
 	if key := p.Get("splitPk"); !snapshot && strings.EqualFold(strings.Join(key.Texts(), ","), "ctid") {
 		key.Failf(`an update changes a row's ctid, so splitting by it needs "snapshot": true`)
 	}
-	return sqlSource(p, postgresAddress(p), func(s sqldb.Source) haul.Reader {
+	return sqlSource(p, postgresAddress(p), func(s sqlcore.Source) haul.Reader {
 		return postgres.Reader{
 			DSN: s.DSN, Shards: postgresShards(s.Shards), Columns: s.Columns, Where: s.Where, SplitKey: s.SplitKey,
 			Snapshot: snapshot, RowSecurity: rowSecurity, Session: session,
@@ -22,10 +22,10 @@ func postgresReader(p Param) haul.Reader {
 	})
 }
 
-func postgresShards(shards []sqldb.Shard) (converted []postgres.Shard) {
+func postgresShards(shards []sqlcore.Shard) (converted []postgres.Shard) {
 	for _, shard := range shards {
-		if _, isName := sqldb.ParseName(shard.Table); isName && strings.HasPrefix(shard.Table, "`") {
-			shard.Table = sqldb.Requote(shard.Table, postgres.Quote) // as eachTable quotes it
+		if _, isName := sqlcore.ParseName(shard.Table); isName && strings.HasPrefix(shard.Table, "`") {
+			shard.Table = sqlcore.Requote(shard.Table, postgres.Quote) // as eachTable quotes it
 		}
 		converted = append(converted, postgres.Shard(shard))
 	}

@@ -4,20 +4,20 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 	"github.com/rowhaul/haul/postgres"
-	"github.com/rowhaul/haul/sqldb"
 )
 
 func postgresWriter(p Param) haul.Writer {
 	t, lenient := sqlTarget(p, postgresAddress(p)), !p.Settings().Strict
 	mode := p.Get("writeMode")
-	if t.Mode == sqldb.Replace {
+	if t.Mode == sqlcore.Replace {
 		mode.Refuse("PostgreSQL has no REPLACE; update sets the listed columns of the old row")
 	}
 	_, key, _ := strings.Cut(mode.Text(""), "(")
 	return postgres.Writer{
 		Shards: postgresShards(t.Shards), Columns: t.Columns, Before: t.Before, After: t.After,
-		Mode: postgres.Mode(t.Mode), Key: sqldb.SplitList(strings.TrimSuffix(strings.TrimSpace(key), ")")),
+		Mode: postgres.Mode(t.Mode), Key: sqlcore.SplitList(strings.TrimSuffix(strings.TrimSpace(key), ")")),
 		Session: p.Get("session").Texts(), Round: rounds(p), EmptyAsNull: p.Get("emptyAsNull").Bool(lenient),
 		CreateTable: p.Get("createTable").Bool(false),
 	}

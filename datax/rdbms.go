@@ -11,7 +11,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/oneshot"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // maxTables bounds what a few characters such as t_[0-999999999] can ask for.
@@ -21,7 +21,7 @@ const maxTables = 100_000
 type addressFunc func(jdbcURL Param) string
 
 // sqlSource reads the parameters that the readers of all SQL databases share. build makes the store's reader of them.
-func sqlSource(p Param, address addressFunc, build func(sqldb.Source) haul.Reader) haul.Reader {
+func sqlSource(p Param, address addressFunc, build func(sqlcore.Source) haul.Reader) haul.Reader {
 	p.Accept("fetchSize", "splitFactor", "splitMode", "samplePercentage")
 	if after := p.Get("postSql"); len(after.Texts()) > 0 {
 		after.doesNotCount("a reader changes nothing, and DataX does not run it either; remove it, or run it after the job")
@@ -40,10 +40,10 @@ func sqlSource(p Param, address addressFunc, build func(sqldb.Source) haul.Reade
 	for _, entry := range p.Get("connection").Required().List() {
 		e := connectionEntry{addresses: soundAddresses(entry.Get("jdbcUrl").Required(), address)}
 		for _, table := range tableList(entry.Get("table")) {
-			e.shards, hasTables = append(e.shards, sqldb.Shard{Table: table}), true
+			e.shards, hasTables = append(e.shards, sqlcore.Shard{Table: table}), true
 		}
 		for _, query := range entry.Get("querySql").Texts() {
-			e.shards, hasQueries = append(e.shards, sqldb.Shard{Query: query}), true
+			e.shards, hasQueries = append(e.shards, sqlcore.Shard{Query: query}), true
 		}
 		if patterns = append(patterns, tableList(entry.Get("eachTable"))...); len(e.shards)+len(patterns) == 0 {
 			entry.Failf("needs table or querySql")
@@ -67,7 +67,7 @@ func sqlSource(p Param, address addressFunc, build func(sqldb.Source) haul.Reade
 			}
 		}
 	case hasTables || len(patterns) > 0:
-		r.source = sqldb.Source{Columns: column.Required().Texts(), Where: where.Text(""), SplitKey: strings.Join(key.Texts(), ",")}
+		r.source = sqlcore.Source{Columns: column.Required().Texts(), Where: where.Text(""), SplitKey: strings.Join(key.Texts(), ",")}
 	}
 	if len(patterns) > 0 {
 		return eachTable(p.Get("connection"), r, patterns)
@@ -105,15 +105,15 @@ func soundAddresses(list Param, address addressFunc) (addresses []string) {
 // connectionEntry is some tables or queries, and the servers of which any one has them.
 type connectionEntry struct {
 	addresses []string
-	shards    []sqldb.Shard
+	shards    []sqlcore.Shard
 }
 
 // choosingReader takes, when a run starts, the first server of each entry that answers and passes the probes.
 type choosingReader struct {
-	source  sqldb.Source
+	source  sqlcore.Source
 	entries []connectionEntry
 	probes  []string
-	build   func(sqldb.Source) haul.Reader
+	build   func(sqlcore.Source) haul.Reader
 }
 
 func (r choosingReader) at(chosen []int) haul.Reader {
@@ -161,7 +161,7 @@ func (r choosingReader) choose(ctx context.Context, env haul.Env) ([]int, error)
 func (r choosingReader) probe(ctx context.Context, address string) error {
 	for i, query := range append([]string{"SELECT 0"}, r.probes...) {
 		var answer probeAnswer
-		if err := r.build(sqldb.Source{Shards: []sqldb.Shard{{DSN: address, Query: query}}}).Read(ctx, haul.Split{}, &answer); err != nil {
+		if err := r.build(sqlcore.Source{Shards: []sqlcore.Shard{{DSN: address, Query: query}}}).Read(ctx, haul.Split{}, &answer); err != nil {
 			return err
 		}
 		if answer != (probeAnswer{rows: 1, zero: true}) {
@@ -194,16 +194,16 @@ func (*probeAnswer) Reject(_ haul.Record, reason error) error { return reason }
 func (*probeAnswer) Note(string, int64)                       {}
 
 // sqlTarget reads the parameters that the writers of all SQL databases share.
-func sqlTarget(p Param, address addressFunc) sqldb.Target {
+func sqlTarget(p Param, address addressFunc) sqlcore.Target {
 	p.Accept("batchSize", "batchByteSize")
-	target := sqldb.Target{Mode: sqlMode(p.Get("writeMode")), Before: p.Get("preSql").Texts(), After: p.Get("postSql").Texts()}
+	target := sqlcore.Target{Mode: sqlMode(p.Get("writeMode")), Before: p.Get("preSql").Texts(), After: p.Get("postSql").Texts()}
 	for _, column := range p.Get("column").Required().Texts() {
-		target.Columns = append(target.Columns, sqldb.SplitList(column)...)
+		target.Columns = append(target.Columns, sqlcore.SplitList(column)...)
 	}
 	for _, entry := range p.Get("connection").Required().List() {
 		dsn := address(entry.Get("jdbcUrl").Required())
 		for _, table := range tableList(entry.Get("table").Required()) {
-			target.Shards = append(target.Shards, sqldb.Shard{DSN: dsn, Table: table})
+			target.Shards = append(target.Shards, sqlcore.Shard{DSN: dsn, Table: table})
 		}
 	}
 	return target
@@ -211,15 +211,15 @@ func sqlTarget(p Param, address addressFunc) sqldb.Target {
 
 var sqlModePattern = regexp.MustCompile(`^(?:(insert)|(insert\s+ignore)|(replace)|(update)\s*(?:\(.*\))?)$`)
 
-func sqlMode(p Param) sqldb.Mode {
+func sqlMode(p Param) sqlcore.Mode {
 	match := sqlModePattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(p.Text("insert"))))
-	for i, mode := range []sqldb.Mode{sqldb.Insert, sqldb.Ignore, sqldb.Replace, sqldb.Update} {
+	for i, mode := range []sqlcore.Mode{sqlcore.Insert, sqlcore.Ignore, sqlcore.Replace, sqlcore.Update} {
 		if match != nil && match[i+1] != "" {
 			return mode
 		}
 	}
 	p.Failf("must be insert, insert ignore, replace or update, not %.40q", p.Text(""))
-	return sqldb.Insert
+	return sqlcore.Insert
 }
 
 var tableRangePattern = regexp.MustCompile(`^((?:\w+\.)?\w+)\[(\d{1,18})-(\d{1,18})\](.*)$`)
@@ -227,7 +227,7 @@ var tableRangePattern = regexp.MustCompile(`^((?:\w+\.)?\w+)\[(\d{1,18})-(\d{1,1
 // tableList expands lists such as "a, b" and ranges such as t_[00-15].
 func tableList(p Param) (tables []string) {
 	for _, text := range p.Texts() {
-		for _, table := range sqldb.SplitList(text) {
+		for _, table := range sqlcore.SplitList(text) {
 			expanded, ok := expandRange(table, maxTables-len(tables))
 			if !ok {
 				p.Failf("names more than %d tables", maxTables)

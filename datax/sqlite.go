@@ -4,14 +4,14 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 	"github.com/rowhaul/haul/sqlite"
 )
 
 func sqliteReader(p Param) haul.Reader {
 	p.Accept("username", "password")
 	session := p.Get("session").Texts()
-	return sqlSource(p, sqliteAddress, func(s sqldb.Source) haul.Reader {
+	return sqlSource(p, sqliteAddress, func(s sqlcore.Source) haul.Reader {
 		return sqlite.Reader{Path: s.DSN, Shards: sqliteShards(s.Shards), Columns: s.Columns, Where: s.Where, SplitKey: s.SplitKey, Session: session}
 	})
 }
@@ -24,7 +24,7 @@ func sqliteAddress(jdbcURL Param) string {
 	return strings.TrimPrefix(path, "file:")
 }
 
-func sqliteShards(shards []sqldb.Shard) []sqlite.Shard {
+func sqliteShards(shards []sqlcore.Shard) []sqlite.Shard {
 	converted := make([]sqlite.Shard, len(shards))
 	for i, shard := range shards {
 		converted[i] = sqlite.Shard{Path: shard.DSN, Table: shard.Table, Query: shard.Query}

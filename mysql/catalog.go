@@ -8,16 +8,16 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-func (d dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqldb.Table, error) {
-	parts, isName := sqldb.ParseName(name)
+func (d dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlcore.Table, error) {
+	parts, isName := sqlcore.ParseName(name)
 	if !isName || len(parts) > 2 {
-		return sqldb.Table{SQL: name}, nil
+		return sqlcore.Table{SQL: name}, nil
 	}
-	table := sqldb.Table{SQL: sqldb.Join(parts, ".", quote)}
-	columns, err := sqldb.LookUp(ctx, conn, "SHOW FULL COLUMNS FROM "+table.SQL)
+	table := sqlcore.Table{SQL: sqlcore.Join(parts, ".", quote)}
+	columns, err := sqlcore.LookUp(ctx, conn, "SHOW FULL COLUMNS FROM "+table.SQL)
 	if err != nil {
 		return table, err
 	}
@@ -26,7 +26,7 @@ func (d dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sql
 		loose[c["Field"]] = isLoose(c["Collation"])
 		charset, _, _ := strings.Cut(c["Collation"], "_")
 		extra := strings.ToUpper(c["Extra"])
-		table.Columns = append(table.Columns, sqldb.Column{
+		table.Columns = append(table.Columns, sqlcore.Column{
 			Name: c["Field"], Type: c["Type"], Collation: c["Collation"], NotNull: c["Null"] == "NO",
 			Generated: strings.Contains(extra, " GENERATED"),
 			Hidden:    strings.Contains(extra, "INVISIBLE"),
@@ -41,7 +41,7 @@ func (d dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sql
 		return table, err
 	}
 
-	engines, err := sqldb.LookUp(ctx, conn, "SELECT t.table_type AS kind, e.engine AS name, e.transactions AS safe, "+
+	engines, err := sqlcore.LookUp(ctx, conn, "SELECT t.table_type AS kind, e.engine AS name, e.transactions AS safe, "+
 		"IF(t.table_type = 'VIEW', '', t.table_comment) AS comment, VERSION() AS version FROM information_schema.tables t "+
 		"LEFT JOIN information_schema.engines e ON e.engine = t.engine WHERE "+isTable(parts, "t.table_schema", "t.table_name"))
 	if len(engines) == 1 {
@@ -69,11 +69,11 @@ func isTable(parts []string, databaseColumn, tableColumn string) string {
 	return databaseColumn + " = " + database + " AND " + tableColumn + " = " + textLiteral(parts[len(parts)-1])
 }
 
-func describeIndexes(ctx context.Context, conn *sql.Conn, table string, loose map[string]bool) (indexes []sqldb.Index, _ error) {
-	parts, err := sqldb.LookUp(ctx, conn, "SHOW INDEX FROM "+table)
+func describeIndexes(ctx context.Context, conn *sql.Conn, table string, loose map[string]bool) (indexes []sqlcore.Index, _ error) {
+	parts, err := sqlcore.LookUp(ctx, conn, "SHOW INDEX FROM "+table)
 	for _, part := range parts {
 		if part["Seq_in_index"] == "1" || len(indexes) == 0 {
-			indexes = append(indexes, sqldb.Index{Name: part["Key_name"], Primary: part["Key_name"] == "PRIMARY", Unique: part["Non_unique"] == "0"})
+			indexes = append(indexes, sqlcore.Index{Name: part["Key_name"], Primary: part["Key_name"] == "PRIMARY", Unique: part["Non_unique"] == "0"})
 		}
 		index := &indexes[len(indexes)-1]
 		index.Columns = append(index.Columns, part["Column_name"])
@@ -85,7 +85,7 @@ func describeIndexes(ctx context.Context, conn *sql.Conn, table string, loose ma
 
 // estimateRows asks the optimizer, because information_schema may be a day behind.
 func estimateRows(ctx context.Context, conn *sql.Conn, table string) (int64, error) {
-	plan, err := sqldb.LookUp(ctx, conn, "EXPLAIN SELECT 1 FROM "+table)
+	plan, err := sqlcore.LookUp(ctx, conn, "EXPLAIN SELECT 1 FROM "+table)
 	if len(plan) != 1 {
 		if errorNumber(err) != 0 {
 			err = nil // the estimate can be done without
@@ -113,11 +113,11 @@ func defaultOf(column map[string]string) string {
 }
 
 // readMariaDBDefaults asks information_schema, because MariaDB's SHOW COLUMNS does not tell text from an expression.
-func readMariaDBDefaults(ctx context.Context, conn *sql.Conn, parts []string, columns []sqldb.Column) error {
-	if !slices.ContainsFunc(columns, func(c sqldb.Column) bool { return c.Default != "" }) {
+func readMariaDBDefaults(ctx context.Context, conn *sql.Conn, parts []string, columns []sqlcore.Column) error {
+	if !slices.ContainsFunc(columns, func(c sqlcore.Column) bool { return c.Default != "" }) {
 		return nil
 	}
-	found, err := sqldb.LookUp(ctx, conn, "SELECT column_name AS name, NULLIF(column_default, 'NULL') AS expression FROM information_schema.columns WHERE "+
+	found, err := sqlcore.LookUp(ctx, conn, "SELECT column_name AS name, NULLIF(column_default, 'NULL') AS expression FROM information_schema.columns WHERE "+
 		isTable(parts, "table_schema", "table_name"))
 	defaults := map[string]string{}
 	for _, column := range found {
@@ -129,9 +129,9 @@ func readMariaDBDefaults(ctx context.Context, conn *sql.Conn, parts []string, co
 	return err
 }
 
-func (dialect) Catalog(ctx context.Context, conn *sql.Conn, table sqldb.Table) (haul.Table, error) {
-	parts, _ := sqldb.ParseName(table.SQL) // it was spelt from such parts
-	parents, err := sqldb.ForeignKeys(ctx, conn, "SELECT constraint_name AS name, ordinal_position AS place, column_name AS child, "+
+func (dialect) Catalog(ctx context.Context, conn *sql.Conn, table sqlcore.Table) (haul.Table, error) {
+	parts, _ := sqlcore.ParseName(table.SQL) // it was spelt from such parts
+	parents, err := sqlcore.ForeignKeys(ctx, conn, "SELECT constraint_name AS name, ordinal_position AS place, column_name AS child, "+
 		"referenced_table_name AS parent, NULLIF(referenced_table_schema, table_schema) AS elsewhere, referenced_column_name AS referenced "+
 		"FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL AND "+isTable(parts, "table_schema", "table_name")+" ORDER BY 1, 2", quote)
 	return haul.Table{Comment: table.Comment, Indexes: table.PublicIndexes(), Parents: parents}, err

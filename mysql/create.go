@@ -7,10 +7,10 @@ import (
 	"fmt"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-var _ sqldb.Rehearser = writeDialect{}
+var _ sqlcore.Rehearser = writeDialect{}
 
 const (
 	maxDecimalDigits, maxDecimalScale = 65, 30
@@ -20,7 +20,7 @@ const (
 	exactCollation = "/*!80017 COLLATE utf8mb4_0900_bin */ /*M!100202 COLLATE utf8mb4_nopad_bin */"
 )
 
-func (writeDialect) QuoteTable(name string) string { return sqldb.Requote(name, quote) }
+func (writeDialect) QuoteTable(name string) string { return sqlcore.Requote(name, quote) }
 
 func (writeDialect) NoTable(err error) bool { return errorNumber(err) == errNoTable }
 

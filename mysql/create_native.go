@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // A schema may come from anywhere, so a type is declared only if it matches one of these from end to end.
@@ -44,7 +44,7 @@ func newNativeTypes(ctx context.Context, conn *sql.Conn, schema haul.Schema) (*n
 	if !slices.ContainsFunc(schema, func(c haul.Column) bool { return c.Native.Store == "mysql" }) {
 		return n, nil
 	}
-	collations, err := sqldb.LookUp(ctx, conn, "SELECT collation_name AS name, character_set_name AS charset, maxlen AS width "+
+	collations, err := sqlcore.LookUp(ctx, conn, "SELECT collation_name AS name, character_set_name AS charset, maxlen AS width "+
 		"FROM information_schema.collations JOIN information_schema.character_sets USING (character_set_name)")
 	if err != nil {
 		return nil, err
@@ -55,7 +55,7 @@ func newNativeTypes(ctx context.Context, conn *sql.Conn, schema haul.Schema) (*n
 	}
 	for _, c := range schema {
 		if name := c.Native.Type; mariaDBType.MatchString(name) {
-			err := sqldb.Exec(ctx, conn, "DO CAST(NULL AS "+name+")")
+			err := sqlcore.Exec(ctx, conn, "DO CAST(NULL AS "+name+")")
 			if unlessRefused(err) != nil {
 				return nil, err
 			}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/remote"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // dialect is what reading and writing share.
@@ -56,7 +56,7 @@ func dialBuffered(ctx context.Context, network, address string) (net.Conn, error
 	if err != nil {
 		return nil, err
 	}
-	conn = sqldb.Watch(ctx, conn)
+	conn = sqlcore.Watch(ctx, conn)
 	return bufferedConn{conn, bufio.NewReaderSize(conn, 128<<10)}, nil
 }
 
@@ -65,10 +65,10 @@ func (d dialect) setUp(ctx context.Context, conn *sql.Conn, ours ...string) erro
 	// This is SET NAMES, but keeps a collation of utf8mb4 that the DSN chose.
 	const setNames = "SET character_set_client = utf8mb4, character_set_results = utf8mb4, " +
 		"collation_connection = IF(@@character_set_connection = 'utf8mb4', @@collation_connection, 'utf8mb4_general_ci')"
-	if err := sqldb.Exec(ctx, conn, append([]string{setNames}, ours...)...); err != nil || len(d.session) == 0 {
+	if err := sqlcore.Exec(ctx, conn, append([]string{setNames}, ours...)...); err != nil || len(d.session) == 0 {
 		return err
 	}
-	if err := sqldb.ExecGiven(ctx, conn, "of the session", d.session); err != nil {
+	if err := sqlcore.ExecGiven(ctx, conn, "of the session", d.session); err != nil {
 		return err
 	}
 	var sets string
@@ -78,18 +78,18 @@ func (d dialect) setUp(ctx context.Context, conn *sql.Conn, ours ...string) erro
 	case err != nil || strings.Count(sets, "utf8mb4") == 3:
 		return err
 	case strings.Count(sets, "utf8") == 3:
-		return sqldb.Exec(ctx, conn, setNames) // the three-byte kind would turn emoji into question marks
+		return sqlcore.Exec(ctx, conn, setNames) // the three-byte kind would turn emoji into question marks
 	}
 	return fmt.Errorf("the session's character sets must stay UTF-8, and are %s", sets)
 }
 
-func (dialect) SQL() sqldb.SQL {
-	own := sqldb.CommonSQL()
+func (dialect) SQL() sqlcore.SQL {
+	own := sqlcore.CommonSQL()
 	own.Partitions = "%s PARTITION (%s)"
 	return own
 }
 
-func (dialect) Release(conn *sql.Conn) { sqldb.Discard(conn) }
+func (dialect) Release(conn *sql.Conn) { sqlcore.Discard(conn) }
 
 func (dialect) Quote(name string) string { return quote(name) }
 

@@ -15,14 +15,14 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/cell/decimal"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 var errTooLarge = errors.New("the row is larger than max_allowed_packet")
 
 // field is a column to write.
 type field struct {
-	sqldb.Field
+	sqlcore.Field
 	columnType
 	kind haul.Kind
 }
@@ -77,7 +77,7 @@ func (l *loader) appendValue(dst []byte, f *field, v haul.Value, task *haul.Task
 		return l.appendDate(dst, f, v, task)
 	}
 	if l.emptyAsNull && v.Kind() == haul.KindString && len(v.Raw()) == 0 {
-		task.Note(sqldb.NoteEmpty, 1)
+		task.Note(sqlcore.NoteEmpty, 1)
 		return l.appendNull(dst, f)
 	}
 	switch {

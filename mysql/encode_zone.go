@@ -13,7 +13,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/cell/civil"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 const (
@@ -41,8 +41,8 @@ func offsetSQL(moment string) string {
 }
 
 // learnZone asks the server, since nobody else knows what its SYSTEM zone is. Only a TIMESTAMP needs it.
-func learnZone(ctx context.Context, conn *sql.Conn, fields []sqldb.Field) (z sessionZone, err error) {
-	if !slices.ContainsFunc(fields, func(f sqldb.Field) bool { return parseType(f.Type).name == "timestamp" }) {
+func learnZone(ctx context.Context, conn *sql.Conn, fields []sqlcore.Field) (z sessionZone, err error) {
+	if !slices.ContainsFunc(fields, func(f sqlcore.Field) bool { return parseType(f.Type).name == "timestamp" }) {
 		return z, nil
 	}
 	var name string
@@ -68,7 +68,7 @@ func findChanges(ctx context.Context, conn *sql.Conn) ([]period, error) {
 	}
 	start := fmt.Sprintf("(a.n * %d + b.n) * %d", probeRoot, probeSeconds)
 	end := fmt.Sprintf("LEAST(%s + %d, IF(%[1]s < 2147483647, 2147483647, 4294967295))", start, probeSeconds) // some servers end in 2038
-	found, err := sqldb.LookUp(ctx, conn, fmt.Sprintf("SELECT %s AS moment, %s AS ahead FROM (%s) a, (%[3]s) b WHERE %[2]s <> %[4]s",
+	found, err := sqlcore.LookUp(ctx, conn, fmt.Sprintf("SELECT %s AS moment, %s AS ahead FROM (%s) a, (%[3]s) b WHERE %[2]s <> %[4]s",
 		end, offsetSQL(end), numbers, offsetSQL(start)))
 	if err != nil || len(found) == 0 {
 		return nil, err
@@ -80,7 +80,7 @@ func findChanges(ctx context.Context, conn *sql.Conn) ([]period, error) {
 		into[i] = &offsets[i]
 	}
 	for step := int64(probeSeconds / 2); step > 0; step /= 2 {
-		earlier := sqldb.Join(changes, ", ", func(p period) string { return offsetSQL(fmt.Sprint(p.start - step)) })
+		earlier := sqlcore.Join(changes, ", ", func(p period) string { return offsetSQL(fmt.Sprint(p.start - step)) })
 		if err := conn.QueryRowContext(ctx, "SELECT "+earlier).Scan(into...); err != nil {
 			return nil, err
 		}

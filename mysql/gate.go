@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // Gate slows a [Reader] to about 100 rows a second for each worker while a bound is passed, or
@@ -24,7 +24,7 @@ type Gate struct {
 	Replicas []string
 }
 
-func (g Gate) gauges() (gauges []sqldb.Gauge, _ error) {
+func (g Gate) gauges() (gauges []sqlcore.Gauge, _ error) {
 	switch {
 	case g.MaxThreadsRunning < 0 || g.MaxLag < 0:
 		return nil, errors.New("a bound of the gate is negative")
@@ -32,16 +32,16 @@ func (g Gate) gauges() (gauges []sqldb.Gauge, _ error) {
 		return nil, errors.New("the gate has replicas, and no bound on their lag")
 	}
 	if g.MaxThreadsRunning > 0 {
-		gauges = append(gauges, sqldb.Gauge{Excess: g.threads})
+		gauges = append(gauges, sqlcore.Gauge{Excess: g.threads})
 	}
 	if g.MaxLag > 0 && len(g.Replicas) == 0 {
-		gauges = append(gauges, sqldb.Gauge{Excess: g.lag})
+		gauges = append(gauges, sqlcore.Gauge{Excess: g.lag})
 	}
 	for _, dsn := range g.Replicas {
 		if dsn == "" {
 			return nil, errors.New("a replica of the gate has no DSN")
 		}
-		gauges = append(gauges, sqldb.Gauge{DSN: dsn, Excess: g.lag})
+		gauges = append(gauges, sqlcore.Gauge{DSN: dsn, Excess: g.lag})
 	}
 	return gauges, nil
 }
@@ -60,7 +60,7 @@ func (g Gate) threads(ctx context.Context, conn *sql.Conn) (string, error) {
 func replication(ctx context.Context, conn *sql.Conn) (channels []map[string]string, err error) {
 	// MariaDB, MySQL since 8.0.22, and older MySQL.
 	for _, question := range []string{"SHOW ALL SLAVES STATUS", "SHOW REPLICA STATUS", "SHOW SLAVE STATUS"} {
-		if channels, err = sqldb.LookUp(ctx, conn, question); errorNumber(err) != errSyntax {
+		if channels, err = sqlcore.LookUp(ctx, conn, question); errorNumber(err) != errSyntax {
 			break
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/remote"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 const (
@@ -61,7 +61,7 @@ func (readDialect) Transactions(ctx context.Context, conn *sql.Conn, tables []st
 	if err := s.findTables(ctx, conn, tables); err != nil {
 		return h, unlessRefused(err)
 	}
-	sessions, err := sqldb.LookUp(ctx, conn, "SELECT id AS id, user AS user, db AS db, command AS command, time AS time, info AS info "+
+	sessions, err := sqlcore.LookUp(ctx, conn, "SELECT id AS id, user AS user, db AS db, command AS command, time AS time, info AS info "+
 		"FROM information_schema.processlist WHERE id <> CONNECTION_ID()")
 	if err == nil {
 		err = s.findLocks(ctx, conn)
@@ -114,12 +114,12 @@ func age(seconds string) time.Duration {
 
 func (s *survey) findTables(ctx context.Context, conn *sql.Conn, tables []string) error {
 	for _, table := range tables {
-		parts, _ := sqldb.ParseName(table)
+		parts, _ := sqlcore.ParseName(table)
 		if len(parts) != 2 {
 			continue
 		}
 		is := isTable(parts, "table_schema", "table_name")
-		found, err := sqldb.LookUp(ctx, conn, "SELECT engine AS engine, EXISTS (SELECT 1 FROM information_schema.views WHERE "+is+
+		found, err := sqlcore.LookUp(ctx, conn, "SELECT engine AS engine, EXISTS (SELECT 1 FROM information_schema.views WHERE "+is+
 			" AND view_definition = '') AS withheld FROM information_schema.tables WHERE "+is)
 		if err != nil {
 			return err
@@ -148,7 +148,7 @@ func (s *survey) findLocks(ctx context.Context, conn *sql.Conn) error {
 	if err != nil || !complete {
 		return unlessRefused(err)
 	}
-	locks, err := sqldb.LookUp(ctx, conn, "SELECT t.processlist_id AS id, l.object_schema AS db, l.object_name AS name, l.lock_type AS type "+
+	locks, err := sqlcore.LookUp(ctx, conn, "SELECT t.processlist_id AS id, l.object_schema AS db, l.object_name AS name, l.lock_type AS type "+
 		"FROM performance_schema.metadata_locks l JOIN performance_schema.threads t ON t.thread_id = l.owner_thread_id WHERE l.object_type = 'TABLE'")
 	if err != nil {
 		return unlessRefused(err)
@@ -205,11 +205,11 @@ type transaction struct {
 // whose start also dates the others, in whichever zone the server shows them.
 func listTransactions(ctx context.Context, conn *sql.Conn) (list []transaction, fresh bool, _ error) {
 	began := time.Now()
-	if err := sqldb.Exec(ctx, conn, beginReadOnly); err != nil {
+	if err := sqlcore.Exec(ctx, conn, beginReadOnly); err != nil {
 		return nil, false, err
 	}
 	for try := range listTries {
-		found, err := sqldb.LookUp(ctx, conn, "SELECT trx_mysql_thread_id AS id, trx_mysql_thread_id = CONNECTION_ID() AS own, TO_SECONDS(trx_started) AS began, "+
+		found, err := sqlcore.LookUp(ctx, conn, "SELECT trx_mysql_thread_id AS id, trx_mysql_thread_id = CONNECTION_ID() AS own, TO_SECONDS(trx_started) AS began, "+
 			"trx_is_read_only AS `reads`, trx_rows_modified + trx_lock_structs > 0 AS wrote, UNIX_TIMESTAMP() AS now FROM information_schema.innodb_trx")
 		if err != nil {
 			return nil, false, err

@@ -11,15 +11,15 @@ import (
 	gomysql "github.com/go-sql-driver/mysql"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-var _ sqldb.Cascader = writeDialect{}
+var _ sqlcore.Cascader = writeDialect{}
 
 // Cascade sees only the tables on which the login has some privilege.
-func (writeDialect) Cascade(ctx context.Context, conn *sql.Conn, table sqldb.Table) (string, error) {
-	parts, _ := sqldb.ParseName(table.SQL) // it was spelt from such parts
-	found, err := sqldb.LookUp(ctx, conn, "SELECT table_name AS name FROM information_schema.referential_constraints "+
+func (writeDialect) Cascade(ctx context.Context, conn *sql.Conn, table sqlcore.Table) (string, error) {
+	parts, _ := sqlcore.ParseName(table.SQL) // it was spelt from such parts
+	found, err := sqlcore.LookUp(ctx, conn, "SELECT table_name AS name FROM information_schema.referential_constraints "+
 		"WHERE @@foreign_key_checks AND delete_rule IN ('CASCADE', 'SET NULL') AND "+isTable(parts, "unique_constraint_schema", "referenced_table_name"))
 	if len(found) == 0 {
 		return "", err
@@ -28,7 +28,7 @@ func (writeDialect) Cascade(ctx context.Context, conn *sql.Conn, table sqldb.Tab
 }
 
 // byNumber parts the rows of an update by whether they have a value for the AUTO_INCREMENT column, if some have none.
-func (l *loader) byNumber(rows sqldb.Rows) (numbered, unnumbered []int) {
+func (l *loader) byNumber(rows sqlcore.Rows) (numbered, unnumbered []int) {
 	at := slices.IndexFunc(l.fields, func(f field) bool { return f.Serial && !f.Source.NotNull })
 	if l.mode != Update || l.keepsNumber || at < 0 {
 		return nil, nil
@@ -43,7 +43,7 @@ func (l *loader) byNumber(rows sqldb.Rows) (numbered, unnumbered []int) {
 	return numbered, unnumbered
 }
 
-func (l *loader) loadByNumber(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, numbered, unnumbered []int) (sqldb.Outcome, error) {
+func (l *loader) loadByNumber(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, numbered, unnumbered []int) (sqlcore.Outcome, error) {
 	outcome, err := l.loadSome(ctx, conn, rows, numbered)
 	if err != nil {
 		return outcome, err
@@ -59,16 +59,16 @@ func (l *loader) loadByNumber(ctx context.Context, conn *sql.Conn, rows sqldb.Ro
 // lookUpKeys is how many keys one query asks for. With 1,000, MariaDB makes a table of them, which has a collation of its own.
 const lookUpKeys = 999
 
-// ownKey is a [sqldb.Key] that is at risk.
+// ownKey is a [sqlcore.Key] that is at risk.
 type ownKey struct {
-	*sqldb.Key
+	*sqlcore.Key
 	fields []field
 	// speller makes literals.
 	speller *loader
 }
 
-func (l *loader) learnKey(ctx context.Context, conn *sql.Conn, columns []sqldb.Field) error {
-	key := sqldb.SourceKey(l.table, columns, sqldb.Mode(l.mode))
+func (l *loader) learnKey(ctx context.Context, conn *sql.Conn, columns []sqlcore.Field) error {
+	key := sqlcore.SourceKey(l.table, columns, sqlcore.Mode(l.mode))
 	if l.mode == Insert || !key.AtRisk() {
 		return nil
 	}
@@ -80,14 +80,14 @@ func (l *loader) learnKey(ctx context.Context, conn *sql.Conn, columns []sqldb.F
 		l.mode, l.resets = Update, true
 		l.spellInsert()
 	}
-	if err := sqldb.Exec(ctx, conn, l.key.query()+"1 = 0"); err != nil {
+	if err := sqlcore.Exec(ctx, conn, l.key.query()+"1 = 0"); err != nil {
 		return fmt.Errorf("%s may take rows with different keys for one, so its key must be read to keep them apart: %w", l.table.SQL, err)
 	}
 	return nil
 }
 
 func (k *ownKey) list() string {
-	return sqldb.Join(k.fields, ", ", func(f field) string { return quote(f.Name) })
+	return sqlcore.Join(k.fields, ", ", func(f field) string { return quote(f.Name) })
 }
 
 func (k *ownKey) query() string {
@@ -95,9 +95,9 @@ func (k *ownKey) query() string {
 }
 
 // updateApart saves the looking up of keys, unless the update complains.
-func (l *loader) updateApart(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (sqldb.Outcome, error) {
-	if err := sqldb.Exec(ctx, conn, "SAVEPOINT haul_trial"); err != nil {
-		return sqldb.Outcome{}, err
+func (l *loader) updateApart(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (sqlcore.Outcome, error) {
+	if err := sqlcore.Exec(ctx, conn, "SAVEPOINT haul_trial"); err != nil {
+		return sqlcore.Outcome{}, err
 	}
 	wary := *l
 	wary.wary = true
@@ -106,24 +106,24 @@ func (l *loader) updateApart(ctx context.Context, conn *sql.Conn, rows sqldb.Row
 	if _, bad := errors.AsType[*haul.RowError](err); !bad {
 		return outcome, err
 	}
-	if err := sqldb.Exec(ctx, conn, "ROLLBACK TO SAVEPOINT haul_trial"); err != nil {
-		return sqldb.Outcome{}, err
+	if err := sqlcore.Exec(ctx, conn, "ROLLBACK TO SAVEPOINT haul_trial"); err != nil {
+		return sqlcore.Outcome{}, err
 	}
 	return l.loadApart(ctx, conn, rows)
 }
 
 // alarm is an assignment that changes nothing, and whose cast draws a warning if the old row has another key.
 func (k *ownKey) alarm() string {
-	same := sqldb.Join(k.fields, " AND ", func(f field) string { return quote(f.Name) + " <=> VALUES(" + quote(f.Name) + ")" })
+	same := sqlcore.Join(k.fields, " AND ", func(f field) string { return quote(f.Name) + " <=> VALUES(" + quote(f.Name) + ")" })
 	return fmt.Sprintf("%s = IF(CAST(IF(%s, '1', 'another key') AS SIGNED), %[1]s, %[1]s), ", quote(k.fields[0].Name), same)
 }
 
 // loadApart leaves to the mode only the rows whose very keys are in the table. The others are inserted,
 // so that the server itself tells of any that meets a row, be it one that another split has yet to commit.
-func (l *loader) loadApart(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (sqldb.Outcome, error) {
+func (l *loader) loadApart(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (sqlcore.Outcome, error) {
 	stored, err := l.key.stored(ctx, conn, rows)
 	if err != nil {
-		return sqldb.Outcome{}, err
+		return sqlcore.Outcome{}, err
 	}
 	var old, fresh []int
 	for i, found := range stored {
@@ -139,10 +139,10 @@ func (l *loader) loadApart(ctx context.Context, conn *sql.Conn, rows sqldb.Rows)
 	}
 	inserted, err := l.inserter(Insert).loadSome(ctx, conn, rows, fresh)
 	if len(fresh) == 1 && errorNumber(err) == errDuplicate {
-		inserted.Rejected, err = []sqldb.Rejection{{Row: fresh[0], Reason: err}}, nil
+		inserted.Rejected, err = []sqlcore.Rejection{{Row: fresh[0], Reason: err}}, nil
 	}
 	for i := 0; i < len(inserted.Rejected) && err == nil; i++ {
-		var alone sqldb.Outcome
+		var alone sqlcore.Outcome
 		alone, err = l.loadRefused(ctx, conn, rows, inserted.Rejected[i])
 		outcome.Ignored, outcome.Rejected = outcome.Ignored+alone.Ignored, append(outcome.Rejected, alone.Rejected...)
 	}
@@ -151,21 +151,21 @@ func (l *loader) loadApart(ctx context.Context, conn *sql.Conn, rows sqldb.Rows)
 
 // loadOld loads rows whose very keys are in the table. An update of such a row fails if it meets
 // another as well, but REPLACE would delete both.
-func (l *loader) loadOld(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, places []int) (sqldb.Outcome, error) {
+func (l *loader) loadOld(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, places []int) (sqlcore.Outcome, error) {
 	by := l
 	if l.mode == Replace && len(l.key.Rivals) > 0 {
 		by = l.inserter(Insert)
 		if _, err := l.key.inLists(rows.Pick(places), func(condition string) error {
-			return sqldb.Exec(ctx, conn, "DELETE FROM "+l.table.SQL+" WHERE "+condition)
+			return sqlcore.Exec(ctx, conn, "DELETE FROM "+l.table.SQL+" WHERE "+condition)
 		}); rowsFault(err) {
-			return sqldb.Outcome{}, l.badRow(err)
+			return sqlcore.Outcome{}, l.badRow(err)
 		} else if err != nil {
-			return sqldb.Outcome{}, err
+			return sqlcore.Outcome{}, err
 		}
 	}
 	outcome, err := by.loadSome(ctx, conn, rows, places)
 	if by != l && len(outcome.Rejected) > 0 { // their old rows must come back
-		outcome, err = sqldb.Outcome{}, outcome.Rejected[0].Reason
+		outcome, err = sqlcore.Outcome{}, outcome.Rejected[0].Reason
 	}
 	for i, refused := range outcome.Rejected {
 		outcome.Rejected[i].Reason = l.taken(refused.Reason)
@@ -186,23 +186,23 @@ func (l *loader) taken(err error) error {
 	return err
 }
 
-func namesIndex(duplicate error, index sqldb.Index) bool {
+func namesIndex(duplicate error, index sqlcore.Index) bool {
 	return strings.HasSuffix(duplicate.Error(), "'"+index.Name+"'") || strings.HasSuffix(duplicate.Error(), "."+index.Name+"'")
 }
 
 // loadRefused gives the mode a row that could not be inserted, if its own key has come meanwhile.
-func (l *loader) loadRefused(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, refused sqldb.Rejection) (sqldb.Outcome, error) {
+func (l *loader) loadRefused(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, refused sqlcore.Rejection) (sqlcore.Outcome, error) {
 	if errorNumber(refused.Reason) != errDuplicate {
-		return sqldb.Outcome{Rejected: []sqldb.Rejection{refused}}, nil
+		return sqlcore.Outcome{Rejected: []sqlcore.Rejection{refused}}, nil
 	}
-	if bad, err := l.clashing(ctx, conn, rows, []sqldb.Rejection{refused}); len(bad) > 0 || err != nil {
-		return sqldb.Outcome{Rejected: bad}, err
+	if bad, err := l.clashing(ctx, conn, rows, []sqlcore.Rejection{refused}); len(bad) > 0 || err != nil {
+		return sqlcore.Outcome{Rejected: bad}, err
 	}
 	return l.loadOld(ctx, conn, rows, []int{refused.Row})
 }
 
 // loadSome loads the rows at some places, which are in order.
-func (l *loader) loadSome(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, places []int) (sqldb.Outcome, error) {
+func (l *loader) loadSome(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, places []int) (sqlcore.Outcome, error) {
 	outcome, err := l.load(ctx, conn, rows.Pick(places))
 	for i := range outcome.Rejected {
 		outcome.Rejected[i].Row = places[outcome.Rejected[i].Row]
@@ -211,7 +211,7 @@ func (l *loader) loadSome(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, 
 }
 
 // clashing returns those of the duplicates whose very keys are not in the table, and which so have met another row.
-func (l *loader) clashing(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, duplicates []sqldb.Rejection) (bad []sqldb.Rejection, _ error) {
+func (l *loader) clashing(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, duplicates []sqlcore.Rejection) (bad []sqlcore.Rejection, _ error) {
 	places := make([]int, len(duplicates))
 	for i, duplicate := range duplicates {
 		places[i] = duplicate.Row
@@ -224,16 +224,16 @@ func (l *loader) clashing(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, 
 		switch reason := duplicates[i].Reason; {
 		case stored[i]:
 		case l.key.Loose && namesIndex(reason, l.key.Index):
-			bad = append(bad, sqldb.Rejection{Row: places[i], Reason: l.key.Clash()})
+			bad = append(bad, sqlcore.Rejection{Row: places[i], Reason: l.key.Clash()})
 		default:
-			bad = append(bad, sqldb.Rejection{Row: places[i], Reason: l.taken(reason)})
+			bad = append(bad, sqlcore.Rejection{Row: places[i], Reason: l.taken(reason)})
 		}
 	}
 	return bad, err
 }
 
 // stored says of each row whether its very key is in the table. It may miss one whose value the server spells otherwise.
-func (k *ownKey) stored(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) ([]bool, error) {
+func (k *ownKey) stored(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) ([]bool, error) {
 	task, found := k.speller.quietTask(), make(map[string]bool, rows.Len())
 	keys, err := k.inLists(rows, func(condition string) error { return k.lookUp(ctx, conn, task, condition, found) })
 	stored := make([]bool, len(keys))
@@ -244,7 +244,7 @@ func (k *ownKey) stored(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) ([
 }
 
 // inLists spells the rows' keys, and hands on conditions that together match them all.
-func (k *ownKey) inLists(rows sqldb.Rows, use func(condition string) error) ([]string, error) {
+func (k *ownKey) inLists(rows sqlcore.Rows, use func(condition string) error) ([]string, error) {
 	task, keys := k.speller.quietTask(), make([]string, rows.Len())
 	first, size := 0, 0
 	for i := range keys {
@@ -268,7 +268,7 @@ func (k *ownKey) among(keys []string) string {
 }
 
 func (k *ownKey) lookUp(ctx context.Context, conn *sql.Conn, task *haul.Task, condition string, found map[string]bool) error {
-	rows, err := sqldb.LookUp(ctx, conn, k.query()+condition)
+	rows, err := sqlcore.LookUp(ctx, conn, k.query()+condition)
 	if (writeDialect{}).BadLiteral(err) {
 		return nil // the load will find that row
 	}
@@ -315,6 +315,6 @@ func (k *ownKey) confirm(ctx context.Context, conn *sql.Conn, record haul.Record
 		}
 	}
 	// The lock makes the query see what has committed since the transaction began.
-	found, err := sqldb.LookUp(ctx, conn, k.query()+strings.Join(conditions, " AND ")+" LOCK IN SHARE MODE")
+	found, err := sqlcore.LookUp(ctx, conn, k.query()+strings.Join(conditions, " AND ")+" LOCK IN SHARE MODE")
 	return len(found) > 0, err
 }

@@ -13,17 +13,17 @@ import (
 	gomysql "github.com/go-sql-driver/mysql"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 const (
-	// maxWarnings is the most that the server can list, and is above [sqldb.MaxChunkRows].
+	// maxWarnings is the most that the server can list, and is above [sqlcore.MaxChunkRows].
 	maxWarnings = 65535
 	// minWarnings is room for what one good row can be warned of.
 	minWarnings = 64
 )
 
-func (l *loader) Load(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (sqldb.Outcome, error) {
+func (l *loader) Load(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (sqlcore.Outcome, error) {
 	switch {
 	case l.key == nil:
 		return l.load(ctx, conn, rows)
@@ -33,7 +33,7 @@ func (l *loader) Load(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (sql
 	return l.loadApart(ctx, conn, rows)
 }
 
-func (l *loader) load(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (outcome sqldb.Outcome, err error) {
+func (l *loader) load(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (outcome sqlcore.Outcome, err error) {
 	if rows.Len() == 0 {
 		return outcome, nil
 	}
@@ -54,7 +54,7 @@ func (l *loader) load(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (out
 	}
 	switch {
 	case rowsFault(err) && l.infile:
-		return outcome, &sqldb.Fallback{Cause: l.badRow(err), Loader: l.careful} // the driver has closed the connection
+		return outcome, &sqlcore.Fallback{Cause: l.badRow(err), Loader: l.careful} // the driver has closed the connection
 	case rowsFault(err):
 		return outcome, l.badRow(err)
 	case err != nil:
@@ -74,7 +74,7 @@ func (l *loader) load(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (out
 	case l.mode == Insert && affected == 0 && len(duplicates) == rows.Len():
 		// A job that is run twice would otherwise search for every row.
 		for i, duplicate := range duplicates {
-			outcome.Rejected = append(outcome.Rejected, sqldb.Rejection{Row: i, Reason: haul.BadRow("", duplicate)})
+			outcome.Rejected = append(outcome.Rejected, sqlcore.Rejection{Row: i, Reason: haul.BadRow("", duplicate)})
 		}
 	case len(duplicates) > 0:
 		return outcome, haul.BadRow("", duplicates[0])
@@ -110,7 +110,7 @@ func (l *loader) loadData(ctx context.Context, conn *sql.Conn, data []byte) (int
 	return affectedBy(ctx, conn, statement)
 }
 
-func (l *loader) insert(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (int64, error) {
+func (l *loader) insert(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (int64, error) {
 	values := bytes.TrimSuffix(rows.Encoded(), []byte(","))
 	return affectedBy(ctx, conn, l.insertHead+string(values)+l.insertTail)
 }
@@ -164,7 +164,7 @@ func eachWarning(ctx context.Context, conn *sql.Conn, more func(*gomysql.MySQLEr
 
 // loadForGood writes to a table that cannot undo. A statement stops at its first bad row, and in the
 // engines that then keep the rows before it, a counter tells which that was. Others get one row at a time.
-func (l *loader) loadForGood(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (outcome sqldb.Outcome, _ error) {
+func (l *loader) loadForGood(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (outcome sqlcore.Outcome, _ error) {
 	most := 1
 	if l.countsRows() {
 		most = rows.Len()
@@ -186,7 +186,7 @@ func (l *loader) loadForGood(ctx context.Context, conn *sql.Conn, rows sqldb.Row
 		case l.mode == Ignore && errorNumber(refusal) == errDuplicate:
 			outcome.Ignored++
 		default:
-			outcome.Rejected = append(outcome.Rejected, sqldb.Rejection{Row: at, Reason: l.badRow(refusal)})
+			outcome.Rejected = append(outcome.Rejected, sqlcore.Rejection{Row: at, Reason: l.badRow(refusal)})
 		}
 		at++
 	}
@@ -197,9 +197,9 @@ func (l *loader) countsRows() bool {
 	return l.table.Engine == "MyISAM" || l.table.Engine == "Aria" || l.table.Engine == "MEMORY"
 }
 
-func (l *loader) insertUntilBad(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (stored int, refusal, err error) {
+func (l *loader) insertUntilBad(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (stored int, refusal, err error) {
 	if l.countsRows() {
-		if err := sqldb.Exec(ctx, conn, "SET @haul_row = 0"); err != nil {
+		if err := sqlcore.Exec(ctx, conn, "SET @haul_row = 0"); err != nil {
 			return 0, nil, err
 		}
 	}

@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-var _ sqldb.SessionLocker = writeDialect{}
+var _ sqlcore.SessionLocker = writeDialect{}
 
 func (writeDialect) LockRealm(place haul.Place) string { return place.Server }
 
 func (writeDialect) LimitSilence(ctx context.Context, conn *sql.Conn, limit time.Duration) error {
-	return sqldb.Exec(ctx, conn, fmt.Sprintf("SET autocommit = 1, wait_timeout = %.0f", limit.Seconds()))
+	return sqlcore.Exec(ctx, conn, fmt.Sprintf("SET autocommit = 1, wait_timeout = %.0f", limit.Seconds()))
 }
 
 func (writeDialect) TryLock(ctx context.Context, conn *sql.Conn, name string) (bool, error) {
@@ -25,5 +25,5 @@ func (writeDialect) TryLock(ctx context.Context, conn *sql.Conn, name string) (b
 }
 
 func (writeDialect) Unlock(ctx context.Context, conn *sql.Conn, name string) error {
-	return sqldb.Exec(ctx, conn, "DO RELEASE_LOCK('haul.table."+name+"')")
+	return sqlcore.Exec(ctx, conn, "DO RELEASE_LOCK('haul.table."+name+"')")
 }

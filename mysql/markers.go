@@ -8,7 +8,7 @@ import (
 
 	gomysql "github.com/go-sql-driver/mysql"
 
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 func (d dialect) Locate(dsn string) string {
@@ -19,8 +19,8 @@ func (d dialect) Locate(dsn string) string {
 	return fmt.Sprintf("mysql %s/%s wall clock %t", config.Addr, config.DBName, d.wallClock)
 }
 
-func (writeDialect) MarkerSQL() sqldb.MarkerSQL {
-	return sqldb.MarkerSQL{
+func (writeDialect) MarkerSQL() sqlcore.MarkerSQL {
+	return sqlcore.MarkerSQL{
 		Definition: "(run VARBINARY(100) NOT NULL, shard INT NOT NULL, step VARBINARY(100) NOT NULL, summary LONGBLOB NOT NULL, " +
 			"PRIMARY KEY (run, shard, step)) ENGINE InnoDB",
 		CurrentSchema: "DATABASE()", ShareLock: " LOCK IN SHARE MODE", Parameters: [4]string{"?", "?", "?", "?"},
@@ -29,7 +29,7 @@ func (writeDialect) MarkerSQL() sqldb.MarkerSQL {
 
 // Begin turns autocommit off, so that a transaction is open after DDL too.
 func (writeDialect) Begin(ctx context.Context, conn *sql.Conn) error {
-	return sqldb.Exec(ctx, conn, "SET autocommit = 0, completion_type = 0", "START TRANSACTION")
+	return sqlcore.Exec(ctx, conn, "SET autocommit = 0, completion_type = 0", "START TRANSACTION")
 }
 
 func (writeDialect) Continue(context.Context, *sql.Conn) error { return nil }
@@ -45,7 +45,7 @@ func (writeDialect) Claim(ctx context.Context, conn *sql.Conn, name string) erro
 			return err
 		}
 		if holder.Valid {
-			if err := sqldb.Exec(ctx, conn, fmt.Sprint("KILL ", holder.Int64)); err != nil && errorNumber(err) != errNoSession {
+			if err := sqlcore.Exec(ctx, conn, fmt.Sprint("KILL ", holder.Int64)); err != nil && errorNumber(err) != errNoSession {
 				return err
 			}
 		}

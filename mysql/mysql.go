@@ -16,7 +16,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/oneshot"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 var (
@@ -73,10 +73,10 @@ type Shard struct {
 	Query string
 }
 
-func shards(given []Shard) []sqldb.Shard {
-	converted := make([]sqldb.Shard, len(given))
+func shards(given []Shard) []sqlcore.Shard {
+	converted := make([]sqlcore.Shard, len(given))
 	for i, shard := range given {
-		converted[i] = sqldb.Shard(shard)
+		converted[i] = sqlcore.Shard(shard)
 	}
 	return converted
 }
@@ -87,13 +87,13 @@ func (r Reader) StartReader(_ context.Context, env haul.Env) (haul.ReadCloser, e
 	if err != nil {
 		return nil, err
 	}
-	source := sqldb.Source{
-		Shard:  sqldb.Shard{DSN: r.DSN, DB: r.DB, Table: r.Table, Query: r.Query},
+	source := sqlcore.Source{
+		Shard:  sqlcore.Shard{DSN: r.DSN, DB: r.DB, Table: r.Table, Query: r.Query},
 		Shards: shards(r.Shards), Columns: r.Columns, Where: r.Where, SplitKey: r.SplitKey, Gauges: gauges, ZeroDates: true,
 		Form: fmt.Sprintf("zero dates as NULL %t", r.ZeroDateAsNull), Invisible: true,
 		Snapshotter: snapshotter{}, Snapshot: r.Snapshot, Session: r.Session, Setup: fmt.Sprint(r.WallClock),
 	}
-	return sqldb.StartReader(readDialect{dialect: dialect{session: r.Session, wallClock: r.WallClock}, zeroDateAsNull: r.ZeroDateAsNull, zones: newZones(env)}, source, env)
+	return sqlcore.StartReader(readDialect{dialect: dialect{session: r.Session, wallClock: r.WallClock}, zeroDateAsNull: r.ZeroDateAsNull, zones: newZones(env)}, source, env)
 }
 
 // Schema implements [haul.Reader].
@@ -109,13 +109,13 @@ func (r Reader) Read(ctx context.Context, split haul.Split, out haul.Emitter) er
 // Each is read as r says, and goes to the writer that is returned for its name.
 func (r Reader) Streams(ctx context.Context, tables []string, writer func(table string) haul.Writer) ([]haul.Stream, error) {
 	if r.Table != "" || r.Query != "" || len(r.Shards) > 0 {
-		return nil, sqldb.ErrTableGiven
+		return nil, sqlcore.ErrTableGiven
 	}
 	catalogue := Reader{
 		DSN: r.DSN, DB: r.DB, Session: r.Session, WallClock: r.WallClock,
 		Query: "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')",
 	}
-	return sqldb.Streams(ctx, catalogue, tables, func(table string) haul.Reader {
+	return sqlcore.Streams(ctx, catalogue, tables, func(table string) haul.Reader {
 		r.Table = quote(table)
 		return r
 	}, writer)

@@ -8,8 +8,8 @@ import (
 
 	gomysql "github.com/go-sql-driver/mysql"
 
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 	"github.com/rowhaul/haul/internal/store/statements"
-	"github.com/rowhaul/haul/sqldb"
 )
 
 func (dialect) Syntax() statements.Syntax { return statements.MySQL }
@@ -24,7 +24,7 @@ func (dialect) Address(dsn string) string {
 
 // Identify takes what the server has: MySQL's UUID, a newer MariaDB's hash of its network card and port, or the host's name.
 func (dialect) Identify(ctx context.Context, conn *sql.Conn) (name, instance string, _ error) {
-	found, err := sqldb.LookUp(ctx, conn, "SHOW VARIABLES WHERE Variable_name IN ('server_uuid', 'server_uid', 'hostname', 'port', 'datadir')")
+	found, err := sqlcore.LookUp(ctx, conn, "SHOW VARIABLES WHERE Variable_name IN ('server_uuid', 'server_uid', 'hostname', 'port', 'datadir')")
 	values := map[string]string{}
 	for _, row := range found {
 		values[row["Variable_name"]] = row["Value"]
@@ -39,11 +39,11 @@ func (dialect) FullName(ctx context.Context, conn *sql.Conn, name string) (strin
 	if err := conn.QueryRowContext(ctx, "SELECT IFNULL(DATABASE(), ''), @@lower_case_table_names > 0 LIMIT 1").Scan(&current, &folds); err != nil {
 		return "", err
 	}
-	parts, _ := sqldb.ParseName(name)
+	parts, _ := sqlcore.ParseName(name)
 	if len(parts) == 1 {
 		parts = []string{current, parts[0]}
 	}
-	if name = sqldb.Dotted(quote, parts...); folds {
+	if name = sqlcore.Dotted(quote, parts...); folds {
 		name = strings.ToLower(name)
 	}
 	return name, nil
@@ -51,8 +51,8 @@ func (dialect) FullName(ctx context.Context, conn *sql.Conn, name string) (strin
 
 // Behind finds nothing for a login that lacks SHOW VIEW.
 func (dialect) Behind(ctx context.Context, conn *sql.Conn, name string) ([]string, error) {
-	parts, _ := sqldb.ParseName(name)
-	found, err := sqldb.LookUp(ctx, conn, "SELECT view_definition AS text FROM information_schema.views WHERE "+isTable(parts, "table_schema", "table_name"))
+	parts, _ := sqlcore.ParseName(name)
+	found, err := sqlcore.LookUp(ctx, conn, "SELECT view_definition AS text FROM information_schema.views WHERE "+isTable(parts, "table_schema", "table_name"))
 	if len(found) == 0 {
 		return nil, err
 	}

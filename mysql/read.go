@@ -10,7 +10,7 @@ import (
 	"slices"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 type readDialect struct {
@@ -30,7 +30,7 @@ func (d readDialect) SetUp(ctx context.Context, conn *sql.Conn) error {
 		return err
 	}
 	// After the user's statements, since the report's word on snapshots rests on it.
-	if err := sqldb.Exec(ctx, conn, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"); err != nil {
+	if err := sqlcore.Exec(ctx, conn, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ"); err != nil {
 		return err
 	}
 	if d.wallClock || len(d.session) == 0 {
@@ -43,7 +43,7 @@ func (d readDialect) SetUp(ctx context.Context, conn *sql.Conn) error {
 	return fmt.Errorf("the session sets the time zone %s, which needs WallClock", zone)
 }
 
-func (d readDialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqldb.Table, error) {
+func (d readDialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlcore.Table, error) {
 	table, err := d.dialect.Describe(ctx, conn, name)
 	if err == nil && table.Engine != "" {
 		table.Rows, err = estimateRows(ctx, conn, table.SQL)
@@ -51,7 +51,7 @@ func (d readDialect) Describe(ctx context.Context, conn *sql.Conn, name string) 
 	return table, err
 }
 
-func (d readDialect) Length(declared sqldb.Column) int64 {
+func (d readDialect) Length(declared sqlcore.Column) int64 {
 	return parseType(declared.Type).column(declared.Name, d.wallClock).Length
 }
 
@@ -74,7 +74,7 @@ var errEnough = errors.New("the rows are not wanted")
 
 func (d readDialect) Schema(ctx context.Context, conn *sql.Conn, query string) (schema haul.Schema, _ error) {
 	// Unlike a query around it, this keeps names and types as they are. Nothing that it does is committed.
-	if err := sqldb.Exec(ctx, conn, "SET sql_select_limit = 0", "BEGIN"); err != nil {
+	if err := sqlcore.Exec(ctx, conn, "SET sql_select_limit = 0", "BEGIN"); err != nil {
 		return nil, err
 	}
 	err := withRows(ctx, conn, query, false, func(rows driver.Rows) error {
@@ -110,7 +110,7 @@ func (d readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, sch
 			return err
 		}
 		stamped, shown := stamps(decoders)
-		if err := sqldb.SameColumns(schema, rows.Columns()[:shown]); err != nil {
+		if err := sqlcore.SameColumns(schema, rows.Columns()[:shown]); err != nil {
 			return err
 		}
 		if zone == nil {

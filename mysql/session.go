@@ -7,7 +7,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // thisServer tells apart the servers behind one address.
@@ -22,7 +22,7 @@ type session struct {
 	server string
 }
 
-func (dialect) Oversee(ctx context.Context, conn *sql.Conn) (sqldb.Session, error) {
+func (dialect) Oversee(ctx context.Context, conn *sql.Conn) (sqlcore.Session, error) {
 	s := &session{conn: conn, tag: "'haul.session." + rand.Text() + "'"}
 	var taken sql.NullBool
 	err := conn.QueryRowContext(ctx, "SELECT GET_LOCK("+s.tag+", 0), CONNECTION_ID(), "+thisServer+" LIMIT 1").Scan(&taken, &s.id, &s.server)
@@ -49,20 +49,20 @@ func (s *session) Idle(ctx context.Context, other *sql.Conn) (idle bool, _ error
 	return idle, err
 }
 
-func (s *session) Interrupt(ctx context.Context, ask sqldb.Ask) error {
+func (s *session) Interrupt(ctx context.Context, ask sqlcore.Ask) error {
 	return s.kill(ctx, ask, "QUERY")
 }
 
-func (s *session) Kill(ctx context.Context, ask sqldb.Ask) error {
+func (s *session) Kill(ctx context.Context, ask sqlcore.Ask) error {
 	return s.kill(ctx, ask, "CONNECTION")
 }
 
-func (s *session) kill(ctx context.Context, ask sqldb.Ask, what string) error {
+func (s *session) kill(ctx context.Context, ask sqlcore.Ask, what string) error {
 	return ask(ctx, func(other *sql.Conn) error {
 		var holder sql.NullInt64
 		if err := other.QueryRowContext(ctx, "SELECT IS_USED_LOCK("+s.tag+")").Scan(&holder); err != nil || !holder.Valid {
 			return err
 		}
-		return sqldb.Exec(ctx, other, fmt.Sprintf("KILL %s %d", what, holder.Int64))
+		return sqlcore.Exec(ctx, other, fmt.Sprintf("KILL %s %d", what, holder.Int64))
 	})
 }

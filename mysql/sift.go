@@ -8,10 +8,10 @@ import (
 	gomysql "github.com/go-sql-driver/mysql"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-var _ sqldb.Sifter = (*loader)(nil)
+var _ sqlcore.Sifter = (*loader)(nil)
 
 // Most warnings do not say which row they are about. So each row begins with a cast that draws a warning of its own.
 const (
@@ -24,11 +24,11 @@ const (
 const siftRows = 1000
 
 // Sift tries the rows with INSERT IGNORE.
-func (l *loader) Sift(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, _ error) ([]sqldb.Rejection, error) {
+func (l *loader) Sift(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, _ error) ([]sqlcore.Rejection, error) {
 	if l.mode > Ignore && l.key == nil {
 		return nil, nil
 	}
-	if err := sqldb.Exec(ctx, conn, setRowMark); err != nil {
+	if err := sqlcore.Exec(ctx, conn, setRowMark); err != nil {
 		return nil, err
 	}
 	s := sifting{loader: l.inserter(Ignore), task: l.quietTask()}
@@ -56,11 +56,11 @@ func (l *loader) Sift(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, _ er
 type sifting struct {
 	*loader
 	task               *haul.Task
-	duplicates, faulty []sqldb.Rejection
+	duplicates, faulty []sqlcore.Rejection
 }
 
 // try takes as many rows from the one at first on as the server can list warnings for. It takes none if those make no sense.
-func (s *sifting) try(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, first int) (tried int, err error) {
+func (s *sifting) try(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, first int) (tried int, err error) {
 	var values []byte
 	for ; first+tried < rows.Len() && tried < min(s.warningLimit/4, siftRows); tried++ {
 		longer, err := s.appendRow(values, rows.Record(first+tried))
@@ -87,7 +87,7 @@ func (s *sifting) try(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, firs
 		}
 		again := len(*found) > 0 && (*found)[len(*found)-1].Row == row
 		if sound = row >= first && (!again || warning.Number != errDuplicate); sound && !again {
-			*found = append(*found, sqldb.Rejection{Row: row, Reason: s.badRow(warning)})
+			*found = append(*found, sqlcore.Rejection{Row: row, Reason: s.badRow(warning)})
 		}
 		return sound
 	})
@@ -122,7 +122,7 @@ func (l *loader) inserter(mode Mode) *loader {
 
 // quietTask is for spelling values a second time, as the split's own task had them spelt.
 func (l *loader) quietTask() *haul.Task {
-	task := sqldb.QuietTask(l.env)
+	task := sqlcore.QuietTask(l.env)
 	task.Schema = make(haul.Schema, l.fields[len(l.fields)-1].Position+1)
 	for _, f := range l.fields {
 		task.Schema[f.Position] = f.Source

@@ -7,7 +7,7 @@ import (
 
 	gomysql "github.com/go-sql-driver/mysql"
 
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // lockWait is in seconds. It is short, because new writers queue behind a lock that is waited for.
@@ -18,7 +18,7 @@ const beginReadOnly = "START TRANSACTION READ ONLY, WITH CONSISTENT SNAPSHOT"
 
 type snapshotter struct{}
 
-func (l snapshotter) Check(ctx context.Context, conn *sql.Conn, tables []sqldb.Table, lock bool) error {
+func (l snapshotter) Check(ctx context.Context, conn *sql.Conn, tables []sqlcore.Table, lock bool) error {
 	for _, table := range tables {
 		if table.Engine != "" && !table.Transactional {
 			return fmt.Errorf("a snapshot needs transactions, and %s is a table of %s, which has none", table.SQL, table.Engine)
@@ -34,20 +34,20 @@ func (l snapshotter) Check(ctx context.Context, conn *sql.Conn, tables []sqldb.T
 	return nil
 }
 
-func (l snapshotter) Lock(ctx context.Context, conn *sql.Conn, tables []sqldb.Table) error {
+func (l snapshotter) Lock(ctx context.Context, conn *sql.Conn, tables []sqlcore.Table) error {
 	return l.lock(ctx, conn, tables, lockWait)
 }
 
 func (snapshotter) Unlock(ctx context.Context, conn *sql.Conn) error {
-	return sqldb.Exec(ctx, conn, "UNLOCK TABLES")
+	return sqlcore.Exec(ctx, conn, "UNLOCK TABLES")
 }
 
-func (snapshotter) lock(ctx context.Context, conn *sql.Conn, tables []sqldb.Table, seconds int) error {
+func (snapshotter) lock(ctx context.Context, conn *sql.Conn, tables []sqlcore.Table, seconds int) error {
 	// Without autocommit, InnoDB too waits for open writes, which MariaDB would not. If we freeze,
 	// wait_timeout ends the lock. Aliases let a table be listed twice.
 	settings := fmt.Sprintf("SET autocommit = 0, innodb_table_locks = 1, lock_wait_timeout = %d, innodb_lock_wait_timeout = %[1]d, wait_timeout = 10", seconds)
 	n := 0
-	err := sqldb.Exec(ctx, conn, settings, "LOCK TABLES "+sqldb.Join(tables, ", ", func(t sqldb.Table) string {
+	err := sqlcore.Exec(ctx, conn, settings, "LOCK TABLES "+sqlcore.Join(tables, ", ", func(t sqlcore.Table) string {
 		n++
 		return fmt.Sprintf("%s AS t%d READ", t.SQL, n)
 	}))
@@ -63,9 +63,9 @@ func (snapshotter) lock(ctx context.Context, conn *sql.Conn, tables []sqldb.Tabl
 // Begin lets a query of the user's do what it could by itself, such as fill a temporary table.
 func (snapshotter) Begin(ctx context.Context, conn *sql.Conn, _ []string, plain bool) error {
 	if plain {
-		return sqldb.Exec(ctx, conn, beginReadOnly)
+		return sqlcore.Exec(ctx, conn, beginReadOnly)
 	}
-	return sqldb.Exec(ctx, conn, "START TRANSACTION WITH CONSISTENT SNAPSHOT")
+	return sqlcore.Exec(ctx, conn, "START TRANSACTION WITH CONSISTENT SNAPSHOT")
 }
 
 func (snapshotter) Login(dsn string) string {
@@ -82,5 +82,5 @@ func (snapshotter) Use(ctx context.Context, conn *sql.Conn, dsn string) error {
 	if err != nil {
 		return err
 	}
-	return sqldb.Exec(ctx, conn, "USE "+quote(config.DBName))
+	return sqlcore.Exec(ctx, conn, "USE "+quote(config.DBName))
 }

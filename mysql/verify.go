@@ -12,11 +12,11 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // Reading overrides the user's session where the loader does.
-func (d writeDialect) Reading() sqldb.ReadDialect {
+func (d writeDialect) Reading() sqlcore.ReadDialect {
 	settings := "SET autocommit = 1"
 	if !d.wallClock {
 		settings += ", time_zone = '+00:00'"
@@ -30,8 +30,8 @@ func (writeDialect) BadLiteral(err error) bool {
 	return rowsFault(err) || number == errWrongValue || number == errMixedPair || number == errMixedThree || number == errMixedMany
 }
 
-func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, _ sqldb.Table, columns []sqldb.Field, schema haul.Schema, env haul.Env) (keepings []sqldb.Keeping, err error) {
-	l, task := &loader{writeDialect: d, infile: true}, sqldb.QuietTask(env)
+func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, _ sqlcore.Table, columns []sqlcore.Field, schema haul.Schema, env haul.Env) (keepings []sqlcore.Keeping, err error) {
+	l, task := &loader{writeDialect: d, infile: true}, sqlcore.QuietTask(env)
 	if task.Schema = schema; d.wallClock {
 		if l.zone, err = learnZone(ctx, conn, columns); err != nil {
 			return nil, err
@@ -40,7 +40,7 @@ func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, _ sqldb.Tabl
 	for _, column := range columns {
 		t := parseType(column.Type)
 		f := &field{column, t, t.kind(d.wallClock)}
-		keeping := sqldb.Keeping{
+		keeping := sqlcore.Keeping{
 			Kind: f.kind, Settle: f.settle(), Searchable: slices.Contains([]string{"enum", "bit", "timestamp", "inet4", "inet6"}, f.name),
 			Encode: func(v haul.Value) (haul.Value, error) { return l.encoded(f, v, task) },
 		}
@@ -50,13 +50,13 @@ func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, _ sqldb.Tabl
 			keeping.Once = true
 		case !d.round.Rounds(&env):
 		case f.name == "decimal":
-			keeping.Fits = sqldb.FitsScale(schema[f.Position], f.scale)
+			keeping.Fits = sqlcore.FitsScale(schema[f.Position], f.scale)
 		case f.kind == haul.KindDecimal:
-			keeping.Fits = sqldb.FitsScale(schema[f.Position], 0)
+			keeping.Fits = sqlcore.FitsScale(schema[f.Position], 0)
 		case f.kind == haul.KindDouble && f.size > 0:
 			keeping.Fits = func(haul.Value) bool { return false }
 		case f.kind > haul.KindDate:
-			keeping.Fits = sqldb.FitsTick(f.tick())
+			keeping.Fits = sqlcore.FitsTick(f.tick())
 		}
 		keepings = append(keepings, keeping)
 	}
@@ -90,7 +90,7 @@ func (l *loader) encoded(f *field, v haul.Value, task *haul.Task) (haul.Value, e
 func (f *field) settle() func(haul.Value) haul.Value {
 	switch f.name {
 	case "char":
-		return sqldb.SettleChar
+		return sqlcore.SettleChar
 	case "binary":
 		return func(v haul.Value) haul.Value {
 			if missing := f.size - len(v.Raw()); missing > 0 {
@@ -99,17 +99,17 @@ func (f *field) settle() func(haul.Value) haul.Value {
 			return v
 		}
 	case "float":
-		return sqldb.SettleSingle
+		return sqlcore.SettleSingle
 	case "double":
 		if f.size > 0 {
 			return f.settleFixed
 		}
 	case "json":
-		return sqldb.SettleJSON(jsonNumber)
+		return sqlcore.SettleJSON(jsonNumber)
 	case "enum", "set":
 		return f.settleMembers()
 	case "uuid":
-		return sqldb.SettleUUID
+		return sqlcore.SettleUUID
 	case "inet4", "inet6":
 		return func(v haul.Value) haul.Value {
 			address, err := netip.ParseAddr(v.String())

@@ -10,13 +10,13 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 type writeDialect struct {
 	dialect
 	mode        Mode
-	round       sqldb.Rounding
+	round       sqlcore.Rounding
 	emptyAsNull bool
 	env         haul.Env
 }
@@ -28,7 +28,7 @@ func (d writeDialect) SetUp(ctx context.Context, conn *sql.Conn) error {
 // loader is the way into one table.
 type loader struct {
 	writeDialect
-	table  sqldb.Table
+	table  sqlcore.Table
 	fields []field
 	begin  []string
 	zone   sessionZone
@@ -52,14 +52,14 @@ type loader struct {
 	wary bool
 }
 
-func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqldb.Table, columns []sqldb.Field) (sqldb.Loader, error) {
+func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqlcore.Table, columns []sqlcore.Field) (sqlcore.Loader, error) {
 	l := &loader{writeDialect: d, table: table}
 	for _, column := range columns {
 		t := parseType(column.Type)
 		l.fields = append(l.fields, field{column, t, t.kind(d.wallClock)})
 	}
 	l.spellInsert()
-	found, err := sqldb.LookUp(ctx, conn, "SELECT @@sql_mode AS mode, @@max_allowed_packet AS packet, "+
+	found, err := sqlcore.LookUp(ctx, conn, "SELECT @@sql_mode AS mode, @@max_allowed_packet AS packet, "+
 		"@@innodb_autoinc_lock_mode AS autoinc, @@log_bin AND @@binlog_format = 'STATEMENT' AS statements")
 	if len(found) != 1 {
 		return nil, errors.Join(errors.New("cannot read the server's settings"), err)
@@ -90,14 +90,14 @@ func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqldb.Tabl
 		return nil, err
 	}
 	nothing := strings.TrimSuffix(l.insertHead, "VALUES ") + "SELECT NULL" + strings.Repeat(", NULL", len(columns)-1) + " FROM DUAL WHERE 1 = 0" + l.insertTail
-	if err := sqldb.Exec(ctx, conn, nothing); err != nil {
+	if err := sqlcore.Exec(ctx, conn, nothing); err != nil {
 		return nil, err
 	}
 	fastest, err := l.fastest(ctx, conn, server)
 	if err != nil {
 		return nil, err
 	}
-	return fastest, sqldb.Exec(ctx, conn, "ROLLBACK")
+	return fastest, sqlcore.Exec(ctx, conn, "ROLLBACK")
 }
 
 func (l *loader) Holds(i int) haul.Column { return l.fields[i].column(l.fields[i].Name, l.wallClock) }
@@ -105,7 +105,7 @@ func (l *loader) Holds(i int) haul.Column { return l.fields[i].column(l.fields[i
 // learnWarningLimit finds how many warnings the server can be made to list. MySQL lets only its
 // administrators change that.
 func (l *loader) learnWarningLimit(ctx context.Context, conn *sql.Conn) error {
-	err := sqldb.Exec(ctx, conn, fmt.Sprint("SET max_error_count = ", maxWarnings))
+	err := sqlcore.Exec(ctx, conn, fmt.Sprint("SET max_error_count = ", maxWarnings))
 	if l.raisesLimit = err == nil; err != nil && errorNumber(err) != errSpecificAccess {
 		return err
 	}
@@ -121,7 +121,7 @@ func (l *loader) learnWarningLimit(ctx context.Context, conn *sql.Conn) error {
 // fastest returns a loader that uses LOAD DATA, or else l.
 func (l *loader) fastest(ctx context.Context, conn *sql.Conn, server map[string]string) (*loader, error) {
 	// Unless it is in mode 2, InnoDB locks a table with AUTO_INCREMENT for the whole of each LOAD DATA.
-	takesTurns := l.env.Workers > 1 && server["autoinc"] != "2" && slices.ContainsFunc(l.table.Columns, func(c sqldb.Column) bool { return c.Serial })
+	takesTurns := l.env.Workers > 1 && server["autoinc"] != "2" && slices.ContainsFunc(l.table.Columns, func(c sqlcore.Column) bool { return c.Serial })
 	if !l.table.Transactional || l.mode == Update || takesTurns {
 		return l, nil
 	}
@@ -144,13 +144,13 @@ func (l *loader) fastest(ctx context.Context, conn *sql.Conn, server map[string]
 // errorsLikely reports whether the table answers some bad rows with an error even in LOAD DATA,
 // upon which the driver closes the connection.
 func (l *loader) errorsLikely(ctx context.Context, conn *sql.Conn) (bool, error) {
-	parts, _ := sqldb.ParseName(l.table.SQL) // it was spelt from such parts
+	parts, _ := sqlcore.ParseName(l.table.SQL) // it was spelt from such parts
 	query := "SELECT 1 FROM information_schema.triggers WHERE " + isTable(parts, "event_object_schema", "event_object_table")
 	if l.mode == Replace {
 		query += " UNION ALL SELECT 1 FROM information_schema.table_constraints WHERE constraint_type IN ('CHECK', 'FOREIGN KEY') AND " +
 			isTable(parts, "table_schema", "table_name")
 	}
-	found, err := sqldb.LookUp(ctx, conn, query)
+	found, err := sqlcore.LookUp(ctx, conn, query)
 	return len(found) > 0, err
 }
 
@@ -166,7 +166,7 @@ func (l *loader) spellInsert() {
 		if l.insertTail = " ON DUPLICATE KEY UPDATE "; l.wary {
 			l.insertTail += l.key.alarm()
 		}
-		l.insertTail += sqldb.Join(l.fields, ", ", func(f field) string {
+		l.insertTail += sqlcore.Join(l.fields, ", ", func(f field) string {
 			if f.Serial && l.keepsNumber {
 				return quote(f.Name) + " = " + quote(f.Name)
 			}
@@ -178,7 +178,7 @@ func (l *loader) spellInsert() {
 			}
 		}
 	}
-	l.insertHead = verb + " INTO " + l.table.SQL + " (" + sqldb.Join(l.fields, ", ", func(f field) string { return quote(f.Name) }) + ") VALUES "
+	l.insertHead = verb + " INTO " + l.table.SQL + " (" + sqlcore.Join(l.fields, ", ", func(f field) string { return quote(f.Name) }) + ") VALUES "
 }
 
 // spellBegin overrides whatever in the session would make the server misread our values, or keep quiet about them.
@@ -206,13 +206,13 @@ func (l *loader) spellBegin(server map[string]string) {
 }
 
 func (l *loader) Begin(ctx context.Context, conn *sql.Conn) error {
-	return sqldb.Exec(ctx, conn, l.begin...)
+	return sqlcore.Exec(ctx, conn, l.begin...)
 }
 
 func (writeDialect) Commit(ctx context.Context, conn *sql.Conn) error {
-	return sqldb.Exec(ctx, conn, "COMMIT AND NO CHAIN NO RELEASE")
+	return sqlcore.Exec(ctx, conn, "COMMIT AND NO CHAIN NO RELEASE")
 }
 
 func (writeDialect) Rollback(ctx context.Context, conn *sql.Conn) error {
-	return sqldb.Exec(ctx, conn, "ROLLBACK")
+	return sqlcore.Exec(ctx, conn, "ROLLBACK")
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/oneshot"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // Mode says what becomes of a row whose primary or unique key is in the table already.
@@ -15,10 +15,10 @@ type Mode int
 
 // The modes. In each of them, a value that does not fit its column makes a bad row.
 const (
-	Insert  = Mode(sqldb.Insert)  // it is a bad row
-	Ignore  = Mode(sqldb.Ignore)  // it is left out, and counted as ignored
-	Replace = Mode(sqldb.Replace) // the old row is deleted first
-	Update  = Mode(sqldb.Update)  // its columns are set in the old row
+	Insert  = Mode(sqlcore.Insert)  // it is a bad row
+	Ignore  = Mode(sqlcore.Ignore)  // it is left out, and counted as ignored
+	Replace = Mode(sqlcore.Replace) // the old row is deleted first
+	Update  = Mode(sqlcore.Update)  // its columns are set in the old row
 )
 
 const defaultTransactionRows = 500_000
@@ -67,9 +67,9 @@ type Writer struct {
 
 // StartWriter implements [haul.WriterStarter].
 func (w Writer) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser, error) {
-	return sqldb.StartWriter(writeDialect{dialect{w.Session, w.WallClock}, w.Mode, sqldb.Rounding{Allowed: w.Round}, w.EmptyAsNull, env}, sqldb.Target{
-		Shard:  sqldb.Shard{DSN: w.DSN, DB: w.DB, Table: w.Table},
-		Shards: shards(w.Shards), Columns: w.Columns, Mode: sqldb.Mode(w.Mode), Before: w.Before, After: w.After,
+	return sqlcore.StartWriter(writeDialect{dialect{w.Session, w.WallClock}, w.Mode, sqlcore.Rounding{Allowed: w.Round}, w.EmptyAsNull, env}, sqlcore.Target{
+		Shard:  sqlcore.Shard{DSN: w.DSN, DB: w.DB, Table: w.Table},
+		Shards: shards(w.Shards), Columns: w.Columns, Mode: sqlcore.Mode(w.Mode), Before: w.Before, After: w.After,
 		CreateTable: w.CreateTable, TransactionRows: cmp.Or(w.TransactionRows, defaultTransactionRows),
 	}, env)
 }

@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 	"github.com/rowhaul/haul/internal/store/statements"
-	"github.com/rowhaul/haul/sqldb"
 )
 
 // zones has the sessionZone of each server and name that a run has met.
@@ -29,7 +29,7 @@ func (known *zones) of(ctx context.Context, conn *sql.Conn) (*sessionZone, error
 	if z, found := known.Load(name); found {
 		return z.(*sessionZone), nil
 	}
-	z, err := learnZone(ctx, conn, []sqldb.Field{{Column: sqldb.Column{Type: "timestamp"}}})
+	z, err := learnZone(ctx, conn, []sqlcore.Field{{Column: sqlcore.Column{Type: "timestamp"}}})
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (d readDialect) Pin(ctx context.Context, conn *sql.Conn, query string, sche
 			name = shape.Items[fromEnd]
 		}
 		if name != "" {
-			fmt.Fprintf(&pins, "\n, CAST(FLOOR(UNIX_TIMESTAMP(%s)) AS SIGNED) AS %s%d\n", name, sqldb.PinPrefix, i)
+			fmt.Fprintf(&pins, "\n, CAST(FLOOR(UNIX_TIMESTAMP(%s)) AS SIGNED) AS %s%d\n", name, sqlcore.PinPrefix, i)
 		}
 	}
 	return query[:shape.ItemsEnd] + pins.String() + query[shape.ItemsEnd:], nil
@@ -75,7 +75,7 @@ type stamp struct{ at, pin int }
 func stamps(decoders []decoder) (all []stamp, shown int) {
 	pins := map[int]int{}
 	for shown = len(decoders); shown > 0; shown-- {
-		number, isPin := strings.CutPrefix(decoders[shown-1].Name, sqldb.PinPrefix)
+		number, isPin := strings.CutPrefix(decoders[shown-1].Name, sqlcore.PinPrefix)
 		at, err := strconv.Atoi(number)
 		if !isPin || err != nil {
 			break

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // relation spells the OID of a table, given its name in SQL.
@@ -53,28 +53,28 @@ const (
 )
 
 // Describe leaves a name to the server, which folds its letter case and follows the search path.
-func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqldb.Table, error) {
-	table := sqldb.Table{SQL: name, Transactional: true}
-	if _, isName := sqldb.ParseName(name); !isName {
+func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlcore.Table, error) {
+	table := sqlcore.Table{SQL: name, Transactional: true}
+	if _, isName := sqlcore.ParseName(name); !isName {
 		return table, nil
 	}
 	if err := conn.QueryRowContext(ctx, fmt.Sprintf(nameQuery, relation(name))).Scan(&table.SQL, &table.Rows, &table.Volatile, &table.View, &table.Diverts); err != nil {
 		return table, err
 	}
-	columns, err := sqldb.LookUp(ctx, conn, fmt.Sprintf(columnsQuery, relation(table.SQL)))
+	columns, err := sqlcore.LookUp(ctx, conn, fmt.Sprintf(columnsQuery, relation(table.SQL)))
 	if err != nil {
 		return table, err
 	}
 	for _, c := range columns {
-		table.Columns = append(table.Columns, sqldb.Column{
+		table.Columns = append(table.Columns, sqlcore.Column{
 			Name: c["name"], Type: c["type"], NotNull: yes(c["required"]), Generated: yes(c["generated"]), Ordered: yes(c["ordered"]),
 			Store: "postgres", Default: c["default"], Comment: c["comment"],
 		})
 	}
-	parts, err := sqldb.LookUp(ctx, conn, fmt.Sprintf(indexesQuery, relation(table.SQL)))
+	parts, err := sqlcore.LookUp(ctx, conn, fmt.Sprintf(indexesQuery, relation(table.SQL)))
 	for _, part := range parts {
 		if yes(part["first"]) {
-			table.Indexes = append(table.Indexes, sqldb.Index{Primary: yes(part["primary"]), Unique: yes(part["unique"]), NullsEqual: yes(part["nulls_equal"])})
+			table.Indexes = append(table.Indexes, sqlcore.Index{Primary: yes(part["primary"]), Unique: yes(part["unique"]), NullsEqual: yes(part["nulls_equal"])})
 		}
 		last := &table.Indexes[len(table.Indexes)-1]
 		last.Columns = append(last.Columns, part["name"])
@@ -83,12 +83,12 @@ func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqldb
 	return table, err
 }
 
-func (dialect) Catalog(ctx context.Context, conn *sql.Conn, table sqldb.Table) (found haul.Table, _ error) {
+func (dialect) Catalog(ctx context.Context, conn *sql.Conn, table sqlcore.Table) (found haul.Table, _ error) {
 	oid := relation(table.SQL)
 	if err := conn.QueryRowContext(ctx, "SELECT COALESCE(obj_description("+oid+", 'pg_class'), '')").Scan(&found.Comment); err != nil {
 		return found, err
 	}
-	parts, err := sqldb.LookUp(ctx, conn, fmt.Sprintf(allIndexesQuery, oid))
+	parts, err := sqlcore.LookUp(ctx, conn, fmt.Sprintf(allIndexesQuery, oid))
 	if err != nil {
 		return found, err
 	}
@@ -99,7 +99,7 @@ func (dialect) Catalog(ctx context.Context, conn *sql.Conn, table sqldb.Table) (
 		last := &found.Indexes[len(found.Indexes)-1]
 		last.Columns = append(last.Columns, part["name"])
 	}
-	found.Parents, err = sqldb.ForeignKeys(ctx, conn, fmt.Sprintf(foreignKeysQuery, oid), quote)
+	found.Parents, err = sqlcore.ForeignKeys(ctx, conn, fmt.Sprintf(foreignKeysQuery, oid), quote)
 	return found, err
 }
 

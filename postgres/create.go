@@ -11,10 +11,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-var _ sqldb.Rehearser = writeDialect{}
+var _ sqlcore.Rehearser = writeDialect{}
 
 const maxNumericDigits = 1000
 
@@ -85,11 +85,11 @@ func (d writeDialect) ColumnTypes(ctx context.Context, conn *sql.Conn, schema ha
 func (d writeDialect) Rehearse(ctx context.Context, conn *sql.Conn, statement string) error {
 	switch upper := strings.ToUpper(statement); {
 	case strings.HasPrefix(upper, "CREATE"):
-		return sqldb.Exec(ctx, conn, "BEGIN", statement, "ROLLBACK")
+		return sqlcore.Exec(ctx, conn, "BEGIN", statement, "ROLLBACK")
 	case strings.HasPrefix(upper, "TRUNCATE"):
 		return nil
 	}
-	err := sqldb.Exec(ctx, conn, "EXPLAIN "+statement)
+	err := sqlcore.Exec(ctx, conn, "EXPLAIN "+statement)
 	if code := errorCode(err); d.Answered(err) && code != errPrivilege && code != errSyntax {
 		return nil
 	}

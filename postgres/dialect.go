@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // dialect is what reading and writing share.
@@ -37,7 +37,7 @@ func (dialect) Open(dsn string) (*sql.DB, error) {
 		if err != nil {
 			return nil, err
 		}
-		return sqldb.Watch(ctx, conn), nil
+		return sqlcore.Watch(ctx, conn), nil
 	}
 	return stdlib.OpenDB(*config), nil
 }
@@ -54,10 +54,10 @@ func (d dialect) setUp(ctx context.Context, conn *sql.Conn, ours string) error {
 	if err := withConn(conn, func(pg *pgconn.PgConn) error { return pg.Exec(ctx, patience+"; "+spelling).Close() }); err != nil {
 		return err
 	}
-	if err := sqldb.ExecGiven(ctx, conn, "of the session", d.session); err != nil {
+	if err := sqlcore.ExecGiven(ctx, conn, "of the session", d.session); err != nil {
 		return err
 	}
-	return sqldb.Exec(ctx, conn, spelling+"; "+ours)
+	return sqlcore.Exec(ctx, conn, spelling+"; "+ours)
 }
 
 // withConn works below database/sql, which has no COPY.
@@ -76,11 +76,11 @@ func (dialect) Release(conn *sql.Conn) {
 	defer cancel()
 	// Discard alone would hand the connection back to a pgxpool.Pool beneath. It is closed even after an error.
 	_ = withConn(conn, func(pg *pgconn.PgConn) error { return pg.Close(ctx) })
-	sqldb.Discard(conn)
+	sqlcore.Discard(conn)
 }
 
-func (dialect) SQL() sqldb.SQL {
-	own := sqldb.CommonSQL()
+func (dialect) SQL() sqlcore.SQL {
+	own := sqlcore.CommonSQL()
 	own.Only, own.BlockColumn = "ONLY ", "ctid"
 	own.BlockStart = func(block int64) string { return fmt.Sprintf("(%d,0)", block) }
 	return own

@@ -13,14 +13,14 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 const unlimited = math.MaxInt
 
 // field is a column to write, and the limits beyond which the server would change a value without a word.
 type field struct {
-	sqldb.Field
+	sqlcore.Field
 	columnType
 	kind                      haul.Kind
 	scale, maxChars, maxBytes int
@@ -29,7 +29,7 @@ type field struct {
 	check check
 }
 
-func newField(column sqldb.Field, t columnType) field {
+func newField(column sqlcore.Field, t columnType) field {
 	f := field{Field: column, columnType: t, kind: t.kind(), scale: unlimited, maxChars: unlimited, maxBytes: unlimited}
 	f.tick = time.Duration(math.Pow10(9 - t.secondScale()))
 	if _, scale, declared := t.digits(); declared {
@@ -82,7 +82,7 @@ func (l *loader) appendValue(dst []byte, f *field, v haul.Value, task *haul.Task
 	if v.Kind() == haul.KindString {
 		switch text := v.Raw(); {
 		case len(text) == 0 && l.emptyAsNull && f.kind <= haul.KindDecimal:
-			task.Note(sqldb.NoteEmpty, 1)
+			task.Note(sqlcore.NoteEmpty, 1)
 			return append(dst, `\N`...), nil
 		case notFinite(text):
 			return append(dst, text...), nil

@@ -13,7 +13,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/rounding"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // The server rounds or cuts, without a word, the text that it parses for an array, a composite, a range or an interval.
@@ -31,7 +31,7 @@ type inspection struct {
 }
 
 // run counts the value once, however many of its parts are rounded.
-func (c check) run(text []byte, round sqldb.Rounding, task *haul.Task) error {
+func (c check) run(text []byte, round sqlcore.Rounding, task *haul.Task) error {
 	err := c(text, inspection{zone: task.Zone})
 	if errors.Is(err, haul.ErrInexact) && round.Rounds(&task.Env) {
 		if err = c(text, inspection{rounding.Rule{Allowed: true}, task.Zone}); err == nil {
@@ -65,7 +65,7 @@ const partsQuery = `SELECT format_type(t.oid, %[2]d) AS name, COALESCE(p.form, '
 	) p (form, part, modifier, place) ON true WHERE t.oid = %[1]d ORDER BY p.place`
 
 func findCheck(ctx context.Context, conn *sql.Conn, t columnType) (check, error) {
-	found, err := sqldb.LookUp(ctx, conn, fmt.Sprintf(partsQuery, t.oid, t.modifier))
+	found, err := sqlcore.LookUp(ctx, conn, fmt.Sprintf(partsQuery, t.oid, t.modifier))
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}

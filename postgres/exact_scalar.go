@@ -14,14 +14,14 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/cell/decimal"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 const digits = "0123456789"
 
 // scalarCheck is for a type that has no parts.
 func scalarCheck(ctx context.Context, conn *sql.Conn, t columnType, name string) (check, error) {
-	f := newField(sqldb.Field{Column: sqldb.Column{Type: name}}, t)
+	f := newField(sqlcore.Field{Column: sqlcore.Column{Type: name}}, t)
 	switch t.oid {
 	case pgtype.NumericOID:
 		if f.scale != unlimited {

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 const (
@@ -36,7 +36,7 @@ const (
 )
 
 func (d readDialect) Parents(ctx context.Context, conn *sql.Conn, tables []string) (map[string]string, error) {
-	found, err := sqldb.LookUp(ctx, conn, fmt.Sprintf(parentsQuery, oids(tables)))
+	found, err := sqlcore.LookUp(ctx, conn, fmt.Sprintf(parentsQuery, oids(tables)))
 	if d.unknowable(err) {
 		return nil, nil
 	}
@@ -47,10 +47,10 @@ func (d readDialect) Parents(ctx context.Context, conn *sql.Conn, tables []strin
 	return parents, err
 }
 
-func (readDialect) Children(ctx context.Context, conn *sql.Conn, table *sqldb.Table) (bool, error) {
-	columns, err := sqldb.LookUp(ctx, conn, fmt.Sprintf(childrenQuery, relation(table.SQL)))
+func (readDialect) Children(ctx context.Context, conn *sql.Conn, table *sqlcore.Table) (bool, error) {
+	columns, err := sqlcore.LookUp(ctx, conn, fmt.Sprintf(childrenQuery, relation(table.SQL)))
 	for _, c := range columns {
-		if at := slices.IndexFunc(table.Columns, func(own sqldb.Column) bool { return own.Name == c["name"] }); at >= 0 && !yes(c["required"]) {
+		if at := slices.IndexFunc(table.Columns, func(own sqlcore.Column) bool { return own.Name == c["name"] }); at >= 0 && !yes(c["required"]) {
 			table.Columns[at].NotNull = false
 		}
 	}

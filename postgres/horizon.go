@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // readerTag is a shared advisory lock that blocks nobody. It tells other runs, under any login, that
@@ -77,5 +77,5 @@ func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Se
 
 // oids spells an array of the tables, with NULL for one that is missing.
 func oids(tables []string) string {
-	return "ARRAY[" + sqldb.Join(tables, ", ", func(name string) string { return "to_regclass(" + literal(name) + ")" }) + "]::oid[]"
+	return "ARRAY[" + sqlcore.Join(tables, ", ", func(name string) string { return "to_regclass(" + literal(name) + ")" }) + "]::oid[]"
 }

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-var _ sqldb.SessionLocker = writeDialect{}
+var _ sqlcore.SessionLocker = writeDialect{}
 
 // silenceQuery sets what the server has: before version 14, only the probes of TCP notice a lost machine.
 const silenceQuery = `SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES ('idle_session_timeout', '%.0fs'),
@@ -18,12 +18,12 @@ const silenceQuery = `SELECT set_config(name, wanted, false) FROM pg_settings JO
 
 // LockRealm is the database, as each has advisory locks of its own.
 func (writeDialect) LockRealm(place haul.Place) string {
-	parts, _ := sqldb.ParseName(place.Name)
+	parts, _ := sqlcore.ParseName(place.Name)
 	return fmt.Sprint(place.Server, parts[:min(len(parts), 1)])
 }
 
 func (writeDialect) LimitSilence(ctx context.Context, conn *sql.Conn, limit time.Duration) error {
-	return sqldb.Exec(ctx, conn, fmt.Sprintf(silenceQuery, limit.Seconds(), limit.Seconds()/4))
+	return sqlcore.Exec(ctx, conn, fmt.Sprintf(silenceQuery, limit.Seconds(), limit.Seconds()/4))
 }
 
 func (writeDialect) TryLock(ctx context.Context, conn *sql.Conn, name string) (taken bool, _ error) {
@@ -32,7 +32,7 @@ func (writeDialect) TryLock(ctx context.Context, conn *sql.Conn, name string) (t
 }
 
 func (writeDialect) Unlock(ctx context.Context, conn *sql.Conn, name string) error {
-	return sqldb.Exec(ctx, conn, "SELECT pg_advisory_unlock("+lockKey(name)+")")
+	return sqlcore.Exec(ctx, conn, "SELECT pg_advisory_unlock("+lockKey(name)+")")
 }
 
 func lockKey(name string) string { return "x'" + name[:16] + "'::bigint" }

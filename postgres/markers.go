@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rowhaul/haul/internal/store/remote"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 func (dialect) Locate(dsn string) string {
@@ -22,15 +22,15 @@ func (dialect) Locate(dsn string) string {
 	return fmt.Sprintf("postgres %s:%d/%s %s", config.Host, config.Port, config.Database, config.RuntimeParams["search_path"])
 }
 
-func (writeDialect) MarkerSQL() sqldb.MarkerSQL {
-	return sqldb.MarkerSQL{
+func (writeDialect) MarkerSQL() sqlcore.MarkerSQL {
+	return sqlcore.MarkerSQL{
 		Definition:    "(run text, shard integer, step text, summary text NOT NULL, PRIMARY KEY (run, shard, step))",
 		CurrentSchema: "current_schema()", ShareLock: " FOR KEY SHARE", Parameters: [4]string{"$1", "$2", "$3", "$4"},
 	}
 }
 
 func (writeDialect) Begin(ctx context.Context, conn *sql.Conn) error {
-	return sqldb.Exec(ctx, conn, "BEGIN")
+	return sqlcore.Exec(ctx, conn, "BEGIN")
 }
 
 // Continue draws only a warning if a transaction is open.
@@ -47,7 +47,7 @@ func (writeDialect) Claim(ctx context.Context, conn *sql.Conn, name string) erro
 		if err := conn.QueryRowContext(ctx, fmt.Sprintf("SELECT pg_try_advisory_xact_lock(%d)", lock)).Scan(&taken); err != nil || taken {
 			return err
 		}
-		if err := sqldb.Exec(ctx, conn, fmt.Sprintf(endHolderQuery, lock>>32, uint32(lock))); err != nil {
+		if err := sqlcore.Exec(ctx, conn, fmt.Sprintf(endHolderQuery, lock>>32, uint32(lock))); err != nil {
 			return err
 		}
 		if err := remote.Sleep(ctx, 50*time.Millisecond); err != nil {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 	"github.com/rowhaul/haul/internal/store/statements"
-	"github.com/rowhaul/haul/sqldb"
 )
 
 const (
@@ -57,7 +57,7 @@ func (d dialect) FullName(ctx context.Context, conn *sql.Conn, name string) (str
 }
 
 func (d dialect) Behind(ctx context.Context, conn *sql.Conn, name string) (names []string, _ error) {
-	found, err := sqldb.LookUp(ctx, conn, fmt.Sprintf(behindQuery, literal(name)))
+	found, err := sqlcore.LookUp(ctx, conn, fmt.Sprintf(behindQuery, literal(name)))
 	if d.unknowable(err) {
 		return nil, nil
 	}

@@ -19,7 +19,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/oneshot"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 var (
@@ -72,24 +72,24 @@ type Shard struct {
 	Query string
 }
 
-func shards(given []Shard) (converted []sqldb.Shard) {
+func shards(given []Shard) (converted []sqlcore.Shard) {
 	for _, shard := range given {
-		converted = append(converted, sqldb.Shard(shard))
+		converted = append(converted, sqlcore.Shard(shard))
 	}
 	return converted
 }
 
 // StartReader implements [haul.ReaderStarter]. The result is a [haul.Splitter].
 func (r Reader) StartReader(_ context.Context, env haul.Env) (haul.ReadCloser, error) {
-	source := sqldb.Source{
-		Shard:  sqldb.Shard{DSN: r.DSN, DB: r.DB, Table: r.Table, Query: r.Query},
+	source := sqlcore.Source{
+		Shard:  sqlcore.Shard{DSN: r.DSN, DB: r.DB, Table: r.Table, Query: r.Query},
 		Shards: shards(r.Shards), Columns: r.Columns, Where: r.Where, SplitKey: r.SplitKey,
 		Only: r.only, Snapshotter: snapshotter{}, Snapshot: r.Snapshot, Session: r.Session, Setup: fmt.Sprint(r.RowSecurity),
 	}
 	if !r.Snapshot && strings.EqualFold(r.SplitKey, "ctid") {
 		return nil, errors.New("an update changes a row's ctid, so splitting by it needs Snapshot")
 	}
-	return sqldb.StartReader(readDialect{dialect{r.Session}, r.Snapshot, !r.RowSecurity}, source, env)
+	return sqlcore.StartReader(readDialect{dialect{r.Session}, r.Snapshot, !r.RowSecurity}, source, env)
 }
 
 // Schema implements [haul.Reader].
@@ -107,9 +107,9 @@ func (r Reader) Read(ctx context.Context, split haul.Split, out haul.Emitter) er
 // Each is read as r says, and goes to the writer that is returned for its name.
 func (r Reader) Streams(ctx context.Context, tables []string, writer func(table string) haul.Writer) ([]haul.Stream, error) {
 	if r.Table != "" || r.Query != "" || len(r.Shards) > 0 {
-		return nil, sqldb.ErrTableGiven
+		return nil, sqlcore.ErrTableGiven
 	}
-	found, err := sqldb.Streams(ctx, r.asking(schemaQuery), tables, func(string) haul.Reader { return nil }, func(string) haul.Writer { return nil })
+	found, err := sqlcore.Streams(ctx, r.asking(schemaQuery), tables, func(string) haul.Reader { return nil }, func(string) haul.Writer { return nil })
 	if err != nil {
 		return nil, err
 	}

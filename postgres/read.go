@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 type readDialect struct {
@@ -27,7 +27,7 @@ const blocksQuery = `WITH RECURSIVE family (oid) AS (SELECT %s::oid UNION SELECT
 	SELECT CASE WHEN current_setting('server_version_num')::int >= 140000 AND bool_and(relkind IN ('r', 'm', 'p'))
 		THEN max(pg_relation_size(oid)) / current_setting('block_size')::int ELSE 0 END FROM pg_class JOIN family USING (oid)`
 
-func (d readDialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqldb.Table, error) {
+func (d readDialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlcore.Table, error) {
 	table, err := d.dialect.Describe(ctx, conn, name)
 	if err == nil && d.snapshot && len(table.Columns) > 0 {
 		err = conn.QueryRowContext(ctx, fmt.Sprintf(blocksQuery, relation(table.SQL))).Scan(&table.Blocks)
@@ -71,14 +71,14 @@ func (readDialect) Schema(ctx context.Context, conn *sql.Conn, query string) (sc
 		return nil, err
 	}
 	// Describing checks no privilege. Planning does, and still runs nothing.
-	if err := sqldb.Exec(ctx, conn, "EXPLAIN "+query); err != nil {
+	if err := sqlcore.Exec(ctx, conn, "EXPLAIN "+query); err != nil {
 		return nil, err
 	}
 	origin := func(c pgconn.FieldDescription) string {
 		return fmt.Sprintf("(%d,%d)", c.TableOID, int16(c.TableAttributeNumber))
 	}
-	required, err := sqldb.LookUp(ctx, conn, "SELECT (attrelid, attnum)::text AS origin FROM pg_attribute "+
-		"WHERE attnotnull AND (attrelid, attnum) IN (VALUES "+sqldb.Join(columns, ", ", origin)+")")
+	required, err := sqlcore.LookUp(ctx, conn, "SELECT (attrelid, attnum)::text AS origin FROM pg_attribute "+
+		"WHERE attnotnull AND (attrelid, attnum) IN (VALUES "+sqlcore.Join(columns, ", ", origin)+")")
 	for _, c := range columns {
 		column := typeOf(c).column(c.Name)
 		column.NotNull = slices.ContainsFunc(required, func(row map[string]string) bool { return row["origin"] == origin(c) })
@@ -112,7 +112,7 @@ func copyOut(ctx context.Context, pg *pgconn.PgConn, query string, schema haul.S
 	for i, field := range statement.Fields {
 		names[i] = field.Name
 	}
-	if err := sqldb.SameColumns(schema, names); err != nil {
+	if err := sqlcore.SameColumns(schema, names); err != nil {
 		return err
 	}
 	rows := newRowDecoder(statement.Fields, out)

@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // thisServer changes with a restart too, after which a process number may be another client's.
@@ -20,7 +20,7 @@ type session struct {
 	server, row string
 }
 
-func (d dialect) Oversee(ctx context.Context, conn *sql.Conn) (sqldb.Session, error) {
+func (d dialect) Oversee(ctx context.Context, conn *sql.Conn) (sqlcore.Session, error) {
 	s := new(session)
 	err := withConn(conn, func(pg *pgconn.PgConn) error {
 		s.pg = pg
@@ -51,11 +51,11 @@ func (s *session) Idle(ctx context.Context, other *sql.Conn) (idle bool, _ error
 	return idle, err
 }
 
-func (s *session) Interrupt(ctx context.Context, _ sqldb.Ask) error {
+func (s *session) Interrupt(ctx context.Context, _ sqlcore.Ask) error {
 	return s.pg.CancelRequest(ctx)
 }
 
-func (s *session) Kill(ctx context.Context, ask sqldb.Ask) error {
+func (s *session) Kill(ctx context.Context, ask sqlcore.Ask) error {
 	if s.row != "" {
 		ended := false
 		err := ask(ctx, func(other *sql.Conn) error {

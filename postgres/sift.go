@@ -11,10 +11,10 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-var _ sqldb.Sifter = (*loader)(nil)
+var _ sqlcore.Sifter = (*loader)(nil)
 
 const sieveTable = "pg_temp.haul_sieve"
 
@@ -28,8 +28,8 @@ const sieveQuery = `WITH stored AS (INSERT INTO %[1]s (%[2]s) OVERRIDING SYSTEM 
 // sieve finds the rows whose keys are taken. It is empty for a table whose triggers or rules might change a row.
 type sieve struct{ create, copy, query string }
 
-func newSieve(table sqldb.Table, columns []sqldb.Field, definition string) sieve {
-	list := sqldb.Join(columns, ", ", func(f sqldb.Field) string { return quote(f.Name) })
+func newSieve(table sqlcore.Table, columns []sqlcore.Field, definition string) sieve {
+	list := sqlcore.Join(columns, ", ", func(f sqlcore.Field) string { return quote(f.Name) })
 	return sieve{
 		create: "CREATE TEMPORARY TABLE " + sieveTable + " " + definition,
 		copy:   "COPY " + sieveTable + " (" + list + ") FROM STDIN",
@@ -37,7 +37,7 @@ func newSieve(table sqldb.Table, columns []sqldb.Field, definition string) sieve
 	}
 }
 
-func (l *loader) Sift(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, cause error) (bad []sqldb.Rejection, _ error) {
+func (l *loader) Sift(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, cause error) (bad []sqlcore.Rejection, _ error) {
 	first, ok := errors.AsType[*pgconn.PgError](cause)
 	if !ok || first.Code != errDuplicate || l.sieve.query == "" {
 		return nil, nil
@@ -60,7 +60,7 @@ func (l *loader) Sift(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, caus
 			if err != nil {
 				return err
 			}
-			bad = append(bad, sqldb.Rejection{Row: row, Reason: others})
+			bad = append(bad, sqlcore.Rejection{Row: row, Reason: others})
 		}
 		return result.Err
 	})

@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // rewrittenQuery finds a locked table whose files are newer than the snapshot, in which it would look empty.
@@ -21,7 +21,7 @@ type snapshotter struct{}
 
 // Begin takes the locks that reading will, which keep the tables from being truncated or rewritten.
 func (snapshotter) Begin(ctx context.Context, conn *sql.Conn, queries []string, _ bool) error {
-	if err := sqldb.Exec(ctx, conn, "BEGIN"); err != nil {
+	if err := sqlcore.Exec(ctx, conn, "BEGIN"); err != nil {
 		return err
 	}
 	return guard(ctx, conn, queries)
@@ -37,19 +37,19 @@ func (snapshotter) Import(ctx context.Context, conn *sql.Conn, name string, quer
 	if err := conn.QueryRowContext(ctx, "SHOW lock_timeout").Scan(&patience); err != nil {
 		return err
 	}
-	if err := sqldb.Exec(ctx, conn, "BEGIN; SET TRANSACTION SNAPSHOT "+literal(name)+"; SET LOCAL lock_timeout = '1s'"); err != nil {
+	if err := sqlcore.Exec(ctx, conn, "BEGIN; SET TRANSACTION SNAPSHOT "+literal(name)+"; SET LOCAL lock_timeout = '1s'"); err != nil {
 		return err
 	}
 	if err := guard(ctx, conn, queries); err != nil {
 		return err
 	}
-	return sqldb.Exec(ctx, conn, "SET LOCAL lock_timeout = "+literal(patience))
+	return sqlcore.Exec(ctx, conn, "SET LOCAL lock_timeout = "+literal(patience))
 }
 
 // guard locks the queries' tables by planning the queries.
 func guard(ctx context.Context, conn *sql.Conn, queries []string) error {
 	for _, query := range queries {
-		if err := sqldb.Exec(ctx, conn, "EXPLAIN "+query); err != nil {
+		if err := sqlcore.Exec(ctx, conn, "EXPLAIN "+query); err != nil {
 			return err
 		}
 	}
@@ -57,7 +57,7 @@ func guard(ctx context.Context, conn *sql.Conn, queries []string) error {
 	if err := conn.QueryRowContext(ctx, rewrittenQuery).Scan(&rewritten); err != nil || !rewritten {
 		return err
 	}
-	return haul.Retryable(sqldb.ErrNewer)
+	return haul.Retryable(sqlcore.ErrNewer)
 }
 
 func (snapshotter) Realm(dsn string) string {

@@ -12,22 +12,22 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-func (d writeDialect) Reading() sqldb.ReadDialect { return readDialect{dialect: d.dialect} }
+func (d writeDialect) Reading() sqlcore.ReadDialect { return readDialect{dialect: d.dialect} }
 
 func (writeDialect) BadLiteral(err error) bool { return strings.HasPrefix(errorCode(err), classData) }
 
-func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, table sqldb.Table, columns []sqldb.Field, schema haul.Schema, env haul.Env) (keepings []sqldb.Keeping, _ error) {
-	described, err := describeResult(ctx, conn, "SELECT "+sqldb.Join(columns, ", ", func(f sqldb.Field) string { return quote(f.Name) })+" FROM "+table.SQL)
+func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, table sqlcore.Table, columns []sqlcore.Field, schema haul.Schema, env haul.Env) (keepings []sqlcore.Keeping, _ error) {
+	described, err := describeResult(ctx, conn, "SELECT "+sqlcore.Join(columns, ", ", func(f sqlcore.Field) string { return quote(f.Name) })+" FROM "+table.SQL)
 	if err != nil {
 		return nil, err
 	}
-	l, task := &loader{writeDialect: d}, sqldb.QuietTask(env)
+	l, task := &loader{writeDialect: d}, sqlcore.QuietTask(env)
 	for i, column := range columns {
 		f, source := new(newField(column, typeOf(described[i]))), schema[column.Position]
-		keeping := sqldb.Keeping{
+		keeping := sqlcore.Keeping{
 			Kind: f.kind, Searchable: f.oid == pgtype.BoolOID || f.kind == haul.KindString,
 			Encode: func(v haul.Value) (haul.Value, error) { return l.encoded(f, v, task) },
 		}
@@ -39,11 +39,11 @@ func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, table sqldb.
 				return nil, err
 			}
 		case f.oid == pgtype.Float4OID:
-			keeping.Settle = sqldb.SettleSingle
+			keeping.Settle = sqlcore.SettleSingle
 		case d.round.Rounds(&env) && f.scale != unlimited:
-			keeping.Fits = sqldb.FitsScale(source, f.scale)
+			keeping.Fits = sqlcore.FitsScale(source, f.scale)
 		case d.round.Rounds(&env) && f.kind > haul.KindDate:
-			keeping.Fits = sqldb.FitsTick(f.tick)
+			keeping.Fits = sqlcore.FitsTick(f.tick)
 		}
 		keepings = append(keepings, keeping)
 	}
@@ -51,18 +51,18 @@ func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, table sqldb.
 }
 
 // keepText is for text, and for the types that travel as text.
-func (f *field) keepText(ctx context.Context, conn *sql.Conn, keeping *sqldb.Keeping, source haul.Column) error {
+func (f *field) keepText(ctx context.Context, conn *sql.Conn, keeping *sqlcore.Keeping, source haul.Column) error {
 	switch f.oid {
 	case pgtype.TextOID, pgtype.VarcharOID:
 		return nil
 	case pgtype.BPCharOID:
-		keeping.Settle = sqldb.SettleChar
+		keeping.Settle = sqlcore.SettleChar
 		return nil
 	case pgtype.JSONOID, pgtype.NameOID, pgtype.QCharOID, pgtype.BitOID, pgtype.VarbitOID:
 	case pgtype.UUIDOID:
-		keeping.Settle = sqldb.SettleUUID
+		keeping.Settle = sqlcore.SettleUUID
 	case pgtype.JSONBOID:
-		keeping.Settle = sqldb.SettleJSON(jsonNumber)
+		keeping.Settle = sqlcore.SettleJSON(jsonNumber)
 	case pgtype.InetOID, pgtype.CIDROID:
 		keeping.Settle = settleAddress
 	default:

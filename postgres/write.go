@@ -12,14 +12,14 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 type writeDialect struct {
 	dialect
 	mode        Mode
 	key         []string
-	round       sqldb.Rounding
+	round       sqlcore.Rounding
 	emptyAsNull bool
 }
 
@@ -36,7 +36,7 @@ type loader struct {
 	// merge moves what was copied from the stage to the table. It is empty if COPY goes straight there.
 	merge string
 	// own is nil in Insert, or if no index holds the source's key. If it is loose, merge looks for the rows that it has merged.
-	own   *sqldb.Key
+	own   *sqlcore.Key
 	sieve sieve
 }
 
@@ -52,8 +52,8 @@ const (
 			AND NOT c.relhasrules AND NOT EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal AND (tgrelid = c.oid OR c.relkind = 'p'))`
 )
 
-func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqldb.Table, columns []sqldb.Field) (sqldb.Loader, error) {
-	list := sqldb.Join(columns, ", ", func(f sqldb.Field) string { return quote(f.Name) })
+func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqlcore.Table, columns []sqlcore.Field) (sqlcore.Loader, error) {
+	list := sqlcore.Join(columns, ", ", func(f sqlcore.Field) string { return quote(f.Name) })
 	l := &loader{writeDialect: d, begin: "BEGIN", copy: "COPY " + table.SQL + " (" + list + ") FROM STDIN"}
 	described, err := describeResult(ctx, conn, "SELECT "+list+" FROM "+table.SQL)
 	if err != nil {
@@ -77,12 +77,12 @@ func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqldb.Tabl
 		return nil, err
 	}
 	definition := fmt.Sprintf("(%s bigserial, %s)", stageOrder,
-		sqldb.Join(columns, ", ", func(f sqldb.Field) string { return quote(f.Name) + " " + f.Type }))
+		sqlcore.Join(columns, ", ", func(f sqlcore.Field) string { return quote(f.Name) + " " + f.Type }))
 	if d.mode == Insert && !needsInsert && !table.Diverts {
 		l.sieve = newSieve(table, columns, definition)
 	}
 	if d.mode != Insert {
-		l.own = sqldb.SourceKey(table, columns, sqldb.Mode(d.mode))
+		l.own = sqlcore.SourceKey(table, columns, sqlcore.Mode(d.mode))
 	}
 	if needsInsert || d.mode != Insert {
 		onConflict, err := l.onConflict(table)
@@ -102,7 +102,7 @@ func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqldb.Tabl
 	if _, err := l.store(ctx, conn, nil); err != nil {
 		return nil, err
 	}
-	return l, sqldb.Exec(ctx, conn, "ROLLBACK")
+	return l, sqlcore.Exec(ctx, conn, "ROLLBACK")
 }
 
 func (l *loader) Holds(i int) haul.Column { return l.fields[i].column(l.fields[i].Name) }
@@ -110,13 +110,13 @@ func (l *loader) Holds(i int) haul.Column { return l.fields[i].column(l.fields[i
 func (l *loader) loose() bool { return l.own != nil && l.own.Loose }
 
 // findClash spells a query for a staged row that has met a key of another spelling. No mode changes the key that it meets.
-func (l *loader) findClash(table sqldb.Table) string {
+func (l *loader) findClash(table sqlcore.Table) string {
 	if !l.loose() {
 		return ""
 	}
-	equal := sqldb.Join(l.own.Parts, " AND ", func(f sqldb.Field) string { return "t." + quote(f.Name) + " = s." + quote(f.Name) })
-	texts := slices.DeleteFunc(slices.Clone(l.own.Parts), func(f sqldb.Field) bool { return !f.SourceKeyText() })
-	differs := sqldb.Join(texts, " OR ", func(f sqldb.Field) string {
+	equal := sqlcore.Join(l.own.Parts, " AND ", func(f sqlcore.Field) string { return "t." + quote(f.Name) + " = s." + quote(f.Name) })
+	texts := slices.DeleteFunc(slices.Clone(l.own.Parts), func(f sqlcore.Field) bool { return !f.SourceKeyText() })
+	differs := sqlcore.Join(texts, " OR ", func(f sqlcore.Field) string {
 		return fmt.Sprintf(`t.%s::text COLLATE "C" <> s.%[1]s::text`, quote(f.Name))
 	})
 	return fmt.Sprintf("SELECT FROM %s s WHERE (SELECT %s FROM %s t WHERE %s LIMIT 1) LIMIT 1; ", stage, differs, table.SQL, equal)
@@ -127,8 +127,8 @@ func (l *loader) writes(column string) bool {
 }
 
 // checkRequired refuses a load of which every row would be bad.
-func (l *loader) checkRequired(ctx context.Context, conn *sql.Conn, table sqldb.Table) error {
-	required, err := sqldb.LookUp(ctx, conn, fmt.Sprintf(requiredQuery, relation(table.SQL)))
+func (l *loader) checkRequired(ctx context.Context, conn *sql.Conn, table sqlcore.Table) error {
+	required, err := sqlcore.LookUp(ctx, conn, fmt.Sprintf(requiredQuery, relation(table.SQL)))
 	for _, column := range required {
 		if !l.writes(column["name"]) {
 			return fmt.Errorf("the column %s of %s is not written, cannot be NULL and has no default", column["name"], table.SQL)
@@ -149,13 +149,13 @@ func (l *loader) checkMoney(ctx context.Context, conn *sql.Conn) error {
 	return errors.New("a money column needs an lc_monetary with cents after a point, such as C: set it in the session")
 }
 
-func (l *loader) onConflict(table sqldb.Table) (string, error) {
+func (l *loader) onConflict(table sqlcore.Table) (string, error) {
 	switch l.mode {
 	case Insert:
 		return "", nil
 	case Ignore:
 		if l.own != nil {
-			return " ON CONFLICT (" + sqldb.Join(l.own.Columns, ", ", quote) + ") DO NOTHING", nil
+			return " ON CONFLICT (" + sqlcore.Join(l.own.Columns, ", ", quote) + ") DO NOTHING", nil
 		}
 		return " ON CONFLICT DO NOTHING", nil
 	}
@@ -163,15 +163,15 @@ func (l *loader) onConflict(table sqldb.Table) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	clause := " ON CONFLICT (" + sqldb.Join(key, ", ", quote) + ") DO "
+	clause := " ON CONFLICT (" + sqlcore.Join(key, ", ", quote) + ") DO "
 	others := slices.DeleteFunc(slices.Clone(l.fields), func(f field) bool { return slices.Contains(key, f.Name) })
 	if len(others) == 0 {
 		return clause + "NOTHING", nil
 	}
-	return clause + "UPDATE SET " + sqldb.Join(others, ", ", func(f field) string { return quote(f.Name) + " = EXCLUDED." + quote(f.Name) }), nil
+	return clause + "UPDATE SET " + sqlcore.Join(others, ", ", func(f field) string { return quote(f.Name) + " = EXCLUDED." + quote(f.Name) }), nil
 }
 
-func (l *loader) conflictKey(table sqldb.Table) (key []string, _ error) {
+func (l *loader) conflictKey(table sqlcore.Table) (key []string, _ error) {
 	for _, name := range l.key {
 		column, found := table.Column(name)
 		if !found || !column.Generated && !l.writes(column.Name) {
@@ -205,18 +205,18 @@ func (l *loader) conflictKey(table sqldb.Table) (key []string, _ error) {
 }
 
 func (l *loader) Begin(ctx context.Context, conn *sql.Conn) error {
-	return sqldb.Exec(ctx, conn, l.begin)
+	return sqlcore.Exec(ctx, conn, l.begin)
 }
 
-func (l *loader) Load(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (sqldb.Outcome, error) {
+func (l *loader) Load(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (sqlcore.Outcome, error) {
 	stored, err := l.store(ctx, conn, rows.Encoded())
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok && answer.Code == errDuplicate && l.own != nil && len(l.key) == 0 {
-		return sqldb.Outcome{}, l.taken(answer)
+		return sqlcore.Outcome{}, l.taken(answer)
 	} else if err != nil {
-		return sqldb.Outcome{}, l.blame(err)
+		return sqlcore.Outcome{}, l.blame(err)
 	}
 	// In any mode, a trigger may keep a row out.
-	return sqldb.Outcome{Ignored: int64(rows.Len()) - stored}, nil
+	return sqlcore.Outcome{Ignored: int64(rows.Len()) - stored}, nil
 }
 
 // taken finds the columns in a detail such as: Key (tenant, email)=(1, a) already exists.
@@ -246,9 +246,9 @@ func (l *loader) store(ctx context.Context, conn *sql.Conn, lines []byte) (store
 }
 
 func (writeDialect) Commit(ctx context.Context, conn *sql.Conn) error {
-	return sqldb.Exec(ctx, conn, "COMMIT")
+	return sqlcore.Exec(ctx, conn, "COMMIT")
 }
 
 func (writeDialect) Rollback(ctx context.Context, conn *sql.Conn) error {
-	return sqldb.Exec(ctx, conn, "ROLLBACK")
+	return sqlcore.Exec(ctx, conn, "ROLLBACK")
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/oneshot"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // Mode says what becomes of a row whose primary or unique key is in the table already.
@@ -17,9 +17,9 @@ type Mode int
 
 // The modes. In each of them, a value that does not fit its column makes a bad row.
 const (
-	Insert = Mode(sqldb.Insert) // it is a bad row
-	Ignore = Mode(sqldb.Ignore) // it is left out, and counted as ignored
-	Update = Mode(sqldb.Update) // its columns are set in the old row
+	Insert = Mode(sqlcore.Insert) // it is a bad row
+	Ignore = Mode(sqlcore.Ignore) // it is left out, and counted as ignored
+	Update = Mode(sqlcore.Update) // its columns are set in the old row
 )
 
 const defaultTransactionRows = 500_000
@@ -74,9 +74,9 @@ func (w Writer) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser, 
 	case len(w.Key) > 0 && w.Mode != Update:
 		return nil, errors.New("a Key is for the mode Update only")
 	}
-	return sqldb.StartWriter(writeDialect{dialect{w.Session}, w.Mode, w.Key, sqldb.Rounding{Allowed: w.Round}, w.EmptyAsNull}, sqldb.Target{
-		Shard:  sqldb.Shard{DSN: w.DSN, DB: w.DB, Table: w.Table},
-		Shards: shards(w.Shards), Columns: w.Columns, Mode: sqldb.Mode(w.Mode), Before: w.Before, After: w.After,
+	return sqlcore.StartWriter(writeDialect{dialect{w.Session}, w.Mode, w.Key, sqlcore.Rounding{Allowed: w.Round}, w.EmptyAsNull}, sqlcore.Target{
+		Shard:  sqlcore.Shard{DSN: w.DSN, DB: w.DB, Table: w.Table},
+		Shards: shards(w.Shards), Columns: w.Columns, Mode: sqlcore.Mode(w.Mode), Before: w.Before, After: w.After,
 		CreateTable: w.CreateTable, TransactionRows: cmp.Or(w.TransactionRows, defaultTransactionRows),
 	}, env)
 }

@@ -8,35 +8,35 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqldb.Table, error) {
-	parts, isName := sqldb.ParseName(name)
+func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlcore.Table, error) {
+	parts, isName := sqlcore.ParseName(name)
 	if !isName || len(parts) > 2 {
-		return sqldb.Table{SQL: name, Transactional: true}, nil
+		return sqlcore.Table{SQL: name, Transactional: true}, nil
 	}
-	table := sqldb.Table{SQL: sqldb.Join(parts, ".", quote), Transactional: true}
+	table := sqlcore.Table{SQL: sqlcore.Join(parts, ".", quote), Transactional: true}
 	database := "NULL"
 	if len(parts) == 2 {
 		database = textLiteral(parts[0])
 	}
 	arguments := "(" + textLiteral(parts[len(parts)-1]) + ", " + database + ")"
-	columns, err := sqldb.LookUp(ctx, conn, "SELECT * FROM pragma_table_xinfo"+arguments)
+	columns, err := sqlcore.LookUp(ctx, conn, "SELECT * FROM pragma_table_xinfo"+arguments)
 	if err != nil {
 		return table, err
 	}
 	if len(columns) == 0 {
 		return table, fmt.Errorf("%w %s", errNoTable, name)
 	}
-	indexed, err := sqldb.LookUp(ctx, conn, `SELECT l.name AS "index", l."unique", l.partial, l.origin, i.seqno, i.name, i.coll FROM pragma_index_list`+
+	indexed, err := sqlcore.LookUp(ctx, conn, `SELECT l.name AS "index", l."unique", l.partial, l.origin, i.seqno, i.name, i.coll FROM pragma_index_list`+
 		arguments+" l, pragma_index_xinfo(l.name, "+database+") i WHERE i.key ORDER BY l.seq, i.seqno")
 	if err != nil {
 		return table, err
 	}
 	for _, part := range indexed {
 		if unique, partial := part["unique"] == "1", part["partial"] == "1"; part["seqno"] == "0" {
-			table.Indexes = append(table.Indexes, sqldb.Index{
+			table.Indexes = append(table.Indexes, sqlcore.Index{
 				Name: part["index"], Primary: part["origin"] == "pk", Unique: unique && !partial, PartlyUnique: unique && partial, Partial: partial,
 			})
 		}
@@ -44,17 +44,17 @@ func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqldb
 		index.Columns = append(index.Columns, part["name"])
 		index.Loose = index.Loose || !strings.EqualFold(part["coll"], "BINARY")
 	}
-	kinds, err := sqldb.LookUp(ctx, conn, "SELECT type FROM pragma_table_list("+textLiteral(parts[len(parts)-1])+") WHERE schema = IFNULL("+database+", schema) COLLATE NOCASE")
+	kinds, err := sqlcore.LookUp(ctx, conn, "SELECT type FROM pragma_table_list("+textLiteral(parts[len(parts)-1])+") WHERE schema = IFNULL("+database+", schema) COLLATE NOCASE")
 	if len(kinds) > 0 {
 		table.View, table.IndexesHidden = kinds[0]["type"] == "view", kinds[0]["type"] == "virtual"
 	}
 	for _, c := range columns {
 		// A primary key that has no index is the rowid.
-		rowid := c["pk"] == "1" && !slices.ContainsFunc(table.Indexes, func(i sqldb.Index) bool { return i.Primary })
+		rowid := c["pk"] == "1" && !slices.ContainsFunc(table.Indexes, func(i sqlcore.Index) bool { return i.Primary })
 		if rowid {
-			table.Indexes = append(table.Indexes, sqldb.Index{Columns: []string{c["name"]}, Primary: true, Unique: true})
+			table.Indexes = append(table.Indexes, sqlcore.Index{Columns: []string{c["name"]}, Primary: true, Unique: true})
 		}
-		table.Columns = append(table.Columns, sqldb.Column{
+		table.Columns = append(table.Columns, sqlcore.Column{
 			Name: c["name"], Type: c["type"], NotNull: rowid || c["notnull"] == "1", Serial: rowid,
 			Hidden: c["hidden"] == "1", Generated: c["hidden"] > "1", Ordered: true,
 			Store: "sqlite", Default: c["dflt_value"],
@@ -64,14 +64,14 @@ func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqldb
 }
 
 // Catalog has no comments, and no names for foreign keys: SQLite keeps those only in the text of CREATE TABLE.
-func (dialect) Catalog(ctx context.Context, conn *sql.Conn, table sqldb.Table) (haul.Table, error) {
+func (dialect) Catalog(ctx context.Context, conn *sql.Conn, table sqlcore.Table) (haul.Table, error) {
 	database, _, err := locate(ctx, conn, table.SQL)
 	if err != nil {
 		return haul.Table{}, err
 	}
-	parts, _ := sqldb.ParseName(table.SQL) // it was spelt from such parts
+	parts, _ := sqlcore.ParseName(table.SQL) // it was spelt from such parts
 	// A key that names no columns refers to the parent's primary key.
-	parents, err := sqldb.ForeignKeys(ctx, conn, fmt.Sprintf(`SELECT k.seq + 1 AS place, k."from" AS child, k."table" AS parent,
+	parents, err := sqlcore.ForeignKeys(ctx, conn, fmt.Sprintf(`SELECT k.seq + 1 AS place, k."from" AS child, k."table" AS parent,
 		IFNULL(k."to", (SELECT name FROM pragma_table_info(k."table", %[2]s) WHERE pk = k.seq + 1)) AS referenced
 		FROM pragma_foreign_key_list(%[1]s, %[2]s) k ORDER BY k.id DESC, k.seq`, textLiteral(parts[len(parts)-1]), textLiteral(database)), quote)
 	return haul.Table{Indexes: table.PublicIndexes(), Parents: parents}, err

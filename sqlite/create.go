@@ -11,17 +11,17 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-var _ sqldb.FileCreator = writeDialect{}
+var _ sqlcore.FileCreator = writeDialect{}
 
 // exactDigits is how many digits of any decimal a double keeps.
 const exactDigits = 15
 
 var errNoTable = errors.New("there is no table")
 
-func (writeDialect) QuoteTable(name string) string { return sqldb.Requote(name, quote) }
+func (writeDialect) QuoteTable(name string) string { return sqlcore.Requote(name, quote) }
 
 func (writeDialect) NoTable(err error) bool {
 	return errors.Is(err, errNoTable) || resultCode(err) != 0 && strings.Contains(err.Error(), "no such table")

@@ -13,7 +13,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // dialect is what reading and writing share.
@@ -42,19 +42,19 @@ func (d dialect) Open(path string) (*sql.DB, error) {
 }
 
 func (d dialect) SetUp(ctx context.Context, conn *sql.Conn) error {
-	return sqldb.ExecGiven(ctx, conn, "of the session", d.session)
+	return sqlcore.ExecGiven(ctx, conn, "of the session", d.session)
 }
 
 // Release keeps the connection if it can, since a database in memory ends with it.
 func (d dialect) Release(conn *sql.Conn) {
 	// There is mostly no transaction to end, which is a plain SQLITE_ERROR.
-	if err := sqldb.Exec(context.Background(), conn, "ROLLBACK"); len(d.session) > 0 || err != nil && resultCode(err) != sqlite3.SQLITE_ERROR {
-		sqldb.Discard(conn)
+	if err := sqlcore.Exec(context.Background(), conn, "ROLLBACK"); len(d.session) > 0 || err != nil && resultCode(err) != sqlite3.SQLITE_ERROR {
+		sqlcore.Discard(conn)
 	}
 	_ = conn.Close()
 }
 
-func (dialect) SQL() sqldb.SQL { return sqldb.CommonSQL() }
+func (dialect) SQL() sqlcore.SQL { return sqlcore.CommonSQL() }
 
 func (dialect) Quote(name string) string { return quote(name) }
 

@@ -9,18 +9,18 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-var _ sqldb.Cascader = writeDialect{}
+var _ sqlcore.Cascader = writeDialect{}
 
 // Cascade finds nothing unless the session has turned foreign keys on.
-func (writeDialect) Cascade(ctx context.Context, conn *sql.Conn, table sqldb.Table) (child string, _ error) {
+func (writeDialect) Cascade(ctx context.Context, conn *sql.Conn, table sqlcore.Table) (child string, _ error) {
 	database, _, err := locate(ctx, conn, table.SQL)
 	if err != nil {
 		return "", err
 	}
-	parts, _ := sqldb.ParseName(table.SQL)
+	parts, _ := sqlcore.ParseName(table.SQL)
 	err = conn.QueryRowContext(ctx, `SELECT t.name FROM pragma_foreign_keys enforced, pragma_table_list t, pragma_foreign_key_list(t.name, t.schema) k
 		WHERE enforced.foreign_keys AND t.schema = ? AND t.type = 'table' AND k."table" = ? COLLATE NOCASE AND k.on_delete NOT IN ('NO ACTION', 'RESTRICT')`,
 		database, parts[len(parts)-1]).Scan(&child)
@@ -30,9 +30,9 @@ func (writeDialect) Cascade(ctx context.Context, conn *sql.Conn, table sqldb.Tab
 	return child, err
 }
 
-// ownKey is a [sqldb.Key] that is at risk.
+// ownKey is a [sqlcore.Key] that is at risk.
 type ownKey struct {
-	*sqldb.Key
+	*sqlcore.Key
 	table string
 	// places says which of a row's arguments are those of the queries.
 	places          []int
@@ -42,8 +42,8 @@ type ownKey struct {
 }
 
 // learnKey returns nil unless the mode could merge rows that the source keeps apart.
-func (d writeDialect) learnKey(ctx context.Context, conn *sql.Conn, table sqldb.Table, columns []sqldb.Field) (*ownKey, error) {
-	k := &ownKey{Key: sqldb.SourceKey(table, columns, sqldb.Mode(d.mode)), table: table.SQL}
+func (d writeDialect) learnKey(ctx context.Context, conn *sql.Conn, table sqlcore.Table, columns []sqlcore.Field) (*ownKey, error) {
+	k := &ownKey{Key: sqlcore.SourceKey(table, columns, sqlcore.Mode(d.mode)), table: table.SQL}
 	if d.mode == Insert || !k.AtRisk() {
 		return nil, nil
 	}
@@ -64,7 +64,7 @@ func (d writeDialect) learnKey(ctx context.Context, conn *sql.Conn, table sqldb.
 	}
 	k.stored = fmt.Sprintf("SELECT 1 FROM %s WHERE %s", table.SQL, strings.Join(equal, " AND "))
 	k.clashes = k.stored + " AND (" + strings.Join(differs, " OR ") + ")"
-	parts, _ := sqldb.ParseName(table.SQL)
+	parts, _ := sqlcore.ParseName(table.SQL)
 	return k, conn.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM (SELECT * FROM "+quote(database)+".sqlite_schema UNION ALL SELECT * FROM temp.sqlite_schema) "+
 		"WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE)", parts[len(parts)-1]).Scan(&k.triggers)
 }
@@ -97,19 +97,19 @@ func (l *loader) reason(err error) error {
 }
 
 // replaceApart replaces by an upsert, which unlike REPLACE fails if it meets a row with another key.
-func (l *loader) replaceApart(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (sqldb.Outcome, error) {
-	if err := sqldb.Exec(ctx, conn, "SAVEPOINT trial"); err != nil {
-		return sqldb.Outcome{}, err
+func (l *loader) replaceApart(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (sqlcore.Outcome, error) {
+	if err := sqlcore.Exec(ctx, conn, "SAVEPOINT trial"); err != nil {
+		return sqlcore.Outcome{}, err
 	}
 	outcome, err := l.store(ctx, conn, l.insert, rows)
 	if err == nil && l.key.triggers { // they are to see the statement that was asked for
 		good := without(rows.Len(), outcome.Rejected)
-		if err = sqldb.Exec(ctx, conn, "ROLLBACK TO trial"); err == nil {
+		if err = sqlcore.Exec(ctx, conn, "ROLLBACK TO trial"); err == nil {
 			outcome, err = l.replaceSome(ctx, conn, rows, good, outcome.Rejected)
 		}
 	}
 	if err == nil {
-		err = sqldb.Exec(ctx, conn, "RELEASE trial")
+		err = sqlcore.Exec(ctx, conn, "RELEASE trial")
 	}
 	if err != nil || len(outcome.Rejected) < max(rows.Len(), 2) {
 		return outcome, err
@@ -118,7 +118,7 @@ func (l *loader) replaceApart(ctx context.Context, conn *sql.Conn, rows sqldb.Ro
 }
 
 // without lists the places up to n that are not among the bad rows, which are in order.
-func without(n int, bad []sqldb.Rejection) (places []int) {
+func without(n int, bad []sqlcore.Rejection) (places []int) {
 	for i := range n {
 		if len(bad) > 0 && bad[0].Row == i {
 			bad = bad[1:]
@@ -130,7 +130,7 @@ func without(n int, bad []sqldb.Rejection) (places []int) {
 }
 
 // replaceSome gives REPLACE the rows at some places. The others are bad.
-func (l *loader) replaceSome(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, places []int, bad []sqldb.Rejection) (sqldb.Outcome, error) {
+func (l *loader) replaceSome(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, places []int, bad []sqlcore.Rejection) (sqlcore.Outcome, error) {
 	outcome, err := l.store(ctx, conn, l.replace, rows.Pick(places))
 	for i := range outcome.Rejected {
 		outcome.Rejected[i].Row = places[outcome.Rejected[i].Row]
@@ -141,12 +141,12 @@ func (l *loader) replaceSome(ctx context.Context, conn *sql.Conn, rows sqldb.Row
 
 // exchange is for rows that have all been refused. Those that the table has may be swapping their values,
 // in which case REPLACE brings back each row that it deletes.
-func (l *loader) exchange(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, refused sqldb.Outcome) (sqldb.Outcome, error) {
+func (l *loader) exchange(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, refused sqlcore.Outcome) (sqlcore.Outcome, error) {
 	var old []int
-	var bad []sqldb.Rejection
+	var bad []sqlcore.Rejection
 	arguments := make([]any, len(l.fields))
 	for _, r := range refused.Rejected {
-		if !sqldb.IsTaken(r.Reason) || l.bind(arguments, rows.Record(r.Row)) != nil {
+		if !sqlcore.IsTaken(r.Reason) || l.bind(arguments, rows.Record(r.Row)) != nil {
 			bad = append(bad, r)
 		} else if stored, err := l.key.finds(ctx, conn, l.key.stored, arguments); err != nil {
 			return refused, err
@@ -163,7 +163,7 @@ func (l *loader) exchange(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, 
 	count := func(rows *int64) error {
 		return conn.QueryRowContext(ctx, "SELECT count(*) FROM "+l.key.table).Scan(rows)
 	}
-	if err := errors.Join(count(&before), sqldb.Exec(ctx, conn, "SAVEPOINT trial")); err != nil {
+	if err := errors.Join(count(&before), sqlcore.Exec(ctx, conn, "SAVEPOINT trial")); err != nil {
 		return refused, err
 	}
 	outcome, err := l.replaceSome(ctx, conn, rows, old, bad)
@@ -171,7 +171,7 @@ func (l *loader) exchange(ctx context.Context, conn *sql.Conn, rows sqldb.Rows, 
 		return refused, err
 	}
 	if after != before {
-		return refused, sqldb.Exec(ctx, conn, "ROLLBACK TO trial", "RELEASE trial")
+		return refused, sqlcore.Exec(ctx, conn, "ROLLBACK TO trial", "RELEASE trial")
 	}
-	return outcome, sqldb.Exec(ctx, conn, "RELEASE trial")
+	return outcome, sqlcore.Exec(ctx, conn, "RELEASE trial")
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-var _ sqldb.FileLocker = writeDialect{}
+var _ sqlcore.FileLocker = writeDialect{}
 
 // LockFile locks a file beside the database. To open and close the database itself would drop SQLite's own locks on it.
 func (writeDialect) LockFile(place haul.Place, name string) (haul.Lock, error) {

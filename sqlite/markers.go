@@ -8,7 +8,7 @@ import (
 
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 func (dialect) Locate(path string) string {
@@ -19,8 +19,8 @@ func (dialect) Locate(path string) string {
 }
 
 // MarkerSQL needs no lock on a row, as there is one writer at a time.
-func (writeDialect) MarkerSQL() sqldb.MarkerSQL {
-	return sqldb.MarkerSQL{
+func (writeDialect) MarkerSQL() sqlcore.MarkerSQL {
+	return sqlcore.MarkerSQL{
 		Definition:    "(run TEXT NOT NULL, shard INTEGER NOT NULL, step TEXT NOT NULL, summary TEXT NOT NULL, PRIMARY KEY (run, shard, step))",
 		CurrentSchema: "'main'", Parameters: [4]string{"?", "?", "?", "?"},
 	}
@@ -28,7 +28,7 @@ func (writeDialect) MarkerSQL() sqldb.MarkerSQL {
 
 // Continue opens a savepoint, which is a transaction if there is none.
 func (writeDialect) Continue(ctx context.Context, conn *sql.Conn) error {
-	return sqldb.Exec(ctx, conn, "SAVEPOINT haul")
+	return sqlcore.Exec(ctx, conn, "SAVEPOINT haul")
 }
 
 // Claim has nothing to add to the lock that Begin took.

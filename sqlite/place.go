@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 	"github.com/rowhaul/haul/internal/store/statements"
-	"github.com/rowhaul/haul/sqldb"
 )
 
 func (dialect) Syntax() statements.Syntax { return statements.SQLite }
@@ -20,7 +20,7 @@ func (dialect) Identify(ctx context.Context, conn *sql.Conn) (name, instance str
 	if _, file, err := locate(ctx, conn, "main.t"); file != "" || err != nil {
 		return "", "", err
 	}
-	return sqldb.InMemory, "", nil
+	return sqlcore.InMemory, "", nil
 }
 
 func (d dialect) FullName(ctx context.Context, conn *sql.Conn, name string) (string, error) {
@@ -30,7 +30,7 @@ func (d dialect) FullName(ctx context.Context, conn *sql.Conn, name string) (str
 
 // FullNameIn folds the letters that SQLite does, which are those of ASCII.
 func (dialect) FullNameIn(path, name string) string {
-	parts, _ := sqldb.ParseName(name)
+	parts, _ := sqlcore.ParseName(name)
 	table := strings.Map(func(r rune) rune {
 		if 'A' <= r && r <= 'Z' {
 			return r - 'A' + 'a'
@@ -62,7 +62,7 @@ func realPath(path string) string {
 
 // locate returns the attached database that has a table, or in which it would be created.
 func locate(ctx context.Context, conn *sql.Conn, name string) (database, file string, err error) {
-	parts, _ := sqldb.ParseName(name)
+	parts, _ := sqlcore.ParseName(name)
 	if len(parts) > 1 {
 		err = conn.QueryRowContext(ctx, "SELECT name, file FROM pragma_database_list WHERE name = ? COLLATE NOCASE", parts[0]).Scan(&database, &file)
 	} else {
@@ -80,12 +80,12 @@ func (dialect) Behind(ctx context.Context, conn *sql.Conn, name string) (names [
 	if database == "" {
 		return nil, err
 	}
-	parts, _ := sqldb.ParseName(name)
-	views, err := sqldb.LookUp(ctx, conn, "SELECT sql FROM "+quote(database)+".sqlite_schema WHERE type = 'view' AND name = "+
+	parts, _ := sqlcore.ParseName(name)
+	views, err := sqlcore.LookUp(ctx, conn, "SELECT sql FROM "+quote(database)+".sqlite_schema WHERE type = 'view' AND name = "+
 		textLiteral(parts[len(parts)-1])+" COLLATE NOCASE")
 	for _, view := range views {
 		for _, read := range statements.SQLite.Reads(view["sql"]) {
-			if parts, _ := sqldb.ParseName(read); len(parts) == 1 {
+			if parts, _ := sqlcore.ParseName(read); len(parts) == 1 {
 				read = quote(database) + "." + read
 			}
 			names = append(names, read)

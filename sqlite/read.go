@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 type readDialect struct{ dialect }
@@ -35,7 +35,7 @@ func (readDialect) Literal(v haul.Value) string {
 
 func (readDialect) Schema(ctx context.Context, conn *sql.Conn, query string) (haul.Schema, error) {
 	// The driver runs the query up to its first row. Nothing that it does is committed.
-	if err := sqldb.Exec(ctx, conn, "BEGIN"); err != nil {
+	if err := sqlcore.Exec(ctx, conn, "BEGIN"); err != nil {
 		return nil, err
 	}
 	rows, err := conn.QueryContext(ctx, query)
@@ -64,7 +64,7 @@ func (readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, plann
 	defer rows.Close()
 	schema, err := schemaOf(rows)
 	if err == nil {
-		err = sqldb.SameColumns(planned, schema.Names())
+		err = sqlcore.SameColumns(planned, schema.Names())
 	}
 	if err != nil {
 		return err

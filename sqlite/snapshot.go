@@ -5,14 +5,14 @@ import (
 	"database/sql"
 	"strings"
 
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 type snapshotter struct{}
 
 // Begin leaves it to the first read to fix the moment.
 func (snapshotter) Begin(ctx context.Context, conn *sql.Conn, _ []string, _ bool) error {
-	return sqldb.Exec(ctx, conn, "BEGIN")
+	return sqlcore.Exec(ctx, conn, "BEGIN")
 }
 
 func (dialect) Path(ctx context.Context, conn *sql.Conn) (path string, _ error) {
@@ -22,7 +22,7 @@ func (dialect) Path(ctx context.Context, conn *sql.Conn) (path string, _ error) 
 
 // Excludes is true of any database that the connection has open, unless it has a write-ahead log.
 func (dialect) Excludes(ctx context.Context, conn *sql.Conn, path string) (bool, error) {
-	databases, err := sqldb.LookUp(ctx, conn, "SELECT name, file FROM pragma_database_list WHERE name <> 'temp'")
+	databases, err := sqlcore.LookUp(ctx, conn, "SELECT name, file FROM pragma_database_list WHERE name <> 'temp'")
 	for _, database := range databases {
 		if file := database["file"]; file != path && (file == "" || path == "" || realPath(file) != realPath(path)) {
 			continue

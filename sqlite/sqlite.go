@@ -14,7 +14,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/oneshot"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 var (
@@ -58,10 +58,10 @@ type Shard struct {
 	Query string
 }
 
-func shards(given []Shard) []sqldb.Shard {
-	converted := make([]sqldb.Shard, len(given))
+func shards(given []Shard) []sqlcore.Shard {
+	converted := make([]sqlcore.Shard, len(given))
 	for i, shard := range given {
-		converted[i] = sqldb.Shard{DSN: shard.Path, DB: shard.DB, Table: shard.Table, Query: shard.Query}
+		converted[i] = sqlcore.Shard{DSN: shard.Path, DB: shard.DB, Table: shard.Table, Query: shard.Query}
 	}
 	return converted
 }
@@ -73,8 +73,8 @@ func (r Reader) StartReader(_ context.Context, env haul.Env) (haul.ReadCloser, e
 	if env.Distributed {
 		return nil, errDistributed
 	}
-	return sqldb.StartReader(readDialect{dialect{access: "ro", session: r.Session}}, sqldb.Source{
-		Shard:  sqldb.Shard{DSN: r.Path, DB: r.DB, Table: r.Table, Query: r.Query},
+	return sqlcore.StartReader(readDialect{dialect{access: "ro", session: r.Session}}, sqlcore.Source{
+		Shard:  sqlcore.Shard{DSN: r.Path, DB: r.DB, Table: r.Table, Query: r.Query},
 		Shards: shards(r.Shards), Columns: r.Columns, Where: r.Where, SplitKey: r.SplitKey, DatesAreText: true, OneWriter: true,
 		Snapshotter: snapshotter{}, Session: r.Session,
 	}, env)
@@ -93,13 +93,13 @@ func (r Reader) Read(ctx context.Context, split haul.Split, out haul.Emitter) er
 // Each is read as r says, and goes to the writer that is returned for its name.
 func (r Reader) Streams(ctx context.Context, tables []string, writer func(table string) haul.Writer) ([]haul.Stream, error) {
 	if r.Table != "" || r.Query != "" || len(r.Shards) > 0 {
-		return nil, sqldb.ErrTableGiven
+		return nil, sqlcore.ErrTableGiven
 	}
 	catalogue := Reader{
 		Path: r.Path, DB: r.DB, Session: r.Session,
 		Query: "SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN ('table', 'virtual') AND name NOT GLOB 'sqlite_*'",
 	}
-	return sqldb.Streams(ctx, catalogue, tables, func(table string) haul.Reader {
+	return sqlcore.Streams(ctx, catalogue, tables, func(table string) haul.Reader {
 		r.Table = quote(table)
 		return r
 	}, writer)

@@ -5,19 +5,19 @@ import (
 	"database/sql"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-func (d writeDialect) Reading() sqldb.ReadDialect { return readDialect{d.dialect} }
+func (d writeDialect) Reading() sqlcore.ReadDialect { return readDialect{d.dialect} }
 
 // BadLiteral is false, since any column can be compared with any value.
 func (writeDialect) BadLiteral(error) bool { return false }
 
-func (d writeDialect) Keepings(_ context.Context, _ *sql.Conn, _ sqldb.Table, columns []sqldb.Field, _ haul.Schema, _ haul.Env) (keepings []sqldb.Keeping, _ error) {
+func (d writeDialect) Keepings(_ context.Context, _ *sql.Conn, _ sqlcore.Table, columns []sqlcore.Field, _ haul.Schema, _ haul.Env) (keepings []sqlcore.Keeping, _ error) {
 	l := &loader{writeDialect: d}
 	for _, column := range columns {
 		f := &field{column, columnOf(column.Name, column.Type).Kind}
-		keeping := sqldb.Keeping{Kind: f.kind, OwnConversion: f.kind == haul.KindNull, Encode: func(v haul.Value) (haul.Value, error) {
+		keeping := sqlcore.Keeping{Kind: f.kind, OwnConversion: f.kind == haul.KindNull, Encode: func(v haul.Value) (haul.Value, error) {
 			argument, err := l.argument(f, v)
 			if err != nil {
 				return v, err

@@ -17,7 +17,7 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/remote"
 	"github.com/rowhaul/haul/internal/store/rounding"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 type writeDialect struct {
@@ -43,11 +43,11 @@ type loader struct {
 }
 
 type field struct {
-	sqldb.Field
+	sqlcore.Field
 	kind haul.Kind
 }
 
-func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqldb.Table, columns []sqldb.Field) (sqldb.Loader, error) {
+func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqlcore.Table, columns []sqlcore.Field) (sqlcore.Loader, error) {
 	l := &loader{writeDialect: d, view: table.View}
 	for _, column := range columns {
 		l.fields = append(l.fields, field{column, columnOf(column.Name, column.Type).Kind})
@@ -64,12 +64,12 @@ func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqldb.Tabl
 	return l, errors.Join(statement.Close(), l.tryWriting(ctx, conn, table))
 }
 
-func (l *loader) spellInsert(table sqldb.Table) {
-	into := " INTO " + table.SQL + " (" + sqldb.Join(l.fields, ", ", func(f field) string { return quote(f.Name) }) +
+func (l *loader) spellInsert(table sqlcore.Table) {
+	into := " INTO " + table.SQL + " (" + sqlcore.Join(l.fields, ", ", func(f field) string { return quote(f.Name) }) +
 		") VALUES (?" + strings.Repeat(", ?", len(l.fields)-1) + ")"
 	conflict := " ON CONFLICT"
 	if l.key.contested() {
-		conflict += " (" + sqldb.Join(l.key.Columns, ", ", quote) + ")"
+		conflict += " (" + sqlcore.Join(l.key.Columns, ", ", quote) + ")"
 	}
 	var sets []string
 	for _, c := range table.Columns {
@@ -98,12 +98,12 @@ func (l *loader) spellInsert(table sqldb.Table) {
 func (l *loader) Holds(i int) haul.Column { return columnOf(l.fields[i].Name, l.fields[i].Type) }
 
 // tryWriting shows that a file is read-only, by a statement that has no rows and is not committed.
-func (l *loader) tryWriting(ctx context.Context, conn *sql.Conn, table sqldb.Table) error {
+func (l *loader) tryWriting(ctx context.Context, conn *sql.Conn, table sqlcore.Table) error {
 	restore, err := stopWaiting(context.WithoutCancel(ctx), conn)
 	if err != nil {
 		return err
 	}
-	err = sqldb.Exec(ctx, conn, "BEGIN", "INSERT INTO "+table.SQL+" ("+quote(l.fields[0].Name)+") SELECT NULL WHERE 0")
+	err = sqlcore.Exec(ctx, conn, "BEGIN", "INSERT INTO "+table.SQL+" ("+quote(l.fields[0].Name)+") SELECT NULL WHERE 0")
 	if resultCode(err) == sqlite3.SQLITE_BUSY {
 		err = nil // its turn will come
 	}
@@ -114,7 +114,7 @@ func (l *loader) tryWriting(ctx context.Context, conn *sql.Conn, table sqldb.Tab
 func (l *loader) Append(dst []byte, record haul.Record, task *haul.Task) ([]byte, error) {
 	for i := range l.fields {
 		if f := &l.fields[i]; l.emptyNumber(f, record[f.Position]) {
-			task.Note(sqldb.NoteEmpty, 1)
+			task.Note(sqlcore.NoteEmpty, 1)
 		}
 	}
 	l.noteRounding(record, task)
@@ -129,7 +129,7 @@ func (writeDialect) Begin(ctx context.Context, conn *sql.Conn) (err error) {
 	}
 	defer func() { err = errors.Join(err, restore()) }()
 	for {
-		if err := sqldb.Exec(ctx, conn, "BEGIN IMMEDIATE"); resultCode(err) != sqlite3.SQLITE_BUSY {
+		if err := sqlcore.Exec(ctx, conn, "BEGIN IMMEDIATE"); resultCode(err) != sqlite3.SQLITE_BUSY {
 			return err
 		}
 		if err := remote.Sleep(ctx, 20*time.Millisecond); err != nil {
@@ -144,19 +144,19 @@ func stopWaiting(ctx context.Context, conn *sql.Conn) (restore func() error, _ e
 	if err := conn.QueryRowContext(ctx, "PRAGMA busy_timeout").Scan(&wait); err != nil {
 		return nil, err
 	}
-	restore = func() error { return sqldb.Exec(ctx, conn, fmt.Sprint("PRAGMA busy_timeout = ", wait)) }
-	return restore, sqldb.Exec(ctx, conn, "PRAGMA busy_timeout = 0")
+	restore = func() error { return sqlcore.Exec(ctx, conn, fmt.Sprint("PRAGMA busy_timeout = ", wait)) }
+	return restore, sqlcore.Exec(ctx, conn, "PRAGMA busy_timeout = 0")
 }
 
 func (writeDialect) Commit(ctx context.Context, conn *sql.Conn) error {
-	return sqldb.Exec(ctx, conn, "COMMIT")
+	return sqlcore.Exec(ctx, conn, "COMMIT")
 }
 
 func (writeDialect) Rollback(ctx context.Context, conn *sql.Conn) error {
-	return sqldb.Exec(ctx, conn, "ROLLBACK")
+	return sqlcore.Exec(ctx, conn, "ROLLBACK")
 }
 
-func (l *loader) Load(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (outcome sqldb.Outcome, err error) {
+func (l *loader) Load(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (outcome sqlcore.Outcome, err error) {
 	// While a reader has the file, perhaps our own, a full cache cannot be written out. It should
 	// then grow, and not wait each time.
 	restore, err := stopWaiting(context.WithoutCancel(ctx), conn)
@@ -171,7 +171,7 @@ func (l *loader) Load(ctx context.Context, conn *sql.Conn, rows sqldb.Rows) (out
 	return l.store(ctx, conn, l.insert, rows)
 }
 
-func (l *loader) store(ctx context.Context, conn *sql.Conn, insert string, rows sqldb.Rows) (outcome sqldb.Outcome, err error) {
+func (l *loader) store(ctx context.Context, conn *sql.Conn, insert string, rows sqlcore.Rows) (outcome sqlcore.Outcome, err error) {
 	// A watch on the context for each row would cost more than the row.
 	unwatched := context.WithoutCancel(ctx)
 	statement, err := conn.PrepareContext(unwatched, insert)
@@ -182,23 +182,23 @@ func (l *loader) store(ctx context.Context, conn *sql.Conn, insert string, rows 
 	arguments := make([]any, len(l.fields))
 	for i := 0; i < rows.Len() && ctx.Err() == nil; i++ {
 		if bad := l.bind(arguments, rows.Record(i)); bad != nil {
-			outcome.Rejected = append(outcome.Rejected, sqldb.Rejection{Row: i, Reason: bad})
+			outcome.Rejected = append(outcome.Rejected, sqlcore.Rejection{Row: i, Reason: bad})
 			continue
 		}
 		if l.key != nil && l.key.Loose {
 			if clashes, err := l.key.finds(unwatched, conn, l.key.clashes, arguments); err != nil {
 				return outcome, err
 			} else if clashes {
-				outcome.Rejected = append(outcome.Rejected, sqldb.Rejection{Row: i, Reason: l.key.Clash()})
+				outcome.Rejected = append(outcome.Rejected, sqlcore.Rejection{Row: i, Reason: l.key.Clash()})
 				continue
 			}
 		}
 		result, err := statement.ExecContext(unwatched, arguments...)
 		switch code := resultCode(err); {
-		case raised(err) && sqldb.Exec(unwatched, conn, "BEGIN") == nil:
+		case raised(err) && sqlcore.Exec(unwatched, conn, "BEGIN") == nil:
 			return outcome, fmt.Errorf("a trigger has rolled the transaction back, with the rows before this one: %w", err)
 		case code == sqlite3.SQLITE_CONSTRAINT || code == sqlite3.SQLITE_MISMATCH || code == sqlite3.SQLITE_TOOBIG:
-			outcome.Rejected = append(outcome.Rejected, sqldb.Rejection{Row: i, Reason: l.reason(err)})
+			outcome.Rejected = append(outcome.Rejected, sqlcore.Rejection{Row: i, Reason: l.reason(err)})
 		case err != nil:
 			return outcome, err
 		case !l.view: // in any mode, a trigger may keep a row out

@@ -6,7 +6,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/oneshot"
-	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // Mode says what becomes of a row whose primary or unique key is in the table already.
@@ -14,10 +14,10 @@ type Mode int
 
 // The modes. In each of them, a row that breaks another constraint is a bad row.
 const (
-	Insert  = Mode(sqldb.Insert)  // it is a bad row
-	Ignore  = Mode(sqldb.Ignore)  // it is left out, and counted as ignored
-	Replace = Mode(sqldb.Replace) // the old row is deleted first
-	Update  = Mode(sqldb.Update)  // its columns are set in the old row
+	Insert  = Mode(sqlcore.Insert)  // it is a bad row
+	Ignore  = Mode(sqlcore.Ignore)  // it is left out, and counted as ignored
+	Replace = Mode(sqlcore.Replace) // the old row is deleted first
+	Update  = Mode(sqlcore.Update)  // its columns are set in the old row
 )
 
 // Writer writes to tables, one split at a time. Each split commits on its own, so a run
@@ -56,9 +56,9 @@ func (w Writer) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser, 
 	if env.Distributed {
 		return nil, errDistributed
 	}
-	return sqldb.StartWriter(writeDialect{dialect{"rw", w.Session, w.CreateTable}, w.Mode, w.EmptyAsNull, env.Zone, env.Notation, env.Round}, sqldb.Target{
-		Shard:  sqldb.Shard{DSN: w.Path, DB: w.DB, Table: w.Table},
-		Shards: shards(w.Shards), Columns: w.Columns, Mode: sqldb.Mode(w.Mode), Before: w.Before, After: w.After,
+	return sqlcore.StartWriter(writeDialect{dialect{"rw", w.Session, w.CreateTable}, w.Mode, w.EmptyAsNull, env.Zone, env.Notation, env.Round}, sqlcore.Target{
+		Shard:  sqlcore.Shard{DSN: w.Path, DB: w.DB, Table: w.Table},
+		Shards: shards(w.Shards), Columns: w.Columns, Mode: sqlcore.Mode(w.Mode), Before: w.Before, After: w.After,
 		CreateTable: w.CreateTable, MaxSinks: 1,
 	}, env)
 }

@@ -1,0 +1,185 @@
+package sqlcore
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
+)
+
+func (r *reader) Schema(ctx context.Context) (haul.Schema, error) {
+	var schema haul.Schema
+	for i, s := range r.sources {
+		err := r.inspect(ctx, s)
+		if i == 0 {
+			schema = slices.Clone(s.schema)
+		} else if err == nil {
+			err = table.Widen(schema, s.schema)
+		}
+		if err != nil {
+			return nil, r.inShard(i, err)
+		}
+	}
+	return schema, nil
+}
+
+func (r *reader) inShard(i int, err error) error {
+	if err == nil || len(r.sources) == 1 {
+		return err
+	}
+	return fmt.Errorf("%s: %w", strings.TrimSpace(fmt.Sprintf("shard %d %s", i, r.sources[i].Table)), err)
+}
+
+// inspect learns a source's table, key and schema, once.
+func (r *reader) inspect(ctx context.Context, s *source) error {
+	var first []string
+	if lead := r.sources[0]; s != lead && s.whole != "" {
+		if err := r.inspect(ctx, lead); err != nil {
+			return err
+		}
+		first = lead.schema.Names()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.schema != nil {
+		return nil
+	}
+	var schema haul.Schema
+	err := s.server.with(ctx, func(conn *sql.Conn) (err error) {
+		keyed, err := r.inspectTable(ctx, conn, s, first)
+		if err != nil {
+			return err
+		}
+		if schema, err = r.probe(ctx, conn, s, s.query); err != nil {
+			return err
+		}
+		for i, volatile := range r.dialect.Syntax().Volatile(s.query, schema.Names()) {
+			schema[i].Volatile = volatile
+			// Servers are not always right about an expression.
+			column, found := s.table.Column(schema[i].Name)
+			schema[i].NotNull = schema[i].NotNull && found && column.NotNull
+			stored := r.stored(s.watched, schema, i)
+			stored.describe(&schema[i])
+			if measurer, ok := r.dialect.(Measurer); ok {
+				schema[i].Length = measurer.Length(stored)
+			}
+		}
+		if keyed {
+			markKeys(schema, s.table, r.Columns)
+		}
+		return nil
+	})
+	if err == nil {
+		err = r.pin(ctx, s, schema)
+	}
+	if err == nil {
+		s.schema = schema
+	}
+	return err
+}
+
+// inspectTable reports whether the table's keys hold for all rows that are read.
+func (r *reader) inspectTable(ctx context.Context, conn *sql.Conn, s *source, first []string) (keyed bool, err error) {
+	if s.Query != "" {
+		if s.query = r.dialect.Syntax().Trim(s.Query); s.whole != "" {
+			s.watched, err = s.server.describe(ctx, conn, s.whole)
+		}
+		if s.server.dialect.Answered(err) {
+			s.watched, err = Table{}, nil // the query will say what is wrong, if anything is
+		}
+		return false, err
+	}
+	if s.table, err = s.server.describe(ctx, conn, s.Table); err != nil {
+		return false, err
+	}
+	children := false
+	if inheritor, ok := r.dialect.(Inheritor); ok && !r.Only && len(s.table.Columns) > 0 {
+		err = within(ctx, lookUpTimeout, func(ctx context.Context) error {
+			children, err = inheritor.Children(ctx, conn, &s.table)
+			return err
+		})
+		if err != nil {
+			return false, err
+		}
+	}
+	if s.watched, s.from = s.table, s.table.SQL; r.Only {
+		s.from = r.dialect.SQL().Only + s.from
+	}
+	list := r.selectList(s.table)
+	if s.whole != "" {
+		list = r.listAll(s, first)
+	}
+	s.query = "SELECT " + list + "\nFROM " + s.from
+	s.key, err = r.chooseKey(s.table)
+	return !children, err
+}
+
+// probe returns the schema of a source's statement. It may close the connection.
+func (r *reader) probe(ctx context.Context, conn *sql.Conn, s *source, query string) (schema haul.Schema, _ error) {
+	if s.Table != "" {
+		query = r.dialect.SQL().Page(query+r.where(), "", 0, 0)
+	}
+	err := within(ctx, planTimeout, func(ctx context.Context) (err error) {
+		schema, err = r.dialect.Schema(ctx, conn, query)
+		return err
+	})
+	if err == nil && len(schema) == 0 {
+		return nil, errors.New("the query returns no columns")
+	}
+	return schema, err
+}
+
+// pin has a source's statement tell its moments exactly, unless the server refuses it in that form.
+func (r *reader) pin(ctx context.Context, s *source, schema haul.Schema) error {
+	pinner, ok := r.dialect.(Pinner)
+	if !ok || !slices.ContainsFunc(schema, func(c haul.Column) bool { return c.Zoned }) {
+		return nil
+	}
+	return s.server.with(ctx, func(conn *sql.Conn) error {
+		var pinned string
+		err := within(ctx, lookUpTimeout, func(ctx context.Context) (err error) {
+			pinned, err = pinner.Pin(ctx, conn, s.query, schema)
+			return err
+		})
+		if err != nil || pinned == s.query {
+			return err
+		}
+		if _, err = r.probe(ctx, conn, s, pinned); err == nil {
+			s.query = pinned
+		} else if s.Query != "" && s.server.dialect.Answered(err) {
+			return nil
+		}
+		return err
+	})
+}
+
+// stored returns the table's column that a result has at this place, or none for an expression.
+func (r *reader) stored(table Table, schema haul.Schema, at int) (column Column) {
+	switch items := SplitList(strings.Join(r.Columns, ",")); {
+	case len(items) == 0 || slices.Equal(items, []string{"*"}):
+		column, _ = table.Column(schema[at].Name)
+	case len(items) == len(schema):
+		column, _ = table.Column(items[at])
+	}
+	return column
+}
+
+// selectList quotes the names of the table's columns, which may be reserved words, and leaves other SQL alone.
+func (r *reader) selectList(table Table) string {
+	if len(r.Columns) == 0 {
+		return "*"
+	}
+	return Join(r.Columns, ", ", func(given string) string {
+		column, found := table.Column(given)
+		if found && strings.EqualFold(column.Name, given) && strings.ContainsFunc(given, unicode.IsLetter) {
+			return r.dialect.Quote(column.Name)
+		}
+		return given
+	})
+}

@@ -1,0 +1,269 @@
+package sqlcore
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/store/remote"
+)
+
+const (
+	// heartbeat keeps a keeper's connection from counting as idle, for the server or a firewall.
+	heartbeat = 5 * time.Second
+	// lockPatience is how long the server keeps the locks of a run that has fallen silent, as when its machine is gone.
+	lockPatience = time.Minute
+)
+
+// SessionLocker is a [WriteDialect] whose locks last as long as their session.
+type SessionLocker interface {
+	// LockRealm is equal for the places that one session can lock.
+	LockRealm(place haul.Place) string
+	// LimitSilence has the server end the session once it has heard nothing for that long.
+	LimitSilence(ctx context.Context, conn *sql.Conn, limit time.Duration) error
+	// TryLock and Unlock are given 32 hexadecimal digits.
+	TryLock(ctx context.Context, conn *sql.Conn, name string) (bool, error)
+	Unlock(ctx context.Context, conn *sql.Conn, name string) error
+}
+
+// keeper is the one connection that has a job's locks on a server, or those of all the jobs on a caller's pool.
+type keeper struct {
+	key    keeperKey
+	locker SessionLocker
+	server *server
+	users  int // under keepers' lock
+	// ctx outlasts each user's, since a statement that is cancelled takes the connection with it.
+	ctx  context.Context
+	stop context.CancelFunc
+	busy sync.WaitGroup
+
+	mu    sync.Mutex
+	conn  *sql.Conn
+	ended error // why the last connection did
+	holds map[*hold]bool
+}
+
+type keeperKey struct {
+	db    *sql.DB
+	job   *job
+	realm string
+}
+
+// keepers has an entry only while a run uses it. It is global because runs have nothing else in common.
+var keepers = struct {
+	sync.Mutex
+	inUse map[keeperKey]*keeper
+	// extra counts the connections by which keepers have raised the limits of callers' pools.
+	extra map[*sql.DB]int
+}{inUse: map[keeperKey]*keeper{}, extra: map[*sql.DB]int{}}
+
+// poolLimit is the limit that a pool's owner has set, or zero.
+func poolLimit(db *sql.DB) int {
+	keepers.Lock()
+	defer keepers.Unlock()
+	return max(db.Stats().MaxOpenConnections-keepers.extra[db], 0)
+}
+
+func (w *writer) joinKeeper(t *target, place haul.Place) (*keeper, error) {
+	locker := w.dialect.(SessionLocker)
+	key := keeperKey{db: t.server.db}
+	if t.server.owned {
+		key = keeperKey{job: w.job, realm: locker.LockRealm(place)}
+	}
+	s, err := openServer(w.dialect, t.server.address())
+	if err != nil {
+		return nil, err
+	}
+	keepers.Lock()
+	defer keepers.Unlock()
+	if k := keepers.inUse[key]; k != nil {
+		k.users++
+		return k, closeAll([]*server{s})
+	}
+	k := &keeper{key: key, locker: locker, server: s.forScans(), users: 1, holds: map[*hold]bool{}}
+	// The connection is idle, and would leave a pool of two without one for the writer.
+	if limit := s.db.Stats().MaxOpenConnections; limit > 0 {
+		s.db.SetMaxOpenConns(limit + 1)
+		keepers.extra[s.db]++
+	}
+	keepers.inUse[key] = k
+	k.ctx, k.stop = context.WithCancel(context.Background())
+	k.busy.Go(k.beat)
+	return k, nil
+}
+
+func (k *keeper) leave() error {
+	keepers.Lock()
+	k.users--
+	last := k.users == 0
+	if last {
+		delete(keepers.inUse, k.key)
+	}
+	keepers.Unlock()
+	if !last {
+		return nil
+	}
+	k.stop()
+	k.busy.Wait()
+	k.drop(nil)
+
+	keepers.Lock()
+	defer keepers.Unlock()
+	if db := k.server.db; keepers.extra[db] > 0 {
+		if limit := db.Stats().MaxOpenConnections; limit > 1 {
+			db.SetMaxOpenConns(limit - 1)
+		}
+		if keepers.extra[db]--; keepers.extra[db] == 0 {
+			delete(keepers.extra, db)
+		}
+	}
+	return closeAll([]*server{k.server})
+}
+
+// do has the keeper to itself, and goes on after ctx has ended.
+func (k *keeper) do(ctx context.Context, work func(context.Context) error) error {
+	done := make(chan error, 1)
+	k.busy.Go(func() {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		done <- within(k.ctx, lockPatience, work)
+	})
+	select {
+	case err := <-done:
+		return k.server.dialect.Classify(err)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (k *keeper) beat() {
+	for remote.Sleep(k.ctx, heartbeat) == nil {
+		_ = k.do(k.ctx, func(ctx context.Context) error { // each hold's Check tells of its loss
+			k.ping(ctx)
+			for h := range k.holds {
+				if !h.renewable {
+					continue
+				}
+				if err := h.take(ctx); err != nil && !errors.Is(err, haul.ErrBusy) {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+}
+
+func (k *keeper) connect(ctx context.Context) (err error) {
+	if k.conn != nil {
+		return nil
+	}
+	if k.conn, err = k.server.connect(ctx); err != nil {
+		return err
+	}
+	if err = k.locker.LimitSilence(ctx, k.conn, lockPatience); err != nil {
+		k.drop(err)
+	}
+	return err
+}
+
+func (k *keeper) ping(ctx context.Context) {
+	if k.conn == nil {
+		return
+	}
+	if err := k.conn.PingContext(ctx); err != nil {
+		k.drop(err)
+	}
+}
+
+func (k *keeper) drop(why error) {
+	if k.conn != nil {
+		k.server.release(k.conn)
+		k.conn, k.ended = nil, why
+	}
+}
+
+// hold is a lock. With no name it only shows that the server has been up all along.
+type hold struct {
+	*keeper
+	name      string
+	renewable bool
+	takenOn   *sql.Conn
+	released  bool
+}
+
+func (w *writer) hold(ctx context.Context, t *target, place haul.Place, name string, renewable bool) (haul.Lock, error) {
+	k, err := w.joinKeeper(t, place)
+	if err != nil {
+		return nil, err
+	}
+	h := &hold{keeper: k, name: name, renewable: renewable}
+	if err := whileBusy(ctx, func() error { return k.do(ctx, h.take) }); err != nil {
+		return nil, errors.Join(err, h.Release(ctx))
+	}
+	return h, nil
+}
+
+func (h *hold) held() bool { return h.conn != nil && h.takenOn == h.conn }
+
+func (h *hold) take(ctx context.Context) error {
+	if h.held() || h.released {
+		return nil
+	}
+	h.ping(ctx)
+	if err := h.connect(ctx); err != nil {
+		return err
+	}
+	if h.name != "" {
+		for other := range h.holds {
+			if other.name == h.name && other.held() {
+				return haul.ErrBusy // the server would give a session its own lock again
+			}
+		}
+		switch taken, err := h.locker.TryLock(ctx, h.conn, h.name); {
+		case err != nil:
+			h.drop(err)
+			return err
+		case !taken:
+			return haul.ErrBusy
+		}
+	}
+	h.takenOn, h.holds[h] = h.conn, true
+	return nil
+}
+
+func (h *hold) Check(ctx context.Context) error {
+	check := func(ctx context.Context) error {
+		switch h.ping(ctx); {
+		case h.held():
+			return nil
+		case h.renewable:
+			return h.take(ctx)
+		}
+		return fmt.Errorf("the connection that had it has ended: %s", h.ended.Error())
+	}
+	err := whileBusy(ctx, func() error { return h.do(ctx, check) })
+	if h.renewable && errors.Is(err, haul.ErrRetryable) {
+		return nil // the commit will meet the same outage, and be redone
+	}
+	return err
+}
+
+// Release cannot fail to unlock, since the lock goes with its connection.
+func (h *hold) Release(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	_ = h.do(ctx, func(ctx context.Context) error {
+		delete(h.holds, h)
+		if h.released = true; h.held() && h.name != "" {
+			if err := h.locker.Unlock(ctx, h.conn, h.name); err != nil {
+				h.drop(err)
+			}
+		}
+		return nil
+	})
+	return h.leave()
+}

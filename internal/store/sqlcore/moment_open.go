@@ -1,0 +1,163 @@
+package sqlcore
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"math"
+)
+
+func (m *moment) open(ctx context.Context) (_ *view, err error) {
+	var (
+		queries []string
+		tables  []Table
+		plain   = true
+	)
+	for _, member := range m.members {
+		if err := member.reader.inspect(ctx, member.source); err != nil {
+			return nil, err
+		}
+		queries, tables = append(queries, member.source.query+member.reader.where()), append(tables, member.source.table)
+		plain = plain && member.source.Query == ""
+	}
+	v := &view{shown: map[splitOf]bool{}}
+	size, guests := m.sizes()
+	if err := m.server.pool.reserve(ctx, size+guests); err != nil {
+		return nil, err
+	}
+	conns, err := m.connect(ctx, size)
+	if err == nil && size == 1 {
+		err = within(ctx, planTimeout, func(ctx context.Context) (err error) {
+			v.name, err = m.begin(ctx, conns[0], queries, plain)
+			return err
+		})
+	} else if err == nil {
+		err = m.beginLocked(ctx, conns, tables)
+	}
+	if err != nil {
+		for _, conn := range conns {
+			m.server.release(conn)
+		}
+		m.server.pool.unreserve(size + guests)
+		return nil, m.server.dialect.Classify(err)
+	}
+	v.idle, v.left, v.room = make(chan *sql.Conn, size), size, size+guests
+	for _, conn := range conns {
+		v.idle <- conn
+	}
+	if guests > 0 && v.name != "" {
+		v.guests = make(chan struct{}, guests)
+	}
+	return v, nil
+}
+
+// sizes returns how many transactions to begin, and how many more connections may import the first one's snapshot.
+func (m *moment) sizes() (size, guests int) {
+	room := m.run.room(m)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	workers, splits := 1, 0
+	for _, member := range m.members {
+		workers = max(workers, member.reader.env.Workers)
+		splits += m.planned[member.source]
+	}
+	switch {
+	case m.lead.exporter() != nil && len(m.members) > 1:
+		return 1, min(room-1, math.MaxInt16) // streams of one worker each still run at once
+	case m.lead.exporter() != nil && (workers > 1 || m.lead.Snapshot):
+		return 1, min(room-1, workers)
+	case !m.key.locks || m.unlockable || len(m.planned) < len(m.members) || min(workers, splits) == 1:
+		return 1, 0
+	}
+	size = min(workers, splits) + 1 // a spare, for a split that is redone
+	if pool := m.server.poolSize(); pool > 0 {
+		size = min(size, max(pool/2-1, 1), room) // a writer may take half, and the lock takes one
+	}
+	return size, 0
+}
+
+// connect returns what it has opened, also with an error.
+func (m *moment) connect(ctx context.Context, n int) (conns []*sql.Conn, _ error) {
+	for range n {
+		conn, err := m.server.connect(ctx)
+		if err != nil {
+			return conns, err
+		}
+		conns = append(conns, conn)
+	}
+	return conns, nil
+}
+
+// begin returns the name of the snapshot, if the server exports one.
+func (m *moment) begin(ctx context.Context, conn *sql.Conn, queries []string, plain bool) (name string, err error) {
+	exporter := m.lead.exporter()
+	if exporter == nil {
+		return "", m.lead.Snapshotter.Begin(ctx, conn, queries, plain)
+	}
+	if name = m.run.exportFor(m); name != "" {
+		err = exporter.Import(ctx, conn, name, queries)
+	} else {
+		err = exporter.Begin(ctx, conn, queries, plain)
+	}
+	if err != nil {
+		return "", err
+	}
+	if name, err = exporter.Export(ctx, conn); !m.server.dialect.Answered(err) {
+		return name, err
+	}
+	// Not every server that speaks the protocol can export.
+	if err := Exec(ctx, conn, "ROLLBACK"); err != nil {
+		return "", err
+	}
+	return "", exporter.Begin(ctx, conn, queries, plain)
+}
+
+// beginLocked is given its connections, so that the lock is held for one round trip of each.
+func (m *moment) beginLocked(ctx context.Context, conns []*sql.Conn, tables []Table) error {
+	locker := m.lead.locker()
+	return m.server.with(ctx, func(holder *sql.Conn) error {
+		return within(ctx, lockTimeout, func(ctx context.Context) error {
+			if err := locker.Lock(ctx, holder, tables); err != nil {
+				return err
+			}
+			for _, conn := range conns {
+				if err := locker.Begin(ctx, conn, nil, true); err != nil {
+					return err
+				}
+			}
+			// A lock that went with its connection meanwhile would have let writers in.
+			if err := locker.Unlock(ctx, holder); err != nil {
+				return fmt.Errorf("unlock: %w", err)
+			}
+			return nil
+		})
+	})
+}
+
+// checkLock refuses a snapshot that a reader could not have. The run reads in one transaction if a source is more than
+// a table, or if its tables cannot be locked and only other streams would gain by that.
+func (m *moment) checkLock(ctx context.Context, r *reader, splits int) error {
+	var tables []Table
+	lockable := true
+	for _, s := range r.sources {
+		tables = append(tables, s.table)
+		lockable = lockable && s.table.Engine != "" && len(r.dialect.Syntax().Query(s.query+r.where()).Tables) == 1
+	}
+	check := func(lock bool) error {
+		return r.servers[0].lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
+			return r.locker().Check(ctx, conn, tables, lock)
+		})
+	}
+	pool := m.server.poolSize()
+	parallel := lockable && r.env.Workers > 1 && splits > 1 && (pool == 0 || pool/2-1 > 1)
+	if err := check(parallel); err != nil || parallel {
+		return err
+	}
+	if !lockable || len(m.members) > len(r.sources) && check(true) != nil {
+		r.env.Logger.Debug("the snapshot is one transaction, as its tables cannot all be locked")
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.unlockable = true
+	}
+	return nil
+}

@@ -1,0 +1,220 @@
+package sqlcore
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/store/remote"
+)
+
+const (
+	// maxAlternatives keeps a search for composite keys within SQLite's depth of expressions.
+	maxAlternatives = 250
+	// linger is how long a connection waits for the next search.
+	linger = 250 * time.Millisecond
+
+	lostAttempts, busyAttempts = 3, 120
+	searchPause                = 500 * time.Millisecond
+)
+
+func (l *layout) query() string {
+	return "SELECT " + strings.Join(l.selected, ", ") + " FROM " + l.table.SQL
+}
+
+func (w *writer) ReadBack(ctx context.Context, load haul.Load, receipts []haul.Receipt) (haul.Reader, error) {
+	layouts, err := w.layouts(ctx, load)
+	if err != nil {
+		return nil, err
+	}
+	source := Source{Columns: layouts[0].selected}
+	if len(load.Schema) == 0 && receipts != nil {
+		source.Where = "1 = 0" // nothing was written
+	}
+	for _, l := range layouts {
+		if shard := (Shard{DB: l.server.db, Table: l.table.SQL}); !slices.Contains(source.Shards, shard) {
+			source.Shards = append(source.Shards, shard)
+		}
+	}
+	started, err := StartReader(w.dialect.Reading(), source, w.env)
+	if err != nil {
+		return nil, err
+	}
+	return backReader{started.(*reader)}, nil
+}
+
+// backReader gives every row as it is stored, so that one which cannot be read shows as a difference.
+type backReader struct{ *reader }
+
+func (r backReader) StartReader(_ context.Context, env haul.Env) (haul.ReadCloser, error) {
+	r.env = env
+	return r, nil
+}
+
+func (r backReader) Schema(ctx context.Context) (haul.Schema, error) {
+	schema, err := r.reader.Schema(ctx)
+	for i, column := range schema {
+		schema[i] = haul.Column{Name: column.Name}
+	}
+	return schema, err
+}
+
+func (r backReader) Read(ctx context.Context, split haul.Split, out haul.Emitter) error {
+	return r.reader.Read(ctx, split, everyRow(out.Emit))
+}
+
+// everyRow takes bad rows too, in which a dialect leaves what it has of the value at fault.
+type everyRow func(haul.Record) error
+
+func (f everyRow) Emit(record haul.Record) error            { return f(record) }
+func (f everyRow) Reject(record haul.Record, _ error) error { return f(record) }
+func (everyRow) Note(string, int64)                         {}
+
+func (w *writer) FindKeys(ctx context.Context, load haul.Load, table int, keys []haul.Record, found func(haul.Record) error) error {
+	layouts, err := w.layouts(ctx, load)
+	if err != nil {
+		return err
+	}
+	if table >= 0 && len(layouts) > 1 {
+		layouts = layouts[table : table+1]
+	}
+	for _, l := range layouts {
+		// The keys of bad rows are among them after a crash.
+		storable := slices.DeleteFunc(slices.Clone(keys), func(key haul.Record) bool { return !l.canHold(key) })
+		most := len(keys) + 1
+		if len(l.key) > 1 {
+			most = maxAlternatives
+		}
+		for part := range slices.Chunk(storable, most) {
+			if err := w.search(ctx, l, part, found); err != nil {
+				return fmt.Errorf("look up keys in %s: %w", l.Table, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (l *layout) canHold(key haul.Record) bool {
+	for i, v := range key {
+		if _, err := l.keepings[l.key[i]].Encode(v); v.IsNull() || err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *writer) search(ctx context.Context, l *layout, keys []haul.Record, found everyRow) error {
+	reading := w.dialect.Reading()
+	var condition string
+	if len(l.key) == 1 {
+		condition = l.selected[l.key[0]] + " IN (" + Join(keys, ", ", func(key haul.Record) string { return reading.Literal(key[0]) }) + ")"
+	} else {
+		condition = Join(keys, " OR ", func(key haul.Record) string {
+			terms := make([]string, len(key))
+			for i, v := range key {
+				terms[i] = l.selected[l.key[i]] + " = " + reading.Literal(v)
+			}
+			return strings.Join(terms, " AND ")
+		})
+	}
+	kinds := make(haul.Schema, len(l.keepings))
+	for i, keeping := range l.keepings {
+		kinds[i].Kind = keeping.Kind
+	}
+	err := persist(ctx, reading, func() error {
+		return l.searchers.with(ctx, l.server, reading, func(conn *sql.Conn) error {
+			return within(ctx, lookUpTimeout, func(ctx context.Context) error {
+				return reading.Scan(ctx, conn, l.query()+" WHERE "+condition, kinds, found)
+			})
+		})
+	})
+	if err == nil || !w.dialect.BadLiteral(err) {
+		return err
+	}
+	if len(keys) == 1 {
+		return nil
+	}
+	if err := w.search(ctx, l, keys[:len(keys)/2], found); err != nil {
+		return err
+	}
+	return w.search(ctx, l, keys[len(keys)/2:], found)
+}
+
+// persist repeats a search after a passing fault, since its split is committed and cannot be redone.
+// A database that answers is only busy, as SQLite is while another stream writes.
+func persist(ctx context.Context, dialect Dialect, try func() error) error {
+	for attempt := 1; ; attempt++ {
+		err := try()
+		if !errors.Is(err, haul.ErrRetryable) || attempt >= busyAttempts || attempt >= lostAttempts && !dialect.Answered(err) {
+			return err
+		}
+		if err := remote.Sleep(ctx, searchPause); err != nil {
+			return err
+		}
+	}
+}
+
+// searchers keeps connections for a moment, since opening one costs more than a search.
+type searchers struct {
+	mu   sync.Mutex
+	idle []idleConn
+	held sync.WaitGroup
+}
+
+type idleConn struct {
+	conn   *sql.Conn
+	expiry *time.Timer
+}
+
+func (s *searchers) with(ctx context.Context, of *server, reading ReadDialect, use func(*sql.Conn) error) (err error) {
+	via := *of
+	via.dialect = reading
+	conn := s.take()
+	if conn == nil {
+		if conn, err = via.connect(ctx); err != nil {
+			return err
+		}
+	}
+	if err := use(conn); err != nil {
+		via.release(conn)
+		return reading.Classify(err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.held.Add(1)
+	s.idle = append(s.idle, idleConn{conn, time.AfterFunc(linger, func() {
+		defer s.held.Done()
+		via.release(conn)
+	})})
+	return nil
+}
+
+func (s *searchers) take() *sql.Conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.idle) > 0 {
+		first := s.idle[0]
+		if s.idle = s.idle[1:]; first.expiry.Stop() {
+			s.held.Done()
+			return first.conn
+		}
+	}
+	return nil
+}
+
+func (s *searchers) close() {
+	s.mu.Lock()
+	for _, idle := range s.idle {
+		if idle.expiry.Stop() {
+			idle.expiry.Reset(0)
+		}
+	}
+	s.mu.Unlock()
+	s.held.Wait()
+}

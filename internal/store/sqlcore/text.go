@@ -1,0 +1,74 @@
+package sqlcore
+
+import (
+	"regexp"
+	"strings"
+)
+
+var namePart = regexp.MustCompile("^\\s*(`(?:[^`]|``)+`|\"(?:[^\"]|\"\")+\"|\\[[^\\]]+\\]|[\\pL\\pN_$]+)\\s*(\\.|$)")
+
+// ParseName cuts a name such as shop.`order lines` into its parts, without their quotes.
+// It reports false for any other SQL.
+func ParseName(text string) (parts []string, ok bool) {
+	for {
+		match := namePart.FindStringSubmatch(text)
+		if match == nil {
+			return nil, false
+		}
+		part := match[1]
+		switch quote := part[:1]; quote {
+		case "`", `"`:
+			part = strings.ReplaceAll(part[1:len(part)-1], quote+quote, quote)
+		case "[":
+			part = part[1 : len(part)-1]
+		}
+		if parts = append(parts, part); match[2] == "" {
+			return parts, true
+		}
+		text = text[len(match[0]):]
+	}
+}
+
+// SplitList cuts SQL at the commas outside quotes and brackets. It trims the items and drops blank ones.
+func SplitList(text string) []string {
+	var items []string
+	var quote rune
+	depth, start := 0, 0
+	for i, r := range text + "," {
+		switch {
+		case i == len(text), r == ',' && quote == 0 && depth == 0:
+			if item := strings.TrimSpace(text[start:i]); item != "" {
+				items = append(items, item)
+			}
+			start = i + 1
+		case r == quote:
+			quote = 0
+		case quote != 0:
+		case r == '\'' || r == '"' || r == '`':
+			quote = r
+		case r == '(' || r == '[':
+			depth++
+		case r == ')' || r == ']':
+			depth--
+		}
+	}
+	return items
+}
+
+// Join spells each item and puts the separator between them.
+func Join[T any](items []T, separator string, spell func(T) string) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = spell(item)
+	}
+	return strings.Join(texts, separator)
+}
+
+// trimStatement drops the semicolon that people end SQL with, the full-width one too.
+func trimStatement(text string) string { return strings.Trim(text, " \t\r\n;；") }
+
+// Requote spells a name that [ParseName] takes with each of its parts in a dialect's quotes.
+func Requote(name string, quote func(string) string) string {
+	parts, _ := ParseName(name)
+	return Join(parts, ".", quote)
+}
