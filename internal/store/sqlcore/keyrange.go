@@ -2,7 +2,6 @@ package sqlcore
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"unicode/utf8"
 
