@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/record"
 )
 
 const noteZeroDates = "zero dates read as NULL"
@@ -66,6 +67,7 @@ func (d readDialect) decoders(rows driver.Rows) ([]decoder, error) {
 		case haul.KindDate, haul.KindDateTime, haul.KindInstant:
 			c.Scale, c.NotNull = int(min(scale, 6)), c.NotNull && !d.zeroDateAsNull
 		}
+		c.Native = record.Native{Store: "mysql", Type: t.spell(c.Column)}
 	}
 	return decoders, nil
 }

@@ -2,12 +2,15 @@ package mysql
 
 import (
 	"bytes"
+	"context"
+	"database/sql"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +18,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/cell/decimal"
+	"github.com/rowhaul/haul/internal/cell/pgarray"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -25,6 +29,29 @@ type field struct {
 	sqlcore.Field
 	columnType
 	kind haul.Kind
+	// json is set for MariaDB's JSON too, which is text with a check.
+	json bool
+	// arrayToJSON is set for a JSON column whose source is a PostgreSQL array.
+	arrayToJSON func(haul.Value) haul.Value
+}
+
+func (d writeDialect) newFields(ctx context.Context, conn *sql.Conn, table sqlcore.Table, columns []sqlcore.Field) (fields []field, err error) {
+	var checks []map[string]string
+	if slices.ContainsFunc(columns, func(c sqlcore.Field) bool { return c.Type == "longtext" }) {
+		parts, _ := sqlcore.ParseName(table.SQL) // it was spelt from such parts
+		checks, err = sqlcore.LookUp(ctx, conn, "SELECT '' AS clause /*M!100310 UNION ALL SELECT check_clause FROM information_schema.check_constraints WHERE "+
+			isTable(parts, "constraint_schema", "table_name")+" */")
+	}
+	for _, column := range columns {
+		t := parseType(column.Type)
+		f := field{Field: column, columnType: t, kind: t.kind(d.wallClock)}
+		f.json = t.name == "json" || slices.ContainsFunc(checks, func(check map[string]string) bool { return check["clause"] == "json_valid("+quote(f.Name)+")" })
+		if f.json {
+			f.arrayToJSON = pgarray.ToJSON(f.Source)
+		}
+		fields = append(fields, f)
+	}
+	return fields, err
 }
 
 // hex reports whether values travel in hexadecimal, safe from the conversion of character sets.
@@ -115,6 +142,9 @@ func (l *loader) appendNull(dst []byte, f *field) ([]byte, error) {
 var escapes = [256]byte{0: '0', '\t': 't', '\n': 'n', '\r': 'r', '\\': '\\', '\'': '\''}
 
 func (l *loader) appendText(dst []byte, f *field, v haul.Value, task *haul.Task) ([]byte, error) {
+	if f.arrayToJSON != nil {
+		v = f.arrayToJSON(v)
+	}
 	v, err := v.Convert(haul.KindString, task.Zone)
 	text := v.Raw()
 	switch {
@@ -126,7 +156,7 @@ func (l *loader) appendText(dst []byte, f *field, v haul.Value, task *haul.Task)
 		return nil, fmt.Errorf("%d characters are too long for %s", utf8.RuneCount(text), f.Type)
 	case (f.name == "enum" || f.name == "set") && isNumber(text) && !strings.Contains(f.Type, "'"+string(text)+"'"):
 		return nil, fmt.Errorf("%.64s is not one of the column's values", text) // the server would take it for a position
-	case f.name == "json" && !json.Valid(text):
+	case f.json && !json.Valid(text):
 		return nil, errors.New("the text is not valid JSON")
 	case f.name == "json":
 		dst, err = l.appendJSON(l.appendQuote(dst), text, task)

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -94,6 +95,23 @@ func (t columnType) column(name string, wallClock bool) haul.Column {
 	c.Unsigned = c.Kind == haul.KindLong && (t.unsigned || t.name == "bit" || t.name == "year")
 	c.Zoned = t.name == "timestamp" && wallClock
 	return c
+}
+
+// spell declares the type of a result's column. A result tells no length of text, and no members of an ENUM.
+func (t columnType) spell(c haul.Column) string {
+	declared := t.name
+	switch {
+	case t.name == "decimal":
+		declared += fmt.Sprintf("(%d,%d)", c.Precision, c.Scale)
+	case t.name == "bit" && t.size > 0:
+		declared += fmt.Sprintf("(%d)", t.size)
+	case c.Kind > haul.KindDate && c.Scale > 0:
+		declared += fmt.Sprintf("(%d)", c.Scale)
+	}
+	if t.unsigned {
+		declared += " unsigned"
+	}
+	return declared
 }
 
 // ordered reports whether a table can be split by a column of the type. ENUM and SET sort one way

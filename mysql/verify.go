@@ -30,18 +30,21 @@ func (writeDialect) BadLiteral(err error) bool {
 	return rowsFault(err) || number == errWrongValue || number == errMixedPair || number == errMixedThree || number == errMixedMany
 }
 
-func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, _ sqlcore.Table, columns []sqlcore.Field, schema haul.Schema, env haul.Env) (keepings []sqlcore.Keeping, err error) {
+func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, table sqlcore.Table, columns []sqlcore.Field, schema haul.Schema, env haul.Env) (keepings []sqlcore.Keeping, err error) {
 	l, task := &loader{writeDialect: d, infile: true}, sqlcore.QuietTask(env)
 	if task.Schema = schema; d.wallClock {
 		if l.zone, err = learnZone(ctx, conn, columns); err != nil {
 			return nil, err
 		}
 	}
-	for _, column := range columns {
-		t := parseType(column.Type)
-		f := &field{column, t, t.kind(d.wallClock)}
+	fields, err := d.newFields(ctx, conn, table, columns)
+	if err != nil {
+		return nil, err
+	}
+	for i := range fields {
+		f := &fields[i]
 		keeping := sqlcore.Keeping{
-			Kind: f.kind, Settle: f.settle(), Searchable: slices.Contains([]string{"enum", "bit", "timestamp", "inet4", "inet6"}, f.name),
+			Kind: f.kind, Settle: sqlcore.Chain(f.arrayToJSON, f.settle()), Searchable: slices.Contains([]string{"enum", "bit", "timestamp", "inet4", "inet6"}, f.name),
 			Encode: func(v haul.Value) (haul.Value, error) { return l.encoded(f, v, task) },
 		}
 		switch {

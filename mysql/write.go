@@ -53,11 +53,11 @@ type loader struct {
 }
 
 func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqlcore.Table, columns []sqlcore.Field) (sqlcore.Loader, error) {
-	l := &loader{writeDialect: d, table: table}
-	for _, column := range columns {
-		t := parseType(column.Type)
-		l.fields = append(l.fields, field{column, t, t.kind(d.wallClock)})
+	fields, err := d.newFields(ctx, conn, table, columns)
+	if err != nil {
+		return nil, err
 	}
+	l := &loader{writeDialect: d, table: table, fields: fields}
 	l.spellInsert()
 	found, err := sqlcore.LookUp(ctx, conn, "SELECT @@sql_mode AS mode, @@max_allowed_packet AS packet, "+
 		"@@innodb_autoinc_lock_mode AS autoinc, @@log_bin AND @@binlog_format = 'STATEMENT' AS statements")

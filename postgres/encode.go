@@ -27,6 +27,9 @@ type field struct {
 	tick                      time.Duration
 	// check is for text that the server parses.
 	check check
+	// element is set for an array, and arrayToJSON for a JSON column whose source is an array.
+	element     *field
+	arrayToJSON func(haul.Value) haul.Value
 }
 
 func newField(column sqlcore.Field, t columnType) field {
@@ -119,7 +122,12 @@ func appendBool(dst []byte, v haul.Value) ([]byte, error) {
 }
 
 // appendOther spells a value for text, or for a type that the server reads from text.
-func (l *loader) appendOther(dst []byte, f *field, v haul.Value, task *haul.Task) ([]byte, error) {
+func (l *loader) appendOther(dst []byte, f *field, v haul.Value, task *haul.Task) (_ []byte, err error) {
+	if f.element != nil || f.arrayToJSON != nil {
+		if v, err = l.respell(f, v, task); err != nil {
+			return nil, err
+		}
+	}
 	switch kind := v.Kind(); {
 	case kind == haul.KindBytes && f.oid == pgtype.UUIDOID && len(v.Raw()) == 16:
 		return hex.AppendEncode(dst, v.Raw()), nil

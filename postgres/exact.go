@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/cell/pgarray"
 	"github.com/rowhaul/haul/internal/store/rounding"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
@@ -106,9 +106,9 @@ func arrayCheck(element check, delimiter string) check {
 			if text = bytes.TrimLeft(text, between); len(text) == 0 {
 				return nil
 			}
-			end := endOfPart(text, ends)
+			end := pgarray.EndOfPart(text, ends)
 			if part := bytes.TrimRight(text[:end], blanks); !bytes.EqualFold(part, []byte("NULL")) {
-				if err := element(unquote(part), in); err != nil {
+				if err := element(pgarray.Unquote(part), in); err != nil {
 					return err
 				}
 			}
@@ -127,9 +127,9 @@ func tupleCheck(parts []check, ends string) check {
 			}
 			text = text[start+1:]
 			for _, part := range parts {
-				end := endOfPart(text, ends)
+				end := pgarray.EndOfPart(text, ends)
 				if part != nil && end > 0 {
-					if err := part(unquote(text[:end]), in); err != nil {
+					if err := part(pgarray.Unquote(text[:end]), in); err != nil {
 						return err
 					}
 				}
@@ -137,44 +137,4 @@ func tupleCheck(parts []check, ends string) check {
 			}
 		}
 	}
-}
-
-// endOfPart finds the first of ends that is neither quoted nor escaped.
-func endOfPart(text []byte, ends string) int {
-	quoted := false
-	for i := 0; i < len(text); i++ {
-		switch b := text[i]; {
-		case b == '\\':
-			i++
-		case b == '"':
-			quoted = !quoted
-		case !quoted && b-'0' > 9 && strings.IndexByte(ends, b) >= 0:
-			return i
-		}
-	}
-	return len(text)
-}
-
-// unquote takes one level of quotes and backslashes off a part.
-func unquote(part []byte) []byte {
-	inner := part
-	if last := len(part) - 1; last > 0 && part[0] == '"' && part[last] == '"' {
-		inner = part[1:last]
-	}
-	if bytes.IndexByte(inner, '"') < 0 && bytes.IndexByte(inner, '\\') < 0 {
-		return inner
-	}
-	plain, quoted := make([]byte, 0, len(part)), false
-	for i := 0; i < len(part); i++ {
-		switch b := part[i]; {
-		case i+1 < len(part) && (b == '\\' || quoted && b == '"' && part[i+1] == '"'):
-			i++
-			plain = append(plain, part[i])
-		case b == '"':
-			quoted = !quoted
-		default:
-			plain = append(plain, b)
-		}
-	}
-	return plain
 }

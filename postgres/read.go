@@ -12,6 +12,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/record"
 )
 
 type readDialect struct {
@@ -74,14 +75,11 @@ func (readDialect) Schema(ctx context.Context, conn *sql.Conn, query string) (sc
 	if err := sqlcore.Exec(ctx, conn, "EXPLAIN "+query); err != nil {
 		return nil, err
 	}
-	origin := func(c pgconn.FieldDescription) string {
-		return fmt.Sprintf("(%d,%d)", c.TableOID, int16(c.TableAttributeNumber))
-	}
-	required, err := sqlcore.LookUp(ctx, conn, "SELECT (attrelid, attnum)::text AS origin FROM pg_attribute "+
-		"WHERE attnotnull AND (attrelid, attnum) IN (VALUES "+sqlcore.Join(columns, ", ", origin)+")")
-	for _, c := range columns {
-		column := typeOf(c).column(c.Name)
-		column.NotNull = slices.ContainsFunc(required, func(row map[string]string) bool { return row["origin"] == origin(c) })
+	facts, err := lookUpColumns(ctx, conn, columns)
+	for i, fact := range facts {
+		column := typeOf(columns[i]).column(columns[i].Name)
+		column.NotNull = fact.notNull
+		column.Native = record.Native{Store: "postgres", Type: fact.declared, Element: fact.elementName}
 		schema = append(schema, column)
 	}
 	return schema, err

@@ -1,10 +1,17 @@
 package postgres
 
 import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strconv"
+	"strings"
+
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 const (
@@ -80,4 +87,36 @@ func (t columnType) column(name string) haul.Column {
 		column.Scale = t.secondScale()
 	}
 	return column
+}
+
+// resultQuery follows the domains of an array's elements to their base type. A result never shows a column's own domain.
+const resultQuery = `WITH RECURSIVE result (place, type, modifier, origin, number) AS (VALUES %s),
+	elements (place, type, modifier) AS (
+		SELECT place, typelem, modifier FROM result JOIN pg_type t ON t.oid = type WHERE typinput = 'pg_catalog.array_in'::regproc
+		UNION ALL SELECT place, typbasetype, typtypmod FROM elements JOIN pg_type t ON t.oid = type WHERE typtype = 'd')
+	SELECT format_type(r.type, r.modifier) AS declared, COALESCE(t.typname::text, '') AS name, COALESCE(e.type, 0) AS element, COALESCE(e.modifier, -1) AS modifier,
+		EXISTS (SELECT FROM pg_attribute WHERE attrelid = origin AND attnum = number AND attnotnull) AS required
+	FROM result r LEFT JOIN (elements e JOIN pg_type t ON t.oid = e.type AND t.typtype <> 'd') ON e.place = r.place ORDER BY r.place`
+
+// columnFacts is what the catalogue adds to the description of a result's column.
+type columnFacts struct {
+	declared string
+	notNull  bool
+	// elementName is empty unless the column is an array.
+	elementName string
+	element     columnType
+}
+
+func lookUpColumns(ctx context.Context, conn *sql.Conn, columns []pgconn.FieldDescription) (facts []columnFacts, _ error) {
+	rows := make([]string, len(columns))
+	for i, c := range columns {
+		rows[i] = fmt.Sprintf("(%d, %d::oid, %d, %d::oid, %d)", i, c.DataTypeOID, c.TypeModifier, c.TableOID, int16(c.TableAttributeNumber))
+	}
+	found, err := sqlcore.LookUp(ctx, conn, fmt.Sprintf(resultQuery, strings.Join(rows, ", ")))
+	for _, row := range found {
+		oid, _ := strconv.ParseUint(row["element"], 10, 32) // the catalogue has numbers there
+		modifier, _ := strconv.Atoi(row["modifier"])
+		facts = append(facts, columnFacts{row["declared"], yes(row["required"]), row["name"], columnType{uint32(oid), modifier}})
+	}
+	return facts, err
 }

@@ -20,13 +20,13 @@ func (d writeDialect) Reading() sqlcore.ReadDialect { return readDialect{dialect
 func (writeDialect) BadLiteral(err error) bool { return strings.HasPrefix(errorCode(err), classData) }
 
 func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, table sqlcore.Table, columns []sqlcore.Field, schema haul.Schema, env haul.Env) (keepings []sqlcore.Keeping, _ error) {
-	described, err := describeResult(ctx, conn, "SELECT "+sqlcore.Join(columns, ", ", func(f sqlcore.Field) string { return quote(f.Name) })+" FROM "+table.SQL)
+	fields, err := newFields(ctx, conn, table, columns)
 	if err != nil {
 		return nil, err
 	}
 	l, task := &loader{writeDialect: d}, sqlcore.QuietTask(env)
 	for i, column := range columns {
-		f, source := new(newField(column, typeOf(described[i]))), schema[column.Position]
+		f, source := &fields[i], schema[column.Position]
 		keeping := sqlcore.Keeping{
 			Kind: f.kind, Searchable: f.oid == pgtype.BoolOID || f.kind == haul.KindString,
 			Encode: func(v haul.Value) (haul.Value, error) { return l.encoded(f, v, task) },
@@ -34,10 +34,20 @@ func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, table sqlcor
 		switch {
 		case f.oid == pgtype.TimetzOID && source.Kind != haul.KindString:
 			return nil, fmt.Errorf("the server adds an offset to the times in the column %s", f.Name)
+		case f.element != nil:
+			var element sqlcore.Keeping
+			if f.element.kind == haul.KindString {
+				if err := f.element.keepText(ctx, conn, &element, source); err != nil {
+					return nil, err
+				}
+			}
+			keeping.Caveat = element.Caveat
+			keeping.Settle = func(v haul.Value) haul.Value { return l.normalizeArray(f, v, element.Settle, task) }
 		case f.kind == haul.KindString:
 			if err := f.keepText(ctx, conn, &keeping, source); err != nil {
 				return nil, err
 			}
+			keeping.Settle = sqlcore.Chain(f.arrayToJSON, keeping.Settle)
 		case f.oid == pgtype.Float4OID:
 			keeping.Settle = sqlcore.SettleSingle
 		case d.round.Rounds(&env) && f.scale != unlimited:

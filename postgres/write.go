@@ -55,12 +55,9 @@ const (
 func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqlcore.Table, columns []sqlcore.Field) (sqlcore.Loader, error) {
 	list := sqlcore.Join(columns, ", ", func(f sqlcore.Field) string { return quote(f.Name) })
 	l := &loader{writeDialect: d, begin: "BEGIN", copy: "COPY " + table.SQL + " (" + list + ") FROM STDIN"}
-	described, err := describeResult(ctx, conn, "SELECT "+list+" FROM "+table.SQL)
-	if err != nil {
+	var err error
+	if l.fields, err = newFields(ctx, conn, table, columns); err != nil {
 		return nil, err
-	}
-	for i, column := range columns {
-		l.fields = append(l.fields, newField(column, typeOf(described[i])))
 	}
 	if err := errors.Join(l.checkRequired(ctx, conn, table), l.checkMoney(ctx, conn)); err != nil {
 		return nil, err

@@ -55,6 +55,8 @@ type Native struct {
 	Store string `json:"store"`
 	// Type is the declared type, such as "mediumint unsigned".
 	Type string `json:"type"`
+	// Element names the type of an array's elements, where the values are in the store's own syntax and not JSON.
+	Element string `json:"element,omitempty"`
 	// Charset is the character set in which text is stored, where a column has its own.
 	Charset string `json:"charset,omitempty"`
 	// Default is the expression that fills the column when a row leaves it out. Empty means none.

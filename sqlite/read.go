@@ -14,6 +14,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/record"
 )
 
 type readDialect struct{ dialect }
@@ -52,6 +53,7 @@ func schemaOf(rows *sql.Rows) (haul.Schema, error) {
 	schema := make(haul.Schema, len(types))
 	for i, t := range types {
 		schema[i] = columnOf(t.Name(), t.DatabaseTypeName())
+		schema[i].Native = record.Native{Store: "sqlite", Type: t.DatabaseTypeName()}
 	}
 	return schema, err
 }

@@ -149,7 +149,7 @@ func (c Column) describe(result *haul.Column) {
 	if c.Name == "" {
 		return
 	}
-	result.Native = record.Native{Store: c.Store, Type: c.Type, Charset: c.Charset, Default: c.Default}
+	result.Native = record.Native{Store: c.Store, Type: c.Type, Element: result.Native.Element, Charset: c.Charset, Default: c.Default}
 	result.Comment, result.Collation = c.Comment, c.Collation
 }
 

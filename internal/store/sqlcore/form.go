@@ -150,3 +150,14 @@ func SettleJSON(number func(text string) string) func(haul.Value) haul.Value {
 		return haul.RawString(text)
 	}
 }
+
+// Chain returns the function that applies first and then second. Either may be nil.
+func Chain(first, second func(haul.Value) haul.Value) func(haul.Value) haul.Value {
+	switch {
+	case first == nil:
+		return second
+	case second == nil:
+		return first
+	}
+	return func(v haul.Value) haul.Value { return second(first(v)) }
+}

@@ -223,7 +223,7 @@ func (s *source) copy(t *testing.T, to side, crossings []crossing, create bool) 
 		}
 		// A refusal up front is in order if the column could take none of the values.
 		x := crossings[at]
-		if create || slices.ContainsFunc(s.cells, func(c cell) bool { return c.column == x.from.name && c.value.family != null && x.mustArrive(c.value) }) {
+		if create && !x.from.untyped || !create && slices.ContainsFunc(s.cells, func(c cell) bool { return c.column == x.from.name && c.value.family != null && x.mustArrive(c.value) }) {
 			faults = append(faults, fmt.Sprintf("%v: refused: %v", x, result.err))
 		}
 		return append(faults, s.copy(t, to, slices.Delete(slices.Clone(crossings), at, at+1), create)...)

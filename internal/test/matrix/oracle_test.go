@@ -2,6 +2,7 @@ package matrix
 
 import (
 	"encoding/json"
+	"fmt"
 	"math"
 	"math/big"
 	"slices"
@@ -36,6 +37,10 @@ func (x crossing) exact(v, got value) bool {
 		return v.family == got.family && v.plain() == got.plain() && v.stored == got.stored
 	case v.orNull && got.family == null:
 		return x.from.store != x.to.store || x.from.family != x.to.family
+	case v.family == bits && v.text == "" && got.family == null: // by emptyAsNull, which job files have on
+		return x.to.family == number
+	case v.family == document && (got.family == number || got.family == float): // SQLite stores JSON that is one number as that
+		v = textOf(v.text)
 	case x.to.fixed && got.family == text:
 		got.text = strings.TrimRight(got.text, " ")
 		if v.family == text {
@@ -157,9 +162,12 @@ func sameTree(v value, tree any, zone *time.Location) bool {
 	case bool:
 		return same(v, booleanOf(tree), zone)
 	case json.Number:
+		if f, err := strconv.ParseFloat(string(tree), v.width); v.family == float && err == nil { // a server may print other digits than Go
+			return f == v.float
+		}
 		return same(v, numberOf(string(tree)), zone)
 	case string:
-		return same(v, textOf(tree), zone)
+		return same(v, textOf(tree), zone) || v.family == binary && tree == fmt.Sprintf(`\x%x`, v.text) // as PostgreSQL's to_json has bytes
 	case []any:
 		return v.family == array && slices.EqualFunc(v.items, tree, func(item value, member any) bool { return sameTree(item, member, zone) })
 	}
@@ -174,6 +182,8 @@ func (x crossing) mustArrive(v value) bool {
 	case x.sameType():
 		return true
 	case v.family == special:
+		return false
+	case !v.finite() && x.from.family == number: // haul's decimals have no NaN, so it is special too
 		return false
 	case to.closed:
 		return to.tag != "" && to.tag == x.from.tag && (to.limit == nil || to.limit(v))

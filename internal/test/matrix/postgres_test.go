@@ -13,7 +13,7 @@ import (
 
 var _ = register(entry{name: "postgres", page: "postgres.md", open: func(t *testing.T) store {
 	db := postgrestest.New(t)
-	db.Exec("SET TIME ZONE 'UTC'", "SET synchronous_commit = off", "CREATE TYPE mood AS ENUM ('sad', 'it''s ok', '中', '')", "CREATE TYPE pair AS (n numeric(5,2), s text)")
+	db.Exec("SET TIME ZONE 'Asia/Kathmandu'", "SET synchronous_commit = off", "CREATE TYPE mood AS ENUM ('sad', 'it''s ok', '中', '')", "CREATE TYPE pair AS (n numeric(5,2), s text)")
 	for name, base := range postgresDomains {
 		db.Exec("CREATE DOMAIN " + name + " AS " + base)
 	}
@@ -144,7 +144,7 @@ func (postgresStore) targets(from *column) []*column {
 	list := map[family]string{
 		number:   "numeric; numeric(10,2); bigint; double precision; money; text",
 		float:    "double precision; real; numeric; numeric(10,2); bigint; text",
-		boolean:  "boolean; bit(1); smallint; text",
+		boolean:  "boolean; text; bit(1); smallint",
 		bits:     "varbit; bit(8); bigint; numeric; text",
 		text:     "text; varchar(3); char(20); bytea",
 		binary:   "bytea; text",
@@ -167,8 +167,10 @@ func (postgresStore) targets(from *column) []*column {
 			element = element.element
 		}
 		var arrays []*column
-		for _, c := range (postgresStore{}).targets(element)[:2] {
-			arrays = append(arrays, postgresArray(c.declared+"[]", c))
+		for i, c := range (postgresStore{}).targets(element)[:2] {
+			if i == 0 || c.family == element.family { // the same, and narrower
+				arrays = append(arrays, postgresArray(c.declared+"[]", c))
+			}
 		}
 		return append(arrays, typesOf(postgresType, "jsonb; text")...)
 	}
@@ -187,6 +189,8 @@ func postgresLiteral(v value, c *column) string {
 		return "NULL"
 	case v.literal != "":
 		return v.literal
+	case v.family == instant:
+		return "'" + v.plain() + "Z'"
 	case v.family == binary:
 		return fmt.Sprintf(`'\x%x'`, v.text)
 	case v.family == array:
@@ -229,10 +233,6 @@ func postgresValue(printed string, c *column) value {
 		return binaryOf(string(must(hex.DecodeString(printed[2:]))))
 	case boolean:
 		return booleanOf(printed == "t" || printed == "true" || printed == "1")
-	case date, datetime, instant:
-		if strings.HasPrefix(printed, "10000-") {
-			return specialOf(printed)
-		}
 	case array:
 		tree, _ := decodeJSON(printed)
 		own := tree.([]any)[0].(string)

@@ -115,6 +115,9 @@ func (c *column) spell(v value) value {
 	if v.family == instant {
 		return textOf(v.time.In(time.FixedZone("", -7*3600)).Format(stampLayout + "Z07:00"))
 	}
+	if !v.finite() {
+		return textOf(strings.NewReplacer("+", "", "Inf", "Infinity").Replace(v.plain()))
+	}
 	return textOf(v.plain())
 }
 

@@ -67,6 +67,7 @@ func sqliteType(declared string) *column {
 		c.family = instant
 	default:
 		c.family, c.listed, c.closed, c.extra = text, "anything else", true, texts("a", "", `{"a": 1}`, "中文")
+		c.untyped = true
 	}
 	return c
 }

@@ -136,6 +136,8 @@ type column struct {
 	// closed says that the type's values are those in extra: none is made up, and only those of the same
 	// declared type or tag have to arrive in it.
 	closed bool
+	// untyped says that each value has a type of its own, so that a writer may refuse to create a column for it.
+	untyped bool
 	// extra are values beside the edges that the bounds imply.
 	extra []value
 	// random replaces the usual way to make up a value.
