@@ -23,10 +23,16 @@
 // # Resuming and verifying
 //
 // With [Job.State], a run that failed or was killed goes on where it was, and [Incremental] loads
-// keep their marks. [Job.Verify] and [Verify] compare the target with the source.
+// keep their watermarks. [Job.Verify] and [Verify] compare the target with the source.
 //
 // # Connectors
 //
 // A reader has two methods, and a writer one with its [Sink]. All else is optional. Batching,
 // limits, retries and counting belong to Run. Package haultest checks a connector in one call.
+// Any database/sql driver is a store through package sqldb.
+//
+// # Aliases
+//
+// Most types here are aliases, so that a program needs one import. Their fields and methods are
+// documented in packages [record] (rows), [connector] (what a store implements) and [run] (limits and reports).
 package haul

@@ -137,5 +137,5 @@ func TestCursorThatHasBegunAnewIsRefused(t *testing.T) {
 	_, first := haul.Run(t.Context(), job)
 	job.Reader = ids(5)
 	_, second := haul.Run(t.Context(), job)
-	wantError(t, errors.Join(first, second), "the highest id is 4, below the state's mark of 48")
+	wantError(t, errors.Join(first, second), "the highest id is 4, below the state's watermark of 48")
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // Abandon gives up the unfinished run that job.State holds, so that the next starts anew, and
-// reports whether there was one. The marks of incremental loads stay, and so do rows that were
+// reports whether there was one. The watermarks of incremental loads stay, and so do rows that were
 // committed to a table: an increment that would double those is refused.
 //
 // If the job's writers are those of that run, what it staged and its markers are removed. The job may

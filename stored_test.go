@@ -44,7 +44,7 @@ func TestStoredHashesStayTheSame(t *testing.T) {
 		}
 	}
 
-	// Version 1 left this mark for that row.
+	// Version 1 left this watermark for that row.
 	job.State, job.Writer = new(state.Memory), new(table)
 	err = job.State.Replace(t.Context(), []byte(`{"version":1,"marks":{"":{"source":"e3b0c44298fc1c149afbf4c8996fb924","column":"c0","kind":"long","from":[7,0],"high":[7,0],`+
 		`"hashed":["c0","c1","c2","c3","c4","c5","c6","c7","c8","c9","c10","c11"],"seen":"C3RsdIfc6+WyGq4U+9iniA=="}}}`))

@@ -52,7 +52,7 @@ func (c Command) abandonCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "abandon --state DIR [flags] [JOB]",
 		Short: "Give up a job's unfinished run",
-		Long: "Give up the unfinished run that a state folder holds, so that the next run starts anew. Marks are kept, and\n" +
+		Long: "Give up the unfinished run that a state folder holds, so that the next run starts anew. Watermarks are kept, and\n" +
 			"rows committed to a table stay there. Given the job and its variables, it also removes what the run staged.",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {

@@ -26,7 +26,7 @@ func (c Command) stateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "state [flags] DIR",
 		Short: "Show a state, or change its marks",
-		Long:  "Show what a state folder holds: an unfinished run, and the marks of incremental loads. It needs no job file.",
+		Long:  "Show what a state folder holds: an unfinished run, and the watermarks of incremental loads. It needs no job file.",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if (len(args) == 0) == (dir == "") {
@@ -56,7 +56,7 @@ func (c Command) stateCommand() *cobra.Command {
 	registerState(command, &dir)
 	flags := command.Flags()
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
-	flags.StringVar(&edit.Stream, "stream", "", "change only the mark of the stream with this `NAME`")
+	flags.StringVar(&edit.Stream, "stream", "", "change only the watermark of the stream with this `NAME`")
 	flags.StringVar(&edit.Rewind, "rewind", "", "have the next run copy again from this `VALUE` of the cursor, or from the start with start")
 	flags.BoolVar(&edit.Deleted, "deleted", false, "with --rewind: the target's rows from there on, and those with no cursor, have been deleted")
 	flags.BoolVar(&edit.Moved, "moved", false, "the source or the target has another server or name now, and is still the same")

@@ -44,7 +44,7 @@ func (e *RowError) Error() string {
 
 func (e *RowError) Unwrap() error { return e.Err }
 
-// Retryable marks err as a passing fault, such as a lost connection. The split is redone after a
+// Retryable marks err as transient, as a lost connection is. The split is redone after a
 // pause if both connectors' traits allow it. An error with no mark stops the run at once.
 func Retryable(err error) error { return withClass(err, ErrRetryable) }
 

@@ -72,6 +72,6 @@ type ReaderTraits struct {
 	// if it has changed.
 	Identity string
 	// Rows is an Identity that leaves out the constant dates among the columns, such as the day of the run.
-	// An incremental load's mark belongs to it. The default is the Identity.
+	// An incremental load's watermark belongs to it. The default is the Identity.
 	Rows string
 }

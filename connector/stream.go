@@ -32,12 +32,12 @@ type Transform interface {
 // Incremental makes each run copy only the rows that are new since the last one that succeeded.
 // The zero value copies everything.
 //
-// The mark that a run leaves never passes the source's clock or its oldest open transaction. The next
+// The watermark that a run leaves never passes the source's clock or its oldest open transaction. The next
 // run reads again the rows from there on and those whose cursor is NULL, so that none is lost. None is
 // doubled either: the state remembers such rows, up to 250,000 of them, and they are filtered out.
 // A keyed writer is given them again. Bad rows stay owed, and are read again until they arrive.
 //
-// The mark belongs to one source and one target, whose name may hold a date. A run that replaces
+// The watermark belongs to one source and one target, whose name may hold a date. A run that replaces
 // the same day as the last one copies that day's rows again.
 type Incremental struct {
 	// Column is the cursor: an integer, date or time stamp among the reader's columns, which is

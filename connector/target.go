@@ -10,7 +10,7 @@ import (
 type Place struct {
 	// Server is what the server says of itself, such as its UUID. It is the same however its address is spelt.
 	Server string `json:"server,omitempty"`
-	// Address is the server as the job spells it, or empty if that is unknown. With it, a mark outlives a failover.
+	// Address is the server as the job spells it, or empty if that is unknown. With it, a watermark outlives a failover.
 	Address string `json:"address,omitempty"`
 	// Name is the full name on that server, spelt in the one way that the server would: no alias, link or other letter case.
 	Name string `json:"name"`

@@ -17,7 +17,7 @@ import (
 // forbidden tells a lack of rights from the other causes that share its reply code.
 var forbidden = regexp.MustCompile(`(?i)\b(permission|access) (is )?denied\b|\bnot permitted\b|\bforbidden filename\b`)
 
-// classify marks passing faults and refused permissions.
+// classify marks transient errors and refused permissions.
 func classify(err error) error {
 	reply, isReply := errors.AsType[*textproto.Error](err)
 	_, isGarbled := errors.AsType[textproto.ProtocolError](err)

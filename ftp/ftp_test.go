@@ -110,7 +110,7 @@ func TestACutUploadIsNoSuccess(t *testing.T) {
 		// So near the end, every write has succeeded and an FTP server reports a complete transfer.
 		conn := connect(t, s.system(cutOnce(t, size-1, new(atomic.Bool)), 0))
 		if err := systemtest.WriteFile(t.Context(), conn, f.Join("a"), systemtest.Noise(size)); !errors.Is(err, haul.ErrRetryable) {
-			t.Errorf("got %v, want a passing fault", err)
+			t.Errorf("got %v, want a transient error", err)
 		}
 	})
 }

@@ -153,7 +153,7 @@ func TestALostDataNodeNeverLeavesAShortFile(t *testing.T) {
 
 	for i, w := range open {
 		if err := finish(w, data[blockSize:]); !errors.Is(err, haul.ErrRetryable) {
-			t.Errorf("file %d: got %v, want a passing fault", i, err)
+			t.Errorf("file %d: got %v, want a transient error", i, err)
 		}
 	}
 	// The NameNode still counts the node as live, and puts it in every full pipeline.

@@ -10,7 +10,7 @@ import (
 type StateInfo struct {
 	// Run is the unfinished run, if there is one.
 	Run        *RunInfo        `json:"run,omitempty"`
-	Watermarks []WatermarkInfo `json:"marks,omitempty"`
+	Watermarks []WatermarkInfo `json:"watermarks,omitempty"`
 }
 
 // RunInfo describes an unfinished run.
@@ -36,13 +36,13 @@ type WatermarkInfo struct {
 	// Owed counts the bad rows that have not arrived, and OwedRows names up to 10,000 of them.
 	Owed     int64    `json:"owed"`
 	OwedRows []string `json:"owedRows,omitempty"`
-	// Surplus says that the target may hold rows from beyond the mark, after a rewind or an abandoned run.
+	// Surplus says that the target may hold rows from beyond the watermark, after a rewind or an abandoned run.
 	Surplus bool `json:"surplus,omitempty"`
 }
 
-// WatermarkEdit is a change to the marks of incremental loads.
+// WatermarkEdit is a change to the watermarks of incremental loads.
 type WatermarkEdit struct {
-	// Stream names the one mark to change. The default is all of them.
+	// Stream names the one watermark to change. The default is all of them.
 	Stream string
 	// Rewind is a value of the cursor from which the next run copies again, or "start". That run is
 	// refused if it would double rows, unless Deleted says that the target's rows from there on are gone.

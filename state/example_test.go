@@ -12,7 +12,7 @@ import (
 	"github.com/rowhaul/haul/writer"
 )
 
-// The folder keeps an incremental load's mark, so the second run copies only the new row.
+// The folder keeps an incremental load's watermark, so the second run copies only the new row.
 func Example() {
 	dir, err := os.MkdirTemp("", "orders")
 	if err != nil {

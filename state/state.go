@@ -1,4 +1,4 @@
-// Package state has stores for [haul.Job.State], which make a run resumable and keep the marks
+// Package state has stores for [haul.Job.State], which make a run resumable and keep the watermarks
 // of incremental loads.
 //
 //	report, err := haul.Run(ctx, haul.Job{Reader: source, Writer: target, State: state.Dir("orders.state")})

@@ -40,7 +40,7 @@ type step struct {
 	name string
 	// tell lets the text of an error into the history.
 	tell bool
-	// final is for a step whose passing faults are not worth another attempt, or have had theirs.
+	// final is for a step whose transient errors are not worth another attempt, or have had theirs.
 	final bool
 	// reached is how far a publish has come.
 	reached reach

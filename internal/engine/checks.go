@@ -60,7 +60,7 @@ func (st *stream) mergesOwnRows(schema record.Schema) bool {
 	})
 }
 
-// checkShards is for tables that are merged into one. Most have keys of their own, and some each count from 1.
+// checkShards refuses to upsert several tables into one if they repeat a key, as shards that each count from 1 do.
 func (st *stream) checkShards(ctx context.Context, schema record.Schema) error {
 	checker := st.Reads.ShardChecker
 	if checker == nil || schema.Key() == nil || len(st.Targets) == 0 {
@@ -143,7 +143,7 @@ func (s *Session) checkSharing(a, b use) error {
 	return nil
 }
 
-// checkSource is given a use of the place that the source is in.
+// checkSource refuses a source that u, a target in the same place, would change while it is read.
 func (st *stream) checkSource(ctx context.Context, source connector.Source, u use, splits int) error {
 	switch {
 	case u.stream != st && !u.Bystander && !pipe.Replaced(u.Target):

@@ -12,7 +12,7 @@ import (
 
 const summaryVersion = 1
 
-// summary is what a commit tells a later process of its split.
+// summary is stored with a commit, so that a later process knows the split's counts and digests.
 type summary struct {
 	Version int `json:"version"`
 	run.Stats
@@ -25,7 +25,7 @@ func (a *attempt) summary() summary {
 	return summary{summaryVersion, a.snapshot(), a.written.Encode(), a.window.Encode(), a.window.EncodeBacklog()}
 }
 
-// seal hands over the bad rows first, since nobody could once the commit has been followed by a crash.
+// seal returns the summary for the split's marker. It reports the bad rows first: after a commit and a crash they would be lost.
 func (a *attempt) seal() (json.RawMessage, error) {
 	if err := a.deliverRejects(); err != nil {
 		return nil, err

@@ -58,7 +58,7 @@ func (s *Session) checkCounts(ctx context.Context, plan run.Plan, results [][]ru
 	return nil
 }
 
-// checkCount is given the streams that write to any of this one's targets, itself among them.
+// checkCount compares the rows in one stream's targets with those written. sharing lists all streams that write to these targets.
 func (s *Session) checkCount(ctx context.Context, plan run.Plan, results [][]run.Result, stream int, sharing []int) error {
 	st, kept := s.streams[stream], plan.Streams[stream].Kept
 	samePart := func(a, b connector.Target) bool {

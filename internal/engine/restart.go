@@ -19,7 +19,7 @@ import (
 // errAgain ends a pass of Run that has cleared the way for a new run.
 var errAgain = errors.New("the earlier run is over")
 
-// run returns errAgain once it has put an end to an earlier process's run that cannot stand for this one.
+// run starts or resumes a run. If an unfinished run turns out to be out of date, it ends that one and returns errAgain.
 func (s *Session) run(ctx context.Context, j *state.Journal, started time.Time) (run.Report, error) {
 	resumed := j.Run != nil
 	report, err := s.runPhases(ctx, j, started)
@@ -51,8 +51,8 @@ func (s *Session) abandonFor(ctx context.Context, j *state.Journal, why error) e
 	return nil
 }
 
-// checkAge deals with a run that is too old to stand for this one. It is given up, or finished and
-// followed by a new one, or refused.
+// checkAge handles an unfinished run that is older than ResumeWithin. Depending on what is safe,
+// it is abandoned, or finished and followed by a new run, or refused.
 func (s *Session) checkAge(ctx context.Context, j *state.Journal) error {
 	saved := j.Run
 	if saved.Started.IsZero() {

@@ -43,11 +43,11 @@ func (s *Session) planRun(ctx context.Context, j *state.Journal) error {
 	for i, st := range s.streams {
 		planners[i] = &st.inc
 	}
-	marks, err := incremental.AssignWatermarks(ctx, planners, j.Watermarks)
+	watermarks, err := incremental.AssignWatermarks(ctx, planners, j.Watermarks)
 	if err != nil {
 		return err
 	}
-	j.Watermarks = marks
+	j.Watermarks = watermarks
 	saved := &state.Run{Phase: run.PhasePreparing, Started: time.Now(), Disposable: true}
 	if saved.Plan, err = s.Plan(ctx); err != nil {
 		return err

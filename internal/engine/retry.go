@@ -23,7 +23,7 @@ func (s *Session) RunSplit(ctx context.Context, plan run.Plan, stream int, split
 }
 
 // runSplit is given the result that the job's state has for the split, if any.
-// If an attempt meets a fault for which it cannot be redone, faultOrder is set to that fault's place.
+// If the split fails for good, faultOrder is set to when that happened; see rootCause.
 func (s *Session) runSplit(ctx context.Context, plan run.Plan, stream int, split connector.Split, saved *run.Result, mayPostpone bool, faultOrder *int64) (run.Result, error) {
 	result := run.Result{Stream: stream, Split: split.Index}
 	if err := s.matchPlan(plan); err != nil {
@@ -123,7 +123,7 @@ func transient(err error) bool {
 
 func (a *attempt) mayRedo(err error) bool { return transient(err) && a.obstacle(err) == "" }
 
-// obstacle says why a redo could lose or double rows, or nothing if it could not.
+// obstacle says why a retry could lose or double rows. It is empty if a retry is safe.
 func (a *attempt) obstacle(err error) string {
 	writer := a.stream.Writes.Traits()
 	switch {

@@ -5,15 +5,15 @@ import (
 	"sync"
 )
 
-// rootCause finds the failure that explains a run's others. The split that fails first may be the
-// last to say so: it cleans up beforehand, and others can fail meanwhile for want of what it held.
+// rootCause picks the error to show when several splits fail. The split that failed first may report last,
+// because it cleans up first, and meanwhile others can fail as a result.
 type rootCause struct {
 	mu    sync.Mutex
 	order int64
 	err   error
 }
 
-// consider takes a split's error, with its place among the session's faults.
+// consider takes a split's error. order says when it happened, among all errors of the session.
 func (c *rootCause) consider(order int64, err error) {
 	// A split may be ended just after noting a fault, and then has only the other's failure to tell.
 	_, ended := errors.AsType[firstFailure](err)
@@ -24,7 +24,7 @@ func (c *rootCause) consider(order int64, err error) {
 	}
 }
 
-// noteFault gives the attempt its place among the session's faults, before any cleaning up.
+// noteFault records when the attempt failed, before any cleaning up.
 func (a *attempt) noteFault() { a.faultOrder.CompareAndSwap(0, a.session.faults.Add(1)) }
 
 // firstFailure ends the other splits, and hides its class so that their outcomes do not seem unknown too.

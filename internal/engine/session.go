@@ -22,10 +22,8 @@ import (
 	"github.com/rowhaul/haul/run"
 )
 
-const (
-	// commitGrace lets a commit that is under way outlast a cancellation, so that its outcome is known.
-	commitGrace = time.Second
-)
+// commitGrace lets a commit that is under way outlast a cancellation, so that its outcome is known.
+const commitGrace = time.Second
 
 // Session is a job whose connectors are started. Its methods are the steps of [Run]; haul.Session has their contracts.
 type Session struct {
@@ -123,13 +121,13 @@ func (s *Session) start(ctx context.Context, st *stream) error {
 		return errors.New("the job's Reader or Writer, or one of its Transforms, is nil")
 	}
 	if s.job.Distributed && st.Incremental.Column != "" {
-		return errors.New("an incremental load cannot span machines: its mark is kept in one process's state")
+		return errors.New("an incremental load cannot span machines: its watermark is kept in one process's state")
 	}
 	if err := incremental.Validate(st.Incremental, s.job.State); err != nil {
 		return err
 	}
 	if st.Incremental.Column != "" && slices.ContainsFunc(s.streams, func(other *stream) bool { return other.Name == st.Name }) {
-		return errors.New("an incremental stream needs a name of its own, under which its mark is kept")
+		return errors.New("an incremental stream needs a name of its own, under which its watermark is kept")
 	}
 	if starter, ok := st.Writer.(connector.WriterStarter); ok {
 		started, err := step.Call(ctx, st.Limit, func(ctx context.Context) (connector.WriteCloser, error) { return starter.StartWriter(ctx, st.Env) })

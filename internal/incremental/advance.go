@@ -8,7 +8,7 @@ import (
 	"github.com/rowhaul/haul/run"
 )
 
-// NextWatermark returns the mark that a published run leaves, given the one that it found and its stream's results.
+// NextWatermark returns the watermark that a published run leaves, given the one that it found and its stream's results.
 func (i *Increment) NextWatermark(found *Watermark, source record.Schema, results []run.Result) *Watermark {
 	base := found
 	if i.Again {
@@ -35,7 +35,7 @@ func (i *Increment) NextWatermark(found *Watermark, source record.Schema, result
 	return next
 }
 
-// AbandonedWatermark returns the mark that a run leaves if it is given up in that phase, when its target may hold some of its rows.
+// AbandonedWatermark returns the watermark that a run leaves if it is given up in that phase, when its target may hold some of its rows.
 func (i *Increment) AbandonedWatermark(found *Watermark, at run.Phase) *Watermark {
 	m := found
 	if m == nil || i.Again { // what the last run delivered may be gone

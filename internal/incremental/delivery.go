@@ -17,8 +17,8 @@ import (
 // delivery says where an incremental load's rows went.
 type delivery struct {
 	Places []connector.Place `json:"places"`
-	// Slot stands for the places' names and scopes, such as one day's folder, and Day for the dates in them.
-	// Rolls says that earlier runs had another.
+	// Slot is a hash of the places' names and scopes, such as one day's folder. Day has the dates in them.
+	// Rolls says that earlier runs wrote to another slot.
 	Slot  string `json:"slot"`
 	Day   []int  `json:"day,omitempty"`
 	Rolls bool   `json:"rolls,omitempty"`
@@ -44,7 +44,7 @@ const (
 	coversNone cover = "none"
 )
 
-// surplus says why a target may hold rows from beyond its mark: it was rewound, or else a run was abandoned.
+// surplus says why a target may hold rows from beyond its watermark: it was rewound, or else a run was abandoned.
 type surplus struct {
 	Rewound bool `json:"rewound,omitempty"`
 	// Deleted says that the user has removed them.
@@ -65,11 +65,11 @@ type deliveryPlan struct {
 	rows int64
 }
 
-// planDelivery checks the stream's destinations against its mark. It reports whether the run makes the
+// planDelivery checks the stream's destinations against its watermark. It reports whether the run makes the
 // last slot's delivery again, because that is gone or about to be deleted.
-func (st *Planner) planDelivery(ctx context.Context, schema record.Schema) (_ *delivery, again bool, err error) {
-	all := st.Destinations()
-	p := deliveryPlan{Planner: st, now: &delivery{Day: pipe.DatesOf(all)}, last: new(delivery), dated: slices.ContainsFunc(all, pipe.Dated)}
+func (pl *Planner) planDelivery(ctx context.Context, schema record.Schema) (_ *delivery, again bool, err error) {
+	all := pl.Destinations()
+	p := deliveryPlan{Planner: pl, now: &delivery{Day: pipe.DatesOf(all)}, last: new(delivery), dated: slices.ContainsFunc(all, pipe.Dated)}
 	var names []string
 	for _, t := range all {
 		p.now.Places, names = append(p.now.Places, t.Place), append(names, t.Name, t.Scope)
@@ -79,20 +79,20 @@ func (st *Planner) planDelivery(ctx context.Context, schema record.Schema) (_ *d
 			p.added = append(p.added, t)
 		}
 	}
-	if p.now.Slot = pipe.ShortHash(strings.Join(names, "\x00")); st.Every(pipe.Staged) {
+	if p.now.Slot = pipe.ShortHash(strings.Join(names, "\x00")); pl.Every(pipe.Staged) {
 		p.now.Columns = schema.Names()
 	}
 	if slices.ContainsFunc(schema, func(c record.Column) bool { return c.Kind.HasDay() }) {
-		p.now.Zone = fmt.Sprint(pipe.Offsets(st.Env.Zone))
+		p.now.Zone = fmt.Sprint(pipe.Offsets(pl.Env.Zone))
 	}
-	if st.Watermark != nil && st.Watermark.Delivery != nil {
-		p.last = st.Watermark.Delivery
+	if pl.Watermark != nil && pl.Watermark.Delivery != nil {
+		p.last = pl.Watermark.Delivery
 	}
-	p.same = p.last.Slot == p.now.Slot || p.last.Places != nil && st.Watermark.Moved && slices.Equal(p.last.Day, p.now.Day)
+	p.same = p.last.Slot == p.now.Slot || p.last.Places != nil && pl.Watermark.Moved && slices.Equal(p.last.Day, p.now.Day)
 	if p.replaced != nil {
 		all = p.replaced
 	}
-	if p.rows, err = st.Count(ctx, all, 1); err != nil {
+	if p.rows, err = pl.Count(ctx, all, 1); err != nil {
 		return nil, false, err
 	}
 	if err := p.checkTarget(); err != nil {
@@ -110,14 +110,17 @@ func (st *Planner) planDelivery(ctx context.Context, schema record.Schema) (_ *d
 		again, err = p.planAddition()
 	}
 	p.now.Rolls = p.last.Rolls || !p.same && p.last.Places != nil
-	p.now.Ever = p.last.Ever && !st.Watermark.Surplus.rewound()
-	if p.same && !again && !st.Watermark.Surplus.rewound() {
+	p.now.Ever = p.last.Ever && !pl.Watermark.Surplus.rewound()
+	if p.same && !again && !pl.Watermark.Surplus.rewound() {
 		p.now.Filled, p.now.Cover, p.now.Whole, p.now.Before = p.last.Filled, p.last.Cover, p.last.Whole, p.last.Before
 		p.now.Filled = p.now.Filled && (p.rows != 0 || p.replaced != nil)
-	} else if p.now.Whole = (p.dated || st.Incremental.AnyTarget) && (p.rows == 0 || p.replaced != nil); again {
+		return p.now, again, err
+	}
+	p.now.Whole = (p.dated || pl.Incremental.AnyTarget) && (p.rows == 0 || p.replaced != nil)
+	if again {
 		p.now.Before = p.last.Before
-	} else if p.now.Whole && st.Watermark != nil {
-		p.now.Before = st.Watermark.progress()
+	} else if p.now.Whole && pl.Watermark != nil {
+		p.now.Before = pl.Watermark.progress()
 	}
 	return p.now, again, err
 }
@@ -134,7 +137,7 @@ func (p deliveryPlan) checkTarget() error {
 		return nil
 	}
 	if !pipe.SamePlaces(p.last.Places, p.now.Places) {
-		return fmt.Errorf("the state's mark is for the target %s, and %s has none of the rows below it: give it a state of its own; "+
+		return fmt.Errorf("the state's watermark is for the target %s, and %s has none of the rows below it: give it a state of its own; "+
 			"or say with haul state --moved that it is the same target, or with incremental.anyTarget that each is to get only its increment",
 			pipe.PlaceNames(p.last.Places), p.where())
 	}
@@ -173,7 +176,7 @@ func (p deliveryPlan) checkEarlierDays(ctx context.Context) error {
 }
 
 func (p deliveryPlan) emptied() error {
-	return fmt.Errorf("%s is empty or missing, and so has none of the rows below the state's mark: "+
+	return fmt.Errorf("%s is empty or missing, and so has none of the rows below the state's watermark: "+
 		"copy them again with haul state --deleted --rewind start, or set incremental.anyTarget if rows are meant to be taken away", p.where())
 }
 
@@ -239,7 +242,7 @@ func (p deliveryPlan) checkSurplus() error {
 	case s.Phase == run.PhaseCopying && p.Every(pipe.Unseen):
 	case cleared && (s.in(p.now.Slot) || s.Rewound && !p.dated):
 	case s.Rewound:
-		return fmt.Errorf("the mark was rewound, so this run would double rows in %s: write in a mode that merges by key, or %s", p.where(), p.Watermark.redoAdvice(p.Env.Zone))
+		return fmt.Errorf("the watermark was rewound, so this run would double rows in %s: write in a mode that merges by key, or %s", p.where(), p.Watermark.redoAdvice(p.Env.Zone))
 	case p.replaced != nil && p.added == nil:
 		return fmt.Errorf("an abandoned run may have left rows in another day of %s, which this run would double: run that day first, or %s", p.where(), p.Watermark.redoAdvice(p.Env.Zone))
 	default:
@@ -248,7 +251,7 @@ func (p deliveryPlan) checkSurplus() error {
 	return nil
 }
 
-// redoAdvice says how to bring the target and the mark into step by hand.
+// redoAdvice says how to bring the target and the watermark into step by hand.
 func (m *Watermark) redoAdvice(zone *time.Location) string {
 	if m.From == nil {
 		return "delete all rows that the job has ever delivered, and run haul state --deleted --rewind start"
@@ -262,12 +265,12 @@ func (m *Watermark) redoAdvice(zone *time.Location) string {
 }
 
 // CheckStillFilled comes before a resumed run adds rows, which would hide that the earlier ones are gone.
-func (st *Planner) CheckStillFilled(ctx context.Context) error {
-	i, all := st.Increment, st.Destinations()
-	if i == nil || i.Delivery == nil || !i.Delivery.Filled || st.Incremental.AnyTarget || slices.ContainsFunc(all, pipe.Replaced) {
+func (pl *Planner) CheckStillFilled(ctx context.Context) error {
+	i, all := pl.Increment, pl.Destinations()
+	if i == nil || i.Delivery == nil || !i.Delivery.Filled || pl.Incremental.AnyTarget || slices.ContainsFunc(all, pipe.Replaced) {
 		return nil
 	}
-	rows, err := st.Count(ctx, all, 1)
+	rows, err := pl.Count(ctx, all, 1)
 	if err == nil && rows == 0 {
 		return fmt.Errorf("%w: %s has been emptied", connector.ErrSuperseded, pipe.PlaceNames(i.Delivery.Places))
 	}
@@ -275,16 +278,16 @@ func (st *Planner) CheckStillFilled(ctx context.Context) error {
 }
 
 // NoteDelivery completes the record of a run that has published that many rows.
-func (st *Planner) NoteDelivery(ctx context.Context, written int64) error {
-	if st.Increment == nil || st.Increment.Delivery == nil || written == 0 {
+func (pl *Planner) NoteDelivery(ctx context.Context, written int64) error {
+	if pl.Increment == nil || pl.Increment.Delivery == nil || written == 0 {
 		return nil
 	}
-	d, found := st.Increment.Delivery, coversAll
-	for _, t := range st.Destinations() {
+	d, found := pl.Increment.Delivery, coversAll
+	for _, t := range pl.Destinations() {
 		if !pipe.Replaced(t) || pipe.Whole(t) {
 			continue
 		}
-		switch rows, err := st.Count(ctx, []connector.Target{t}, written); {
+		switch rows, err := pl.Count(ctx, []connector.Target{t}, written); {
 		case err != nil:
 			return err
 		case rows == 0 && found != coversSome:

@@ -10,7 +10,7 @@ import (
 	"github.com/rowhaul/haul/run"
 )
 
-// Info describes the mark for people.
+// Info describes the watermark for people.
 func (m *Watermark) Info(stream string) run.WatermarkInfo {
 	text := func(p *position) string {
 		if p == nil {
@@ -35,7 +35,7 @@ func (m *Watermark) Info(stream string) run.WatermarkInfo {
 	return info
 }
 
-// Edit changes the mark as the user asks.
+// Edit changes the watermark as the user asks.
 func (m *Watermark) Edit(edit run.WatermarkEdit) error {
 	m.Moved = m.Moved || edit.Moved
 	if edit.DropOwed {
@@ -50,7 +50,7 @@ func (m *Watermark) Edit(edit run.WatermarkEdit) error {
 	}
 	if m.From.under(to) {
 		if m.High.under(to) {
-			return fmt.Errorf("%s is beyond the mark, so rows would be skipped: it can be rewound to %s or less", edit.Rewind, cmp.Or(m.Info("").From, "start"))
+			return fmt.Errorf("%s is beyond the watermark, so rows would be skipped: it can be rewound to %s or less", edit.Rewind, cmp.Or(m.Info("").From, "start"))
 		}
 		if edit.Deleted { // the rows between the two are in the target, and which they are would be forgotten
 			return fmt.Errorf("%s is within the overlap: delete the target's rows from %s on, and rewind to there", edit.Rewind, cmp.Or(m.Info("").From, "start"))

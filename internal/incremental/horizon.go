@@ -27,7 +27,7 @@ const (
 	widestZones = 26 * time.Hour
 )
 
-// outlook is what a run has learnt of the rows that may yet appear at or below its highest cursor.
+// outlook holds the source's clock and open transactions. They tell which rows may still appear at or below the highest cursor.
 type outlook struct {
 	At    time.Time     `json:"at"`
 	Clock *position     `json:"clock,omitempty"`
@@ -39,13 +39,13 @@ type outlook struct {
 	Floor *position `json:"floor,omitempty"`
 }
 
-// lookAhead follows the search for the highest cursor at once.
-func (st *Planner) lookAhead(ctx context.Context, column record.Column) (o outlook, err error) {
+// lookAhead asks the source for its outlook, right after the highest cursor was found. It waits a little for writes that are under way.
+func (pl *Planner) lookAhead(ctx context.Context, column record.Column) (o outlook, err error) {
 	o.At = time.Now()
 	var h connector.Horizon
-	for finder := st.Reads.HorizonFinder; finder != nil; {
+	for finder := pl.Reads.HorizonFinder; finder != nil; {
 		waited := time.Since(o.At)
-		if h, err = step.Call(ctx, st.Limit, func(ctx context.Context) (connector.Horizon, error) { return finder.Horizon(ctx, column.Name) }); err != nil {
+		if h, err = step.Call(ctx, pl.Limit, func(ctx context.Context) (connector.Horizon, error) { return finder.Horizon(ctx, column.Name) }); err != nil {
 			return o, fmt.Errorf("ask the source for its clock and its open transactions: %w", err)
 		}
 		if h.Writing <= waited {
@@ -63,13 +63,13 @@ func (st *Planner) lookAhead(ctx context.Context, column record.Column) (o outlo
 		return o, nil
 	}
 	if h.Now.IsNull() {
-		h.Now = ownClock(column.Kind, st.Env.Zone)
+		h.Now = ownClock(column.Kind, pl.Env.Zone)
 	}
-	o.Clock, err = positionOf(h.Now, column.Kind, st.Env.Zone)
+	o.Clock, err = positionOf(h.Now, column.Kind, pl.Env.Zone)
 	return o, err
 }
 
-// ownClock stands in for that of a source which does not tell.
+// ownClock is this machine's time, for a source that cannot tell its own.
 func ownClock(kind record.Kind, zone *time.Location) record.Value {
 	now := time.Now().In(zone)
 	if kind == record.KindInstant {
@@ -95,8 +95,8 @@ func (o outlook) floor(last *Watermark) *position {
 	return last.From
 }
 
-// bounds says where the next run starts. Rows from exact on may still change and keep their cursor.
-// Rows from firm on may well be yet to come; those from next on might, which is worth a look if they are few.
+// bounds says where the next run starts. Late rows are possible from next on, and likely from firm on: the run starts
+// at next, or at firm if there are too many rows between them. Rows from exact on may still change and keep their cursor.
 func (i *Increment) bounds(config connector.Incremental) (next, firm, exact *position) {
 	o, given := i.Outlook, config.Overlap > 0 || config.OverlapIDs > 0
 	back := func(p *position, span time.Duration) *position {

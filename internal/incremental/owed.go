@@ -9,7 +9,7 @@ import (
 	"github.com/rowhaul/haul/record"
 )
 
-// maxOwed bounds the bad rows that a split or a mark lists one by one.
+// maxOwed bounds the bad rows that a split or a watermark lists one by one.
 const maxOwed = 10_000
 
 // owedRow is a bad row of an incremental load. Later runs read it again, until it arrives or is gone.
@@ -24,7 +24,7 @@ type owedRow struct {
 	More int64 `json:"more,omitempty"`
 }
 
-// backlog is what a split tells the next incremental load beside its window.
+// backlog is what a split tells the next run about bad rows: which are owed now, and which have arrived.
 type backlog struct {
 	Owed []owedRow `json:"owed,omitempty"`
 	// Paid holds the hashes of the owed rows that were read again.
@@ -38,16 +38,16 @@ func decodeBacklog(data json.RawMessage) (a backlog) {
 	return a
 }
 
-func addOwed(debts []owedRow, d owedRow) []owedRow {
-	if len(debts) < maxOwed {
-		return append(debts, d)
+func addOwed(rows []owedRow, d owedRow) []owedRow {
+	if len(rows) < maxOwed {
+		return append(rows, d)
 	}
-	if len(debts) == maxOwed {
-		debts = append(debts, owedRow{At: d.At, Row: "more rows than can be listed"})
+	if len(rows) == maxOwed {
+		rows = append(rows, owedRow{At: d.At, Row: "more rows than can be listed"})
 	}
-	rest := &debts[maxOwed]
+	rest := &rows[maxOwed]
 	rest.At, rest.More = lower(rest.At, d.At), rest.More+max(d.More, 1)
-	return debts
+	return rows
 }
 
 // OwedRows counts the bad rows that have not arrived yet.
@@ -116,7 +116,7 @@ func NameRow(row record.Record, schema record.Schema, others ...string) string {
 	return strings.Join(parts, " and ")
 }
 
-// stillOwed returns the debts after a run: its own, and the earlier ones that may just not have been recognised.
+// stillOwed returns the rows that are owed after a run: its own bad rows, and those earlier ones that it may have failed to recognise.
 func stillOwed(last *Watermark, splits []backlog, sameKey bool) (owed []owedRow) {
 	settled := map[rowHash]int{}
 	for _, a := range splits {

@@ -26,7 +26,7 @@ func Validate(i connector.Incremental, state connector.StateStore) error {
 	case i.Overlap < 0 || i.OverlapIDs < 0:
 		return errors.New("an incremental load's overlap is negative")
 	case state == nil:
-		return errors.New("an incremental load needs a state in which to keep its mark")
+		return errors.New("an incremental load needs a state in which to keep its watermark")
 	}
 	return nil
 }
@@ -50,7 +50,7 @@ type Increment struct {
 	// Outlook is nil in a state of version 1.
 	Outlook *outlook `json:"outlook,omitempty"`
 	// Next is where the next run starts, or Firm if too many rows lie between the two. If Remember,
-	// the rows from there on are hashed for it. Exact is as in the mark.
+	// the rows from there on are hashed for it. Exact is as in the watermark.
 	Next     *position `json:"next"`
 	Firm     *position `json:"firm,omitempty"`
 	Exact    *position `json:"exact,omitempty"`
@@ -67,33 +67,33 @@ type Increment struct {
 	remembered atomic.Int64 // bytes of hashes, in committed splits
 }
 
-// base returns the mark from which the stream's increment is read. It is empty for the start.
-func (st *Planner) base() *Watermark {
-	m := st.Watermark
-	if st.Increment != nil && st.Increment.Again {
+// base returns the watermark from which the stream's increment is read. It is empty for the start.
+func (pl *Planner) base() *Watermark {
+	m := pl.Watermark
+	if pl.Increment != nil && pl.Increment.Again {
 		m = m.Delivery.Before
 	}
 	return cmp.Or(m, new(Watermark)).ready()
 }
 
 // NoteCommit counts the rows that a committed split remembers. If it is an earlier attempt's, they may no longer count.
-func (st *Planner) NoteCommit(result run.Result, earlier bool) {
-	if i := st.Increment; i != nil && (!earlier || !i.Shortened) {
+func (pl *Planner) NoteCommit(result run.Result, earlier bool) {
+	if i := pl.Increment; i != nil && (!earlier || !i.Shortened) {
 		remembered, _ := decodeWindow(result.Window)
 		i.remembered.Add(int64(len(remembered)))
 	}
 }
 
-// Restore gives a split that another process committed its share of the rows that the mark knows.
-func (st *Planner) Restore(result run.Result) {
-	m := st.base()
+// Restore gives a split that another process committed its share of the rows that the watermark knows.
+func (pl *Planner) Restore(result run.Result) {
+	m := pl.base()
 	_, known := decodeWindow(result.Window)
 	m.seen.restore(result.Split, known)
 	m.owed.restore(result.Split, decodeBacklog(result.Backlog).Paid)
 }
 
-func (st *Planner) findCursor(source record.Schema) (record.Column, error) {
-	config := st.Incremental
+func (pl *Planner) findCursor(source record.Schema) (record.Column, error) {
+	config := pl.Incremental
 	at := source.Index(config.Column)
 	if at < 0 {
 		return record.Column{}, fmt.Errorf("the cursor %s is not among the columns that are read: %s", config.Column, strings.Join(source.Names(), ", "))
@@ -114,65 +114,65 @@ func (st *Planner) findCursor(source record.Schema) (record.Column, error) {
 	return column, nil
 }
 
-func (st *Planner) origins() (places []connector.Place) {
-	for _, source := range st.Sources {
+func (pl *Planner) origins() (places []connector.Place) {
+	for _, source := range pl.Sources {
 		places = append(places, source.Place)
 	}
 	return places
 }
 
-func (st *Planner) checkWatermark(source record.Schema, cursor record.Column) error {
-	last := st.Watermark
+func (pl *Planner) checkWatermark(source record.Schema, cursor record.Column) error {
+	last := pl.Watermark
 	switch {
 	case last == nil:
 		return nil
 	case last.From == nil && last.High == nil && len(last.Seen) == 0:
 		return nil
 	case last.Moved || last.Source == "":
-	case !st.reads(last), last.Origins != nil && st.Sources != nil && !pipe.SamePlaces(last.Origins, st.origins()):
-		return errors.New("the state's mark is for another server, table, list of columns or condition: " +
+	case !pl.reads(last), last.Origins != nil && pl.Sources != nil && !pipe.SamePlaces(last.Origins, pl.origins()):
+		return errors.New("the state's watermark is for another server, table, list of columns or condition: " +
 			"a new source needs a new state, and one that has only moved needs haul state --moved")
 	}
 	if last.Column != cursor.Name || last.Kind != cursor.Kind && (!cursor.Zoned || last.Kind != record.KindDateTime) {
-		return fmt.Errorf("the state's mark is for the %v %s: a new cursor needs a new state", last.Kind, last.Column)
+		return fmt.Errorf("the state's watermark is for the %v %s: a new cursor needs a new state", last.Kind, last.Column)
 	}
 	for _, name := range last.Hashed {
 		if len(last.Seen) > 0 && source.Index(name) < 0 {
-			return fmt.Errorf("the column %s is no longer read, so the rows that the last run copied cannot be told from new ones: %s", name, last.redoAdvice(st.Env.Zone))
+			return fmt.Errorf("the column %s is no longer read, so the rows that the last run copied cannot be told from new ones: %s", name, last.redoAdvice(pl.Env.Zone))
 		}
 	}
 	return nil
 }
 
 // Plan finds the highest cursor, and returns the range that the run is to read.
-func (st *Planner) Plan(ctx context.Context, source record.Schema) (*connector.Range, error) {
-	cursor, err := st.findCursor(source)
+func (pl *Planner) Plan(ctx context.Context, source record.Schema) (*connector.Range, error) {
+	cursor, err := pl.findCursor(source)
 	if err == nil {
-		err = st.checkWatermark(source, cursor)
+		err = pl.checkWatermark(source, cursor)
 	}
 	if err != nil {
 		return nil, err
 	}
-	i := &Increment{Source: st.sourceHash(), Origins: st.origins(), Column: cursor.Name, Kind: cursor.Kind}
-	if i.To, err = st.highest(ctx, cursor, source.Index(cursor.Name)); err != nil {
+	i := &Increment{Source: pl.sourceHash(), Origins: pl.origins(), Column: cursor.Name, Kind: cursor.Kind}
+	if i.To, err = pl.highest(ctx, cursor, source.Index(cursor.Name)); err != nil {
 		return nil, fmt.Errorf("find the highest %s: %w", cursor.Name, err)
 	}
-	o, err := st.lookAhead(ctx, cursor)
+	o, err := pl.lookAhead(ctx, cursor)
 	if err != nil {
 		return nil, err
 	}
-	i.Outlook, st.Increment = &o, i
-	if from := st.base().From; i.Kind == record.KindLong && i.To != nil && i.To.under(from) {
-		return nil, fmt.Errorf("the highest %s is %d, below the state's mark of %d, so new rows would be skipped: if the numbers have begun anew, "+
+	i.Outlook, pl.Increment = &o, i
+	if from := pl.base().From; i.Kind == record.KindLong && i.To != nil && i.To.under(from) {
+		return nil, fmt.Errorf("the highest %s is %d, below the state's watermark of %d, so new rows would be skipped: if the numbers have begun anew, "+
 			"so must the state; if the highest rows were deleted, run haul state --deleted --rewind %d", i.Column, i.To[0], from[0], i.To[0]+1)
 	}
-	return st.setBounds()
+	return pl.setBounds()
 }
 
 // setBounds sets the bounds that follow from the base, and returns what is to be read.
-func (st *Planner) setBounds() (*connector.Range, error) {
-	i, last := st.Increment, st.base()
-	// A mark of wall clocks is read from the earliest moment that they can mean.
+func (pl *Planner) setBounds() (*connector.Range, error) {
+	i, last := pl.Increment, pl.base()
+	// A watermark of wall clocks is read from the earliest moment that they can mean.
 	translate := func(p *position) *position { return p }
 	if last.Kind != i.Kind {
 		translate = func(p *position) *position { return p.minus(i.Kind, 0, widestZones) }
@@ -181,11 +181,11 @@ func (st *Planner) setBounds() (*connector.Range, error) {
 	if i.Outlook.Floor = nil; i.Outlook.Writing > 0 {
 		i.Outlook.Floor = translate(i.Outlook.floor(last))
 	}
-	next, firm, exact := i.bounds(st.Incremental)
-	if now := i.Outlook.Clock.minus(i.Kind, 0, -st.Incremental.Ahead); now != nil && now.under(i.From) && last.At.IsZero() {
+	next, firm, exact := i.bounds(pl.Incremental)
+	if now := i.Outlook.Clock.minus(i.Kind, 0, -pl.Incremental.Ahead); now != nil && now.under(i.From) && last.At.IsZero() {
 		if len(last.Hashed) > 0 {
-			return nil, fmt.Errorf("the state's mark is at %v, ahead of the source's clock, so new rows would be skipped: set incremental.aheadSeconds "+
-				"if the cursor is set in another zone, and otherwise rewind the mark with haul state", i.From.value(i.Kind))
+			return nil, fmt.Errorf("the state's watermark is at %v, ahead of the source's clock, so new rows would be skipped: set incremental.aheadSeconds "+
+				"if the cursor is set in another zone, and otherwise rewind the watermark with haul state", i.From.value(i.Kind))
 		}
 		i.From = next
 	}
@@ -200,37 +200,38 @@ func (st *Planner) setBounds() (*connector.Range, error) {
 	return &connector.Range{Column: i.Column, From: from.value(i.Kind), To: i.To.value(i.Kind)}, nil
 }
 
-// PlanForTarget does the planning that depends on the target. It returns a range if that has changed.
-func (st *Planner) PlanForTarget(ctx context.Context, load connector.Load) (changed *connector.Range, err error) {
-	i, keyed := st.Increment, st.Writes.Traits().Keyed
+// PlanForTarget picks the overlap strategy once the writer is known, and checks the target against the watermark.
+// It returns a new range if the run must start lower.
+func (pl *Planner) PlanForTarget(ctx context.Context, load connector.Load) (changed *connector.Range, err error) {
+	i, keyed := pl.Increment, pl.Writes.Traits().Keyed
 	if load.Tables > 1 && i.Kind == record.KindLong {
-		return nil, fmt.Errorf("the source's %d tables may each number %s on their own, and one mark would skip rows: make each a stream", load.Tables, i.Column)
+		return nil, fmt.Errorf("the source's %d tables may each number %s on their own, and one watermark would skip rows: make each a stream", load.Tables, i.Column)
 	}
 	// A row that is read again merges with itself only if it comes to rest in the same place.
-	i.Remember = !keyed || slices.ContainsFunc(st.Targets, pipe.Relayed) || slices.ContainsFunc(st.Destinations(), pipe.Dated)
-	if i.Delivery, i.Again, err = st.planDelivery(ctx, load.Schema); err != nil {
+	i.Remember = !keyed || slices.ContainsFunc(pl.Targets, pipe.Relayed) || slices.ContainsFunc(pl.Destinations(), pipe.Dated)
+	if i.Delivery, i.Again, err = pl.planDelivery(ctx, load.Schema); err != nil {
 		return nil, err
 	}
-	i.Unseen = st.Every(pipe.Unseen)
-	if last := st.base(); !keyed && last.High != nil && len(last.Hashed) == 0 {
-		return nil, errors.New("the last run's writer replaced rows by key and this one does not, so the rows at the mark would be doubled: " + last.redoAdvice(st.Env.Zone))
+	i.Unseen = pl.Every(pipe.Unseen)
+	if last := pl.base(); !keyed && last.High != nil && len(last.Hashed) == 0 {
+		return nil, errors.New("the last run's writer replaced rows by key and this one does not, so the rows at the watermark would be doubled: " + last.redoAdvice(pl.Env.Zone))
 	}
 	if !i.Again {
 		return nil, nil
 	}
-	st.Env.Logger.Info("the rows of the last run's day are gone or about to be deleted, so they are copied again")
-	return st.setBounds()
+	pl.Env.Logger.Info("the rows of the last run's day are gone or about to be deleted, so they are copied again")
+	return pl.setBounds()
 }
 
 // Resume goes on with a stored increment, under an overlap that may have been shortened.
-func (st *Planner) Resume(i *Increment) {
-	if st.Increment = i; i == nil {
+func (pl *Planner) Resume(i *Increment) {
+	if pl.Increment = i; i == nil {
 		return
 	}
-	next := i.To.minus(i.Kind, st.Incremental.OverlapIDs, st.Incremental.Overlap)
+	next := i.To.minus(i.Kind, pl.Incremental.OverlapIDs, pl.Incremental.Overlap)
 	firm := next
 	if i.Outlook != nil {
-		next, firm, _ = i.bounds(st.Incremental)
+		next, firm, _ = i.bounds(pl.Incremental)
 	}
 	if i.Next.under(next) {
 		i.Next, i.Shortened = next, true
@@ -238,17 +239,17 @@ func (st *Planner) Resume(i *Increment) {
 	i.Firm = higher(i.Firm, higher(firm, i.Next))
 }
 
-func (st *Planner) highest(ctx context.Context, column record.Column, at int) (*position, error) {
-	scan := &maxScan{at: at, kind: column.Kind, zone: st.Env.Zone}
-	if finder := st.Reads.MaxFinder; finder != nil {
-		v, err := step.Call(ctx, st.Limit, func(ctx context.Context) (record.Value, error) { return finder.Max(ctx, column.Name) })
+func (pl *Planner) highest(ctx context.Context, column record.Column, at int) (*position, error) {
+	scan := &maxScan{at: at, kind: column.Kind, zone: pl.Env.Zone}
+	if finder := pl.Reads.MaxFinder; finder != nil {
+		v, err := step.Call(ctx, pl.Limit, func(ctx context.Context) (record.Value, error) { return finder.Max(ctx, column.Name) })
 		if err == nil {
 			err = scan.see(v)
 		}
 		return scan.high, err
 	}
-	st.Env.Logger.Warn("the reader cannot look up the cursor's highest value, so the whole source is read for it", "cursor", column.Name)
-	err := st.Reader.Read(ctx, connector.Split{}, scan)
+	pl.Env.Logger.Warn("the reader cannot look up the cursor's highest value, so the whole source is read for it", "cursor", column.Name)
+	err := pl.Reader.Read(ctx, connector.Split{}, scan)
 	return scan.high, err
 }
 
@@ -276,7 +277,7 @@ func (s *maxScan) Emit(row record.Record) error {
 func (*maxScan) Reject(record.Record, error) error { return nil }
 func (*maxScan) Note(string, int64)                {}
 
-func (st *Planner) sourceHash() string {
-	traits := st.Reads.Traits()
+func (pl *Planner) sourceHash() string {
+	traits := pl.Reads.Traits()
 	return pipe.ShortHash(cmp.Or(traits.Rows, traits.Identity))
 }

@@ -34,7 +34,7 @@ type Watermark struct {
 	// Owed are the bad rows that have not arrived yet.
 	Owed     []owedRow `json:"owed,omitempty"`
 	Delivery *delivery `json:"delivery,omitempty"`
-	// Surplus is set while the target may hold rows from beyond the mark.
+	// Surplus is set while the target may hold rows from beyond the watermark.
 	Surplus *surplus `json:"surplus,omitempty"`
 
 	index      sync.Once
@@ -44,7 +44,7 @@ type Watermark struct {
 	owedAnywhere bool
 }
 
-// progress returns what a mark says of the source's rows, without where they are and where they went.
+// progress returns what a watermark says of the source's rows, without where they are and where they went.
 func (m *Watermark) progress() *Watermark {
 	return &Watermark{
 		Column: m.Column, Kind: m.Kind, From: m.From, High: m.High, At: m.At,
@@ -52,7 +52,7 @@ func (m *Watermark) progress() *Watermark {
 	}
 }
 
-// ready indexes the rows that the mark knows.
+// ready indexes the rows that the watermark knows.
 func (m *Watermark) ready() *Watermark {
 	m.index.Do(func() {
 		m.seen.counts, m.owed.counts, m.owedAt = countHashes(m.Seen), map[rowHash]int{}, map[position]bool{}
@@ -70,8 +70,8 @@ func (m *Watermark) ready() *Watermark {
 	return m
 }
 
-// quotas shares out the rows that the last run copied or owes, since a new row may equal one of
-// them and lie in another split. A split keeps its share through all its attempts.
+// quotas counts how many equal rows each split has matched with those that the last run copied or owes.
+// Once all are matched, a further equal row is new, in whichever split it is. A redone split matches its own again.
 type quotas struct {
 	counts map[rowHash]int
 
@@ -85,7 +85,7 @@ type share struct {
 	hash  rowHash
 }
 
-// take reports whether the split may have that many of the equal rows.
+// take reports whether the split may match that many rows with this hash.
 func (c *quotas) take(of share, rows int) bool {
 	known := c.counts[of.hash]
 	if known == 0 {

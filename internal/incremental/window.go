@@ -61,17 +61,17 @@ func (h hashing) columns(at *position) []int {
 }
 
 // OpenWindow returns the filter for one attempt at a split, or nil if the stream is not incremental.
-func (st *Planner) OpenWindow(source record.Schema, split connector.Split, fail func(error)) *Window {
-	if st.Increment == nil {
+func (pl *Planner) OpenWindow(source record.Schema, split connector.Split, fail func(error)) *Window {
+	if pl.Increment == nil {
 		return nil
 	}
-	return st.newWindow(st.Increment, source, split, fail)
+	return pl.newWindow(pl.Increment, source, split, fail)
 }
 
-func (st *Planner) newWindow(i *Increment, source record.Schema, split connector.Split, fail func(error)) *Window {
+func (pl *Planner) newWindow(i *Increment, source record.Schema, split connector.Split, fail func(error)) *Window {
 	w := &Window{
-		Increment: i, source: source, cursor: source.Index(i.Column), split: split, zone: st.Env.Zone, fail: fail,
-		last: st.base(), matched: map[rowHash]int{}, paid: map[rowHash]int{},
+		Increment: i, source: source, cursor: source.Index(i.Column), split: split, zone: pl.Env.Zone, fail: fail,
+		last: pl.base(), matched: map[rowHash]int{}, paid: map[rowHash]int{},
 	}
 	w.now = w.hashing(i.hashed(source), source.Key(), i.Exact)
 	w.before = w.hashing(w.last.Hashed, w.last.Key, w.last.Exact)
@@ -79,7 +79,7 @@ func (st *Planner) newWindow(i *Increment, source record.Schema, split connector
 	return w
 }
 
-// hashed returns the columns by which a row at the mark is told from a new or changed one.
+// hashed returns the columns by which a row at the watermark is told from a new or changed one.
 func (i *Increment) hashed(source record.Schema) []string {
 	switch {
 	case i.Outlook == nil: // version 1 has hashed some of the rows
@@ -125,19 +125,19 @@ func (w *Window) Pass(row record.Record) (record.Record, error) {
 		return nil, nil
 	}
 	then, from := at, w.From
-	if w.last.Kind == record.KindDateTime && w.Kind == record.KindInstant { // that mark was made by the wall clock
+	if w.last.Kind == record.KindDateTime && w.Kind == record.KindInstant { // that watermark was made by the wall clock
 		then, _ = positionOf(row[w.cursor], record.KindDateTime, w.zone) // it is a datetime already
 		from = w.last.From
 	}
 	old := then == nil || !w.last.High.under(then)
-	if len(w.last.Owed) > 0 && w.pay(row, at, true) {
+	if len(w.last.Owed) > 0 && w.clearOwed(row, at, true) {
 		return row, nil
 	}
 	if then != nil && then.under(from) || old && len(w.last.Seen) > 0 && w.copiedBefore(row, then) {
 		return nil, nil
 	}
 	if len(w.last.Owed) > 0 {
-		w.pay(row, at, false) // a later version of an owed row takes its place
+		w.clearOwed(row, at, false) // a later version of an owed row takes its place
 	}
 	return row, nil
 }
@@ -151,7 +151,7 @@ func (w *Window) memorize(row record.Record, at *position) bool {
 		defer w.mu.Unlock()
 		w.backlog.Crowded = true
 	case rows >= maxWindowRows:
-		w.fail(w.crowdError())
+		w.fail(w.tooManyRows())
 		return false
 	default:
 		hash := w.hash(row, w.now.columns(at))
@@ -160,7 +160,7 @@ func (w *Window) memorize(row record.Record, at *position) bool {
 	return true
 }
 
-func (i *Increment) crowdError() error {
+func (i *Increment) tooManyRows() error {
 	remedy := "go on with a shorter overlap"
 	switch o := i.Outlook; {
 	case o != nil && o.Clock != nil && o.Clock.under(i.To):
@@ -172,8 +172,8 @@ func (i *Increment) crowdError() error {
 		"not tell them from new ones: %s, or abandon the run and write in a mode that replaces rows by key", maxWindowRows, i.Column, remedy)
 }
 
-// pay reports whether the row is an owed one, which is then taken as copied. If unchanged, it must also have the owed row's cursor.
-func (w *Window) pay(row record.Record, at *position, unchanged bool) bool {
+// clearOwed reports whether the row is an owed one, and if so notes that it has arrived. If unchanged, it must also have the owed row's cursor.
+func (w *Window) clearOwed(row record.Record, at *position, unchanged bool) bool {
 	if unchanged && at != nil && !w.last.owedAt[*at] && !w.last.owedAnywhere {
 		return false
 	}
@@ -252,8 +252,8 @@ func decodeWindow(data []byte) (remembered, known []byte) {
 }
 
 // Refilter returns a transform that filters a split which is read again, as its attempt did.
-func (st *Planner) Refilter(split connector.Split) connector.Transform {
-	return windowTransform{st, split}
+func (pl *Planner) Refilter(split connector.Split) connector.Transform {
+	return windowTransform{pl, split}
 }
 
 type windowTransform struct {

@@ -26,37 +26,37 @@ type Pipe struct {
 }
 
 // Wrap names the stream in an error.
-func (st *Pipe) Wrap(err error) error {
+func (p *Pipe) Wrap(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s%w", st.Label, err)
+	return fmt.Errorf("%s%w", p.Label, err)
 }
 
 // LearnTargets asks the writer where the load goes, once in each session.
-func (st *Pipe) LearnTargets(ctx context.Context, load connector.Load) error {
-	targeter := st.Writes.Targeter
-	if targeter == nil || st.Targets != nil {
+func (p *Pipe) LearnTargets(ctx context.Context, load connector.Load) error {
+	targeter := p.Writes.Targeter
+	if targeter == nil || p.Targets != nil {
 		return nil
 	}
-	all, err := step.Call(ctx, st.Limit, func(ctx context.Context) ([]connector.Target, error) { return targeter.Targets(ctx, load) })
+	all, err := step.Call(ctx, p.Limit, func(ctx context.Context) ([]connector.Target, error) { return targeter.Targets(ctx, load) })
 	if err != nil {
 		return fmt.Errorf("writer: %w", err)
 	}
 	for _, t := range all {
 		if t.Bystander {
-			st.Bystanders = append(st.Bystanders, t)
+			p.Bystanders = append(p.Bystanders, t)
 		} else {
-			st.Targets = append(st.Targets, t)
+			p.Targets = append(p.Targets, t)
 		}
 	}
 	return nil
 }
 
 // LearnSources asks the reader what it reads, once in each session.
-func (st *Pipe) LearnSources(ctx context.Context) (err error) {
-	if sourcer := st.Reads.Sourcer; sourcer != nil && st.Sources == nil {
-		if st.Sources, err = step.Call(ctx, st.Limit, sourcer.Sources); err != nil {
+func (p *Pipe) LearnSources(ctx context.Context) (err error) {
+	if sourcer := p.Reads.Sourcer; sourcer != nil && p.Sources == nil {
+		if p.Sources, err = step.Call(ctx, p.Limit, sourcer.Sources); err != nil {
 			return fmt.Errorf("reader: %w", err)
 		}
 	}

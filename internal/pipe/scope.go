@@ -11,16 +11,16 @@ import (
 
 // MustHoldAll reports whether a full load means to replace the target's scope with its rows, given whether
 // some of them are there. Otherwise the scope is only being cleared out, and the load appends.
-func (st *Pipe) MustHoldAll(t connector.Target, holdsSome bool) bool {
-	if st.Incremental.Column != "" || t.Purges || t.Amends || negation.MatchString(t.Scope) {
+func (p *Pipe) MustHoldAll(t connector.Target, holdsSome bool) bool {
+	if p.Incremental.Column != "" || t.Purges || t.Amends || negation.MatchString(t.Scope) {
 		return false
 	}
 	days := datesIn(t.Scope)
 	if holdsSome && (len(days) > 0 || recent.MatchString(t.Scope)) {
 		return true
 	}
-	scope, reads := words(t.Scope), []string{st.Reads.Traits().Identity}
-	for _, source := range st.Sources {
+	scope, reads := words(t.Scope), []string{p.Reads.Traits().Identity}
+	for _, source := range p.Sources {
 		if strings.Contains(words(source.Filter), scope) {
 			return true
 		}

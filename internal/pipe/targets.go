@@ -24,20 +24,20 @@ func PlaceNames(places []connector.Place) string {
 }
 
 // Every reports whether the stream's targets are known, and all are so.
-func (st *Pipe) Every(is func(connector.Target) bool) bool {
-	return len(st.Targets) > 0 && !slices.ContainsFunc(st.Targets, func(t connector.Target) bool { return !is(t) })
+func (p *Pipe) Every(is func(connector.Target) bool) bool {
+	return len(p.Targets) > 0 && !slices.ContainsFunc(p.Targets, func(t connector.Target) bool { return !is(t) })
 }
 
 // Staged reports whether rows show only when the load is published.
 func Staged(t connector.Target) bool { return t.Staged }
 
-// Swapped reports whether the old rows go at the publish, which can be repeated with no harm.
+// Swapped reports whether the publish replaces the old rows with staged ones, so that repeating it is safe.
 func Swapped(t connector.Target) bool { return t.Staged && Replaced(t) }
 
 // Relayed reports whether the publish hands the rows on to another place.
 func Relayed(t connector.Target) bool { return t.Relay }
 
-// Unseen reports whether a run that ends before its publish leaves nothing that the next does not clear away.
+// Unseen reports whether a run that stops before its publish leaves no trace, once the next run has begun.
 func Unseen(t connector.Target) bool { return t.Staged || t.Relay && Replaced(t) && !t.Drained }
 
 // Whole reports whether the effect is on all of the target, not on a part.
@@ -47,13 +47,13 @@ func Whole(t connector.Target) bool { return t.Scope == "" }
 func Replaced(t connector.Target) bool { return t.Effect == connector.Replaces }
 
 // Destinations returns the targets in which the stream's rows come to rest. One that only loses its old rows counts as added to.
-func (st *Pipe) Destinations() (all []connector.Target) {
-	for _, t := range st.Targets {
+func (p *Pipe) Destinations() (all []connector.Target) {
+	for _, t := range p.Targets {
 		if t.Onward == nil {
 			t.Onward = []connector.Target{t}
 		}
 		for _, to := range t.Onward {
-			if to.Purges && (st.Incremental.Column == "" || !reachesToday(to.Scope)) {
+			if to.Purges && (p.Incremental.Column == "" || !reachesToday(to.Scope)) {
 				to = connector.Target{Place: to.Place, Empty: to.Empty}
 			}
 			all = append(all, to)
@@ -63,7 +63,7 @@ func (st *Pipe) Destinations() (all []connector.Target) {
 }
 
 // Count returns the rows of the targets, up to limit, or -1 if they cannot be counted.
-func (st *Pipe) Count(ctx context.Context, targets []connector.Target, limit int64) (total int64, _ error) {
+func (p *Pipe) Count(ctx context.Context, targets []connector.Target, limit int64) (total int64, _ error) {
 	if len(targets) == 0 || slices.ContainsFunc(targets, func(t connector.Target) bool { return t.Count == nil }) {
 		return -1, nil
 	}
@@ -73,7 +73,7 @@ func (st *Pipe) Count(ctx context.Context, targets []connector.Target, limit int
 			continue
 		}
 		counted[PlaceKey(t.Place)] = true
-		rows, err := step.Call(ctx, st.Limit, func(ctx context.Context) (int64, error) { return t.Count(ctx, limit-total) })
+		rows, err := step.Call(ctx, p.Limit, func(ctx context.Context) (int64, error) { return t.Count(ctx, limit-total) })
 		if err != nil {
 			return 0, fmt.Errorf("writer: count the rows of %s: %w", t.Name, err)
 		}

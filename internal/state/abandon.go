@@ -8,7 +8,7 @@ import (
 	"github.com/rowhaul/haul/run"
 )
 
-// MayHaveChanged reports whether the run has come far enough to put an incremental stream's target out of step with its mark.
+// MayHaveChanged reports whether the run has come far enough to put an incremental stream's target out of step with its watermark.
 func (r *Run) MayHaveChanged(stream int) bool {
 	switch i := r.Increments[stream]; {
 	case i == nil || !i.Remember:
@@ -34,7 +34,7 @@ func (j *Journal) AbandonAlone(ctx context.Context, log *slog.Logger) error {
 	return j.Close(ctx)
 }
 
-// NoteSurplus notes that an incremental stream's target may hold rows of the run, which its mark does not know.
+// NoteSurplus notes that an incremental stream's target may hold rows of the run, which its watermark does not know.
 func (j *Journal) NoteSurplus(stream int) {
 	name := j.Run.Plan.Streams[stream].Name
 	j.setWatermark(name, j.Run.Increments[stream].AbandonedWatermark(j.Watermarks[name], j.Run.Phase))

@@ -43,9 +43,9 @@ func EditWatermarks(ctx context.Context, store connector.StateStore, edit run.Wa
 		case j.Run != nil:
 			return fmt.Errorf("run %s is unfinished: finish or abandon it first", j.Run.Plan.RunID)
 		case len(j.Watermarks) == 0:
-			return errors.New("the state has no mark")
+			return errors.New("the state has no watermark")
 		case edit.Stream != "" && j.Watermarks[edit.Stream] == nil:
-			return fmt.Errorf("the state has no mark for the stream %q, but for %q", edit.Stream, slices.Sorted(maps.Keys(j.Watermarks)))
+			return fmt.Errorf("the state has no watermark for the stream %q, but for %q", edit.Stream, slices.Sorted(maps.Keys(j.Watermarks)))
 		}
 		for name, m := range j.Watermarks {
 			if edit.Stream != "" && edit.Stream != name {

@@ -16,7 +16,7 @@ import (
 	"github.com/rowhaul/haul/run"
 )
 
-// stateVersion 2 only adds to version 1, whose readers would misread its marks.
+// stateVersion 2 only adds to version 1, whose readers would misread its watermarks.
 const stateVersion = 2
 
 var errDamaged = errors.New("it is damaged, or is not haul's")
@@ -108,12 +108,12 @@ func (r *Run) HeldRows(stream int) int64 {
 	return r.Held[stream]
 }
 
-func (r *Run) sound(marks map[string]*incremental.Watermark) bool {
+func (r *Run) sound(watermarks map[string]*incremental.Watermark) bool {
 	if len(r.Increments) != len(r.Plan.Streams) {
 		return false
 	}
 	for stream, i := range r.Increments {
-		if m := marks[r.Plan.Streams[stream].Name]; i != nil && i.Again && (m == nil || m.Delivery == nil) {
+		if m := watermarks[r.Plan.Streams[stream].Name]; i != nil && i.Again && (m == nil || m.Delivery == nil) {
 			return false
 		}
 	}
@@ -145,7 +145,7 @@ func (j *Journal) setWatermark(stream string, m *incremental.Watermark) {
 	j.Watermarks[stream] = m
 }
 
-// Close removes the run from the state. If it was published, its increments move the marks.
+// Close removes the run from the state. If it was published, its increments move the watermarks.
 func (j *Journal) Close(ctx context.Context) error {
 	for stream, i := range j.Run.Increments {
 		if i == nil || j.Run.Phase != run.PhasePublished {
@@ -199,6 +199,6 @@ func (j *Journal) write(ctx context.Context, content any, how func(connector.Sta
 type Trait struct {
 	Of   string `json:"of"`
 	Hash string `json:"hash"`
-	// Target marks those that even abandoning the run needs.
+	// Target watermarks those that even abandoning the run needs.
 	Target bool `json:"target,omitempty"`
 }

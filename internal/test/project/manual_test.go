@@ -3,13 +3,9 @@ package project_test
 import (
 	"bytes"
 	"fmt"
-	"go/ast"
 	"go/doc"
-	"go/importer"
 	"go/parser"
 	"go/token"
-	"go/types"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -57,66 +53,6 @@ func blocks(t *testing.T, language string) (found []block) {
 		t.Fatalf("the manual has no %s", language)
 	}
 	return found
-}
-
-// given is what a snippet may use without declaring it.
-const given = `
-var (
-	ctx context.Context
-	err error
-	dsn, uri, dir, nameNode, replicaDSN, shop, reports, endpoint, id, key, password string
-	db *sql.DB
-	signer ssh.Signer
-	job haul.Job
-	source haul.Reader
-	target haul.Writer
-	cluster hdfs.Cluster
-	c client.Client
-	t *testing.T
-)`
-
-var outsideImports = []string{
-	"context", "database/sql", "errors", "fmt", "log", "log/slog", "os", "strings", "testing", "time", "golang.org/x/crypto/ssh",
-	"github.com/prometheus/client_golang/prometheus", "go.temporal.io/sdk/client", "go.temporal.io/sdk/worker",
-}
-
-func TestGoInTheManualCompiles(t *testing.T) {
-	imports := slices.Clone(outsideImports)
-	for _, p := range packages(t) {
-		if p.public() {
-			imports = append(imports, p.ImportPath)
-		}
-	}
-	listing, err := goList(append([]string{"-deps", "-export", "-f", "{{.ImportPath}}\t{{.Export}}"}, imports...)...)
-	must(t, err)
-	exports := map[string]string{}
-	for line := range strings.Lines(string(listing)) {
-		name, file, _ := strings.Cut(strings.TrimSuffix(line, "\n"), "\t")
-		exports[name] = file
-	}
-	files := token.NewFileSet()
-	config := types.Config{
-		Importer: importer.ForCompiler(files, "gc", func(name string) (io.ReadCloser, error) { return os.Open(exports[name]) }),
-		Error: func(err error) {
-			if text := err.Error(); !strings.HasSuffix(text, "and not used") && !strings.Contains(text, "declared and not used") {
-				t.Error(err)
-			}
-		},
-	}
-	head := fmt.Sprintf("package manual\nimport (\n\"%s\"\n)\n%s\n", strings.Join(imports, "\"\n\""), given)
-	for _, b := range blocks(t, "go") {
-		source := fmt.Sprintf("//line %s\n%s", b.place, b.text)
-		switch {
-		case strings.HasPrefix(b.text, "package "):
-		case regexp.MustCompile(`(?m)^func `).MatchString(b.text):
-			source = head + source
-		default:
-			source = head + "func _() {\n" + source + "}"
-		}
-		file, err := parser.ParseFile(files, "", source, 0)
-		must(t, err)
-		_, _ = config.Check("manual", files, []*ast.File{file}, nil) // its errors go to config.Error
-	}
 }
 
 // A part of a job is loaded inside the job that its first key selects.

@@ -35,7 +35,7 @@ func WantError(t testing.TB, err error, parts ...string) {
 }
 
 // Stalls checks that a network which goes silent in the middle of a read or a write ends in a
-// passing fault, and that cancelling ends the wait. The folder's file of that name has several megabytes.
+// transient error, and that cancelling ends the wait. The folder's file of that name has several megabytes.
 func Stalls(t *testing.T, f Folder, name string, newSystem func(Dial, time.Duration) file.System) {
 	for op, transfer := range map[string]func(ctx context.Context, conn file.Conn, target string) error{
 		"Read": func(ctx context.Context, conn file.Conn, _ string) error {
