@@ -37,7 +37,8 @@ func (d dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sql
 	}
 	table.Indexes, err = describeIndexes(ctx, conn, table.SQL, loose)
 	// A user may have rights to single columns only.
-	if table.IndexesHidden = errorNumber(err) == errTableAccess; err != nil && !table.IndexesHidden {
+	table.IndexesHidden = errorNumber(err) == errTableAccess
+	if err != nil && !table.IndexesHidden {
 		return table, err
 	}
 

@@ -10,7 +10,7 @@ import (
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-var _ sqlcore.Rehearser = writeDialect{}
+var _ sqlcore.DryRunner = writeDialect{}
 
 const (
 	maxDecimalDigits, maxDecimalScale = 65, 30
@@ -66,8 +66,8 @@ func newColumnType(c haul.Column, keyBytes int) string {
 	}[c.Kind]
 }
 
-// Rehearse prepares the statement, for which the server checks its privileges, except TRUNCATE's.
-func (d writeDialect) Rehearse(ctx context.Context, conn *sql.Conn, statement string) error {
+// DryRun prepares the statement, for which the server checks its privileges, except TRUNCATE's.
+func (d writeDialect) DryRun(ctx context.Context, conn *sql.Conn, statement string) error {
 	prepared, err := conn.PrepareContext(ctx, statement)
 	if err == nil {
 		return prepared.Close()

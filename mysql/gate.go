@@ -24,7 +24,7 @@ type Gate struct {
 	Replicas []string
 }
 
-func (g Gate) gauges() (gauges []sqlcore.Gauge, _ error) {
+func (g Gate) gauges() (gauges []sqlcore.LoadLimit, _ error) {
 	switch {
 	case g.MaxThreadsRunning < 0 || g.MaxLag < 0:
 		return nil, errors.New("a bound of the gate is negative")
@@ -32,16 +32,16 @@ func (g Gate) gauges() (gauges []sqlcore.Gauge, _ error) {
 		return nil, errors.New("the gate has replicas, and no bound on their lag")
 	}
 	if g.MaxThreadsRunning > 0 {
-		gauges = append(gauges, sqlcore.Gauge{Excess: g.threads})
+		gauges = append(gauges, sqlcore.LoadLimit{Excess: g.threads})
 	}
 	if g.MaxLag > 0 && len(g.Replicas) == 0 {
-		gauges = append(gauges, sqlcore.Gauge{Excess: g.lag})
+		gauges = append(gauges, sqlcore.LoadLimit{Excess: g.lag})
 	}
 	for _, dsn := range g.Replicas {
 		if dsn == "" {
 			return nil, errors.New("a replica of the gate has no DSN")
 		}
-		gauges = append(gauges, sqlcore.Gauge{DSN: dsn, Excess: g.lag})
+		gauges = append(gauges, sqlcore.LoadLimit{DSN: dsn, Excess: g.lag})
 	}
 	return gauges, nil
 }

@@ -68,7 +68,7 @@ type ownKey struct {
 }
 
 func (l *loader) learnKey(ctx context.Context, conn *sql.Conn, columns []sqlcore.Field) error {
-	key := sqlcore.SourceKey(l.table, columns, sqlcore.Mode(l.mode))
+	key := sqlcore.SourceKey(l.table, columns, l.mode)
 	if l.mode == Insert || !key.AtRisk() {
 		return nil
 	}
@@ -76,7 +76,7 @@ func (l *loader) learnKey(ctx context.Context, conn *sql.Conn, columns []sqlcore
 	for _, part := range key.Parts {
 		l.key.fields = append(l.key.fields, l.fields[slices.Index(columns, part)])
 	}
-	if l.mode == Replace && len(key.Rivals) > 0 && !l.table.Transactional { // a row that is deleted first could not be brought back
+	if l.mode == Replace && len(key.OtherKeys) > 0 && !l.table.Transactional { // a row that is deleted first could not be brought back
 		l.mode, l.resets = Update, true
 		l.spellInsert()
 	}
@@ -153,7 +153,7 @@ func (l *loader) loadApart(ctx context.Context, conn *sql.Conn, rows sqlcore.Row
 // another as well, but REPLACE would delete both.
 func (l *loader) loadOld(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, places []int) (sqlcore.Outcome, error) {
 	by := l
-	if l.mode == Replace && len(l.key.Rivals) > 0 {
+	if l.mode == Replace && len(l.key.OtherKeys) > 0 {
 		by = l.inserter(Insert)
 		if _, err := l.key.inLists(rows.Pick(places), func(condition string) error {
 			return sqlcore.Exec(ctx, conn, "DELETE FROM "+l.table.SQL+" WHERE "+condition)
@@ -176,10 +176,10 @@ func (l *loader) loadOld(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows,
 // taken explains a duplicate in one of the rival keys, and returns any other error as it is.
 func (l *loader) taken(err error) error {
 	if answer, ok := errors.AsType[*gomysql.MySQLError](err); ok && answer.Number == errDuplicate {
-		for _, rival := range l.key.Rivals {
+		for _, other := range l.key.OtherKeys {
 			// An update that finds the other row first gives it this row's key.
-			if namesIndex(answer, rival) || l.mode == Update && namesIndex(answer, l.key.Index) {
-				return l.key.Taken(rival.Columns, answer)
+			if namesIndex(answer, other) || l.mode == Update && namesIndex(answer, l.key.Index) {
+				return l.key.Conflict(other.Columns, answer)
 			}
 		}
 	}
@@ -195,7 +195,7 @@ func (l *loader) loadRefused(ctx context.Context, conn *sql.Conn, rows sqlcore.R
 	if errorNumber(refused.Reason) != errDuplicate {
 		return sqlcore.Outcome{Rejected: []sqlcore.Rejection{refused}}, nil
 	}
-	if bad, err := l.clashing(ctx, conn, rows, []sqlcore.Rejection{refused}); len(bad) > 0 || err != nil {
+	if bad, err := l.colliding(ctx, conn, rows, []sqlcore.Rejection{refused}); len(bad) > 0 || err != nil {
 		return sqlcore.Outcome{Rejected: bad}, err
 	}
 	return l.loadOld(ctx, conn, rows, []int{refused.Row})
@@ -210,21 +210,22 @@ func (l *loader) loadSome(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows
 	return outcome, err
 }
 
-// clashing returns those of the duplicates whose very keys are not in the table, and which so have met another row.
-func (l *loader) clashing(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, duplicates []sqlcore.Rejection) (bad []sqlcore.Rejection, _ error) {
+// colliding returns those of the duplicates whose very keys are not in the table, and which so have met another row.
+func (l *loader) colliding(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, duplicates []sqlcore.Rejection) (bad []sqlcore.Rejection, _ error) {
 	places := make([]int, len(duplicates))
 	for i, duplicate := range duplicates {
 		places[i] = duplicate.Row
 	}
 	stored, err := l.key.stored(ctx, conn, rows.Pick(places))
 	for i := 0; i < len(stored) && err == nil; i++ {
-		if stored[i] = stored[i] || !l.key.Loose && namesIndex(duplicates[i].Reason, l.key.Index); !stored[i] {
+		stored[i] = stored[i] || !l.key.Loose && namesIndex(duplicates[i].Reason, l.key.Index)
+		if !stored[i] {
 			stored[i], err = l.key.confirm(ctx, conn, rows.Record(places[i]))
 		}
 		switch reason := duplicates[i].Reason; {
 		case stored[i]:
 		case l.key.Loose && namesIndex(reason, l.key.Index):
-			bad = append(bad, sqlcore.Rejection{Row: places[i], Reason: l.key.Clash()})
+			bad = append(bad, sqlcore.Rejection{Row: places[i], Reason: l.key.Collision()})
 		default:
 			bad = append(bad, sqlcore.Rejection{Row: places[i], Reason: l.taken(reason)})
 		}
@@ -253,7 +254,8 @@ func (k *ownKey) inLists(rows sqlcore.Rows, use func(condition string) error) ([
 			return nil, err
 		}
 		keys[i] = "(" + strings.Join(literals, ",") + ")"
-		if size += len(keys[i]); i+1-first == lookUpKeys || size > k.speller.maxInsert/2 || i == len(keys)-1 {
+		size += len(keys[i])
+		if i+1-first == lookUpKeys || size > k.speller.maxInsert/2 || i == len(keys)-1 {
 			if err := use(k.among(keys[first : i+1])); err != nil {
 				return nil, err
 			}
@@ -292,7 +294,8 @@ func (k *ownKey) literals(task *haul.Task, value func(*field) haul.Value) ([]str
 		if err != nil {
 			return nil, err
 		}
-		if literals[i] = string(literal); f.name == "char" && literal[0] == '\'' { // it keeps no blanks at the end
+		literals[i] = string(literal)
+		if f.name == "char" && literal[0] == '\'' { // it keeps no blanks at the end
 			literals[i] = strings.TrimRight(literals[i][:len(literal)-1], " ") + "'"
 		} else if digits, ok := strings.CutPrefix(literals[i], "_binary X'"); ok && f.name == "binary" { // it is padded
 			literals[i] = literals[i][:len(literal)-1] + strings.Repeat("0", max(2*f.size-len(digits)+1, 0)) + "'"

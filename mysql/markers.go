@@ -34,8 +34,8 @@ func (writeDialect) Begin(ctx context.Context, conn *sql.Conn) error {
 
 func (writeDialect) Continue(context.Context, *sql.Conn) error { return nil }
 
-// Claim takes a lock that lasts as long as the session.
-func (writeDialect) Claim(ctx context.Context, conn *sql.Conn, name string) error {
+// TakeOver takes a lock that lasts as long as the session.
+func (writeDialect) TakeOver(ctx context.Context, conn *sql.Conn, name string) error {
 	lock := fmt.Sprintf("'haul %.24x'", sha256.Sum256([]byte(name)))
 	for wait := 0; ; wait = 1 {
 		var taken sql.NullBool

@@ -43,7 +43,8 @@ func (dialect) FullName(ctx context.Context, conn *sql.Conn, name string) (strin
 	if len(parts) == 1 {
 		parts = []string{current, parts[0]}
 	}
-	if name = sqlcore.Dotted(quote, parts...); folds {
+	name = sqlcore.Dotted(quote, parts...)
+	if folds {
 		name = strings.ToLower(name)
 	}
 	return name, nil

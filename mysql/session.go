@@ -22,7 +22,7 @@ type session struct {
 	server string
 }
 
-func (dialect) Oversee(ctx context.Context, conn *sql.Conn) (sqlcore.Session, error) {
+func (dialect) TrackSession(ctx context.Context, conn *sql.Conn) (sqlcore.Session, error) {
 	s := &session{conn: conn, tag: "'haul.session." + rand.Text() + "'"}
 	var taken sql.NullBool
 	err := conn.QueryRowContext(ctx, "SELECT GET_LOCK("+s.tag+", 0), CONNECTION_ID(), "+thisServer+" LIMIT 1").Scan(&taken, &s.id, &s.server)

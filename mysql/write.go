@@ -106,7 +106,8 @@ func (l *loader) Holds(i int) haul.Column { return l.fields[i].column(l.fields[i
 // administrators change that.
 func (l *loader) learnWarningLimit(ctx context.Context, conn *sql.Conn) error {
 	err := sqlcore.Exec(ctx, conn, fmt.Sprint("SET max_error_count = ", maxWarnings))
-	if l.raisesLimit = err == nil; err != nil && errorNumber(err) != errSpecificAccess {
+	l.raisesLimit = err == nil
+	if err != nil && errorNumber(err) != errSpecificAccess {
 		return err
 	}
 	if err := conn.QueryRowContext(ctx, "SELECT @@max_error_count").Scan(&l.warningLimit); err != nil {
@@ -163,7 +164,8 @@ func (l *loader) spellInsert() {
 	case l.mode == Ignore && l.table.Transactional:
 		verb = "INSERT IGNORE"
 	case l.mode == Update:
-		if l.insertTail = " ON DUPLICATE KEY UPDATE "; l.wary {
+		l.insertTail = " ON DUPLICATE KEY UPDATE "
+		if l.wary {
 			l.insertTail += l.key.alarm()
 		}
 		l.insertTail += sqlcore.Join(l.fields, ", ", func(f field) string {

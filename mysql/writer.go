@@ -6,22 +6,21 @@ import (
 	"database/sql"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // Mode says what becomes of a row whose primary or unique key is in the table already.
-type Mode int
+type Mode = table.Mode
 
 // The modes. In each of them, a value that does not fit its column makes a bad row.
 const (
-	Insert  = Mode(sqlcore.Insert)  // it is a bad row
-	Ignore  = Mode(sqlcore.Ignore)  // it is left out, and counted as ignored
-	Replace = Mode(sqlcore.Replace) // the old row is deleted first
-	Update  = Mode(sqlcore.Update)  // its columns are set in the old row
+	Insert  = table.Insert  // it is a bad row
+	Ignore  = table.Ignore  // it is left out, and counted as ignored
+	Replace = table.Replace // the old row is deleted first
+	Update  = table.Update  // its columns are set in the old row
 )
-
-const defaultTransactionRows = 500_000
 
 // Writer writes to tables. Each split commits on its own, so a run that fails leaves
 // the splits that it had finished.
@@ -69,8 +68,8 @@ type Writer struct {
 func (w Writer) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser, error) {
 	return sqlcore.StartWriter(writeDialect{dialect{w.Session, w.WallClock}, w.Mode, sqlcore.Rounding{Allowed: w.Round}, w.EmptyAsNull, env}, sqlcore.Target{
 		Shard:  sqlcore.Shard{DSN: w.DSN, DB: w.DB, Table: w.Table},
-		Shards: shards(w.Shards), Columns: w.Columns, Mode: sqlcore.Mode(w.Mode), Before: w.Before, After: w.After,
-		CreateTable: w.CreateTable, TransactionRows: cmp.Or(w.TransactionRows, defaultTransactionRows),
+		Shards: w.Shards, Columns: w.Columns, Mode: w.Mode, Before: w.Before, After: w.After,
+		CreateTable: w.CreateTable, TransactionRows: cmp.Or(w.TransactionRows, sqlcore.DefaultTransactionRows),
 	}, env)
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-var _ sqlcore.Rehearser = writeDialect{}
+var _ sqlcore.DryRunner = writeDialect{}
 
 const maxNumericDigits = 1000
 
@@ -81,8 +81,8 @@ func (d writeDialect) ColumnTypes(ctx context.Context, conn *sql.Conn, schema ha
 	return types, nil
 }
 
-// Rehearse creates a table and rolls back, or plans a change of rows. TRUNCATE has no plan.
-func (d writeDialect) Rehearse(ctx context.Context, conn *sql.Conn, statement string) error {
+// DryRun creates a table and rolls back, or plans a change of rows. TRUNCATE has no plan.
+func (d writeDialect) DryRun(ctx context.Context, conn *sql.Conn, statement string) error {
 	switch upper := strings.ToUpper(statement); {
 	case strings.HasPrefix(upper, "CREATE"):
 		return sqlcore.Exec(ctx, conn, "BEGIN", statement, "ROLLBACK")

@@ -114,7 +114,8 @@ func (f family) choose(found []haul.Stream, given []string) (chosen []member, _ 
 			return nil, err
 		}
 		for _, child := range descendants {
-			if child.only = true; apart {
+			child.only = true
+			if apart {
 				if err := add(child); err != nil {
 					return nil, err
 				}

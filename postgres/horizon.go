@@ -67,7 +67,8 @@ func (d readDialect) Transactions(ctx context.Context, conn *sql.Conn, tables []
 	if d.Answered(err) {
 		return haul.Horizon{}, nil // the login may not see the others
 	}
-	if h.Open = seconds(open); wrote {
+	h.Open = seconds(open)
+	if wrote {
 		h.Writing = max(seconds(writing), time.Nanosecond)
 	}
 	return h, err

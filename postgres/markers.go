@@ -10,7 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/store/retry"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -39,21 +39,15 @@ func (d writeDialect) Continue(ctx context.Context, conn *sql.Conn) error { retu
 const endHolderQuery = `SELECT pg_terminate_backend(pid) FROM pg_locks WHERE locktype = 'advisory' AND granted AND pid <> pg_backend_pid()
 	AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) AND classid = %d AND objid = %d AND objsubid = 1`
 
-func (writeDialect) Claim(ctx context.Context, conn *sql.Conn, name string) error {
+func (writeDialect) TakeOver(ctx context.Context, conn *sql.Conn, name string) error {
 	sum := sha256.Sum256([]byte(name))
 	lock := binary.BigEndian.Uint64(sum[:]) >> 1
-	for {
-		var taken bool
+	return retry.Policy{First: 50 * time.Millisecond}.Until(ctx, func() (taken bool, _ error) {
 		if err := conn.QueryRowContext(ctx, fmt.Sprintf("SELECT pg_try_advisory_xact_lock(%d)", lock)).Scan(&taken); err != nil || taken {
-			return err
+			return taken, err
 		}
-		if err := sqlcore.Exec(ctx, conn, fmt.Sprintf(endHolderQuery, lock>>32, uint32(lock))); err != nil {
-			return err
-		}
-		if err := remote.Sleep(ctx, 50*time.Millisecond); err != nil {
-			return err
-		}
-	}
+		return false, sqlcore.Exec(ctx, conn, fmt.Sprintf(endHolderQuery, lock>>32, uint32(lock)))
+	})
 }
 
 // Duplicate also knows the ways in which one of two creations of a table fails.

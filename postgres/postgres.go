@@ -63,27 +63,15 @@ type Reader struct {
 	only bool
 }
 
-// Shard is one of several tables. Without DSN and DB, it is in the database of its Reader or Writer.
-type Shard struct {
-	DSN   string
-	DB    *sql.DB
-	Table string
-	// Query takes the place of Table, for a Reader.
-	Query string
-}
-
-func shards(given []Shard) (converted []sqlcore.Shard) {
-	for _, shard := range given {
-		converted = append(converted, sqlcore.Shard(shard))
-	}
-	return converted
-}
+// Shard is one of several tables: a DSN or DB, and a Table or, for a Reader, a Query.
+// Without DSN and DB, it is in the database of its Reader or Writer.
+type Shard = sqlcore.Shard
 
 // StartReader implements [haul.ReaderStarter]. The result is a [haul.Splitter].
 func (r Reader) StartReader(_ context.Context, env haul.Env) (haul.ReadCloser, error) {
 	source := sqlcore.Source{
 		Shard:  sqlcore.Shard{DSN: r.DSN, DB: r.DB, Table: r.Table, Query: r.Query},
-		Shards: shards(r.Shards), Columns: r.Columns, Where: r.Where, SplitKey: r.SplitKey,
+		Shards: r.Shards, Columns: r.Columns, Where: r.Where, SplitKey: r.SplitKey,
 		Only: r.only, Snapshotter: snapshotter{}, Snapshot: r.Snapshot, Session: r.Session, Setup: fmt.Sprint(r.RowSecurity),
 	}
 	if !r.Snapshot && strings.EqualFold(r.SplitKey, "ctid") {

@@ -20,7 +20,7 @@ type session struct {
 	server, row string
 }
 
-func (d dialect) Oversee(ctx context.Context, conn *sql.Conn) (sqlcore.Session, error) {
+func (d dialect) TrackSession(ctx context.Context, conn *sql.Conn) (sqlcore.Session, error) {
 	s := new(session)
 	err := withConn(conn, func(pg *pgconn.PgConn) error {
 		s.pg = pg

@@ -57,7 +57,7 @@ func guard(ctx context.Context, conn *sql.Conn, queries []string) error {
 	if err := conn.QueryRowContext(ctx, rewrittenQuery).Scan(&rewritten); err != nil || !rewritten {
 		return err
 	}
-	return haul.Retryable(sqlcore.ErrNewer)
+	return haul.Retryable(sqlcore.ErrSnapshotTooOld)
 }
 
 func (snapshotter) Realm(dsn string) string {

@@ -36,8 +36,8 @@ type loader struct {
 	// merge moves what was copied from the stage to the table. It is empty if COPY goes straight there.
 	merge string
 	// own is nil in Insert, or if no index holds the source's key. If it is loose, merge looks for the rows that it has merged.
-	own   *sqlcore.Key
-	sieve sieve
+	own             *sqlcore.Key
+	duplicateSearch duplicateSearch
 }
 
 // stage is a temporary table, for what only INSERT can do. stageOrder keeps the rows in their order.
@@ -76,10 +76,10 @@ func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqlcore.Ta
 	definition := fmt.Sprintf("(%s bigserial, %s)", stageOrder,
 		sqlcore.Join(columns, ", ", func(f sqlcore.Field) string { return quote(f.Name) + " " + f.Type }))
 	if d.mode == Insert && !needsInsert && !table.Diverts {
-		l.sieve = newSieve(table, columns, definition)
+		l.duplicateSearch = newDuplicateSearch(table, columns, definition)
 	}
 	if d.mode != Insert {
-		l.own = sqlcore.SourceKey(table, columns, sqlcore.Mode(d.mode))
+		l.own = sqlcore.SourceKey(table, columns, d.mode)
 	}
 	if needsInsert || d.mode != Insert {
 		onConflict, err := l.onConflict(table)
@@ -89,7 +89,7 @@ func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqlcore.Ta
 		l.begin = "BEGIN; CREATE TEMPORARY TABLE " + stage + " " + definition + " ON COMMIT DROP"
 		l.copy = "COPY " + stage + " (" + list + ") FROM STDIN"
 		l.merge = fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %[2]s FROM %s ORDER BY %s%s; %sTRUNCATE %[3]s",
-			table.SQL, list, stage, stageOrder, onConflict, l.findClash(table))
+			table.SQL, list, stage, stageOrder, onConflict, l.findCollision(table))
 	}
 
 	// A load of no rows shows a missing privilege or a read-only server before anything is changed.
@@ -106,8 +106,8 @@ func (l *loader) Holds(i int) haul.Column { return l.fields[i].column(l.fields[i
 
 func (l *loader) loose() bool { return l.own != nil && l.own.Loose }
 
-// findClash spells a query for a staged row that has met a key of another spelling. No mode changes the key that it meets.
-func (l *loader) findClash(table sqlcore.Table) string {
+// findCollision spells a query for a staged row that has met a key of another spelling. No mode changes the key that it meets.
+func (l *loader) findCollision(table sqlcore.Table) string {
 	if !l.loose() {
 		return ""
 	}
@@ -187,7 +187,8 @@ func (l *loader) conflictKey(table sqlcore.Table) (key []string, _ error) {
 		if !index.Unique || slices.ContainsFunc(index.Columns, func(name string) bool { return !l.writes(name) }) {
 			continue
 		}
-		if key = index.Columns; index.Primary {
+		key = index.Columns
+		if index.Primary {
 			return key, nil
 		}
 		keys = append(keys, "("+strings.Join(key, ", ")+")")
@@ -220,22 +221,24 @@ func (l *loader) Load(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (s
 func (l *loader) taken(answer *pgconn.PgError) error {
 	_, list, _ := strings.Cut(answer.Detail, "(")
 	list, _, _ = strings.Cut(list, ")=(")
-	return l.own.Taken(strings.Split(strings.ReplaceAll(list, `"`, ""), ", "), answer)
+	return l.own.Conflict(strings.Split(strings.ReplaceAll(list, `"`, ""), ", "), answer)
 }
 
 // store returns how many of the lines the table took.
 func (l *loader) store(ctx context.Context, conn *sql.Conn, lines []byte) (stored int64, _ error) {
 	err := withConn(conn, func(pg *pgconn.PgConn) error {
 		tag, err := pg.CopyFrom(ctx, bytes.NewReader(lines), l.copy)
-		if stored = tag.RowsAffected(); err != nil || l.merge == "" {
+		stored = tag.RowsAffected()
+		if err != nil || l.merge == "" {
 			return err
 		}
 		results, err := pg.Exec(ctx, l.merge).ReadAll()
 		if err != nil {
 			return err
 		}
-		if stored = results[0].CommandTag.RowsAffected(); l.loose() && results[1].CommandTag.RowsAffected() > 0 {
-			return l.own.Clash()
+		stored = results[0].CommandTag.RowsAffected()
+		if l.loose() && results[1].CommandTag.RowsAffected() > 0 {
+			return l.own.Collision()
 		}
 		return nil
 	})

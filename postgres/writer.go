@@ -5,24 +5,22 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // Mode says what becomes of a row whose primary or unique key is in the table already.
-type Mode int
+type Mode = table.Mode
 
 // The modes. In each of them, a value that does not fit its column makes a bad row.
 const (
-	Insert = Mode(sqlcore.Insert) // it is a bad row
-	Ignore = Mode(sqlcore.Ignore) // it is left out, and counted as ignored
-	Update = Mode(sqlcore.Update) // its columns are set in the old row
+	Insert = table.Insert // it is a bad row
+	Ignore = table.Ignore // it is left out, and counted as ignored
+	Update = table.Update // its columns are set in the old row
 )
-
-const defaultTransactionRows = 500_000
 
 // Writer writes to tables. Each split commits on its own, so a run that fails leaves the splits
 // that it had finished.
@@ -68,16 +66,16 @@ type Writer struct {
 
 // StartWriter implements [haul.WriterStarter].
 func (w Writer) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser, error) {
-	switch {
-	case w.Mode != Insert && w.Mode != Ignore && w.Mode != Update:
-		return nil, fmt.Errorf("there is no Mode %d", w.Mode)
-	case len(w.Key) > 0 && w.Mode != Update:
+	if err := w.Mode.Check(Insert, Ignore, Update); err != nil {
+		return nil, err
+	}
+	if len(w.Key) > 0 && w.Mode != Update {
 		return nil, errors.New("a Key is for the mode Update only")
 	}
 	return sqlcore.StartWriter(writeDialect{dialect{w.Session}, w.Mode, w.Key, sqlcore.Rounding{Allowed: w.Round}, w.EmptyAsNull}, sqlcore.Target{
 		Shard:  sqlcore.Shard{DSN: w.DSN, DB: w.DB, Table: w.Table},
-		Shards: shards(w.Shards), Columns: w.Columns, Mode: sqlcore.Mode(w.Mode), Before: w.Before, After: w.After,
-		CreateTable: w.CreateTable, TransactionRows: cmp.Or(w.TransactionRows, defaultTransactionRows),
+		Shards: w.Shards, Columns: w.Columns, Mode: w.Mode, Before: w.Before, After: w.After,
+		CreateTable: w.CreateTable, TransactionRows: cmp.Or(w.TransactionRows, sqlcore.DefaultTransactionRows),
 	}, env)
 }
 

@@ -43,7 +43,7 @@ type ownKey struct {
 
 // learnKey returns nil unless the mode could merge rows that the source keeps apart.
 func (d writeDialect) learnKey(ctx context.Context, conn *sql.Conn, table sqlcore.Table, columns []sqlcore.Field) (*ownKey, error) {
-	k := &ownKey{Key: sqlcore.SourceKey(table, columns, sqlcore.Mode(d.mode)), table: table.SQL}
+	k := &ownKey{Key: sqlcore.SourceKey(table, columns, d.mode), table: table.SQL}
 	if d.mode == Insert || !k.AtRisk() {
 		return nil, nil
 	}
@@ -58,7 +58,8 @@ func (d writeDialect) learnKey(ctx context.Context, conn *sql.Conn, table sqlcor
 			return nil, err
 		}
 		k.places = append(k.places, slices.Index(columns, f))
-		if equal = append(equal, fmt.Sprintf("%s = ?%d COLLATE %s", quote(f.Name), i+1, quote(collation))); f.SourceKeyText() {
+		equal = append(equal, fmt.Sprintf("%s = ?%d COLLATE %s", quote(f.Name), i+1, quote(collation)))
+		if f.SourceKeyText() {
 			differs = append(differs, fmt.Sprintf("%s <> ?%d COLLATE BINARY", quote(f.Name), i+1))
 		}
 	}
@@ -69,7 +70,7 @@ func (d writeDialect) learnKey(ctx context.Context, conn *sql.Conn, table sqlcor
 		"WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE)", parts[len(parts)-1]).Scan(&k.triggers)
 }
 
-func (k *ownKey) contested() bool { return k != nil && len(k.Rivals) > 0 }
+func (k *ownKey) contested() bool { return k != nil && len(k.OtherKeys) > 0 }
 
 // finds runs one of the key's queries for a row.
 func (k *ownKey) finds(ctx context.Context, conn *sql.Conn, query string, row []any) (found bool, _ error) {
@@ -84,12 +85,12 @@ func (k *ownKey) finds(ctx context.Context, conn *sql.Conn, query string, row []
 // reason explains why the table has refused a row. A message ends like: t.tenant, t.email (2067).
 func (l *loader) reason(err error) error {
 	if _, named, found := strings.Cut(err.Error(), "UNIQUE constraint failed: "); found && l.key.contested() {
-		for _, rival := range l.key.Rivals {
+		for _, other := range l.key.OtherKeys {
 			lacks := func(name string) bool {
 				return !strings.Contains(named, "."+name+",") && !strings.Contains(named, "."+name+" (")
 			}
-			if strings.HasPrefix(named, "index '"+rival.Name+"'") || !slices.ContainsFunc(rival.Columns, lacks) {
-				return l.key.Taken(rival.Columns, err)
+			if strings.HasPrefix(named, "index '"+other.Name+"'") || !slices.ContainsFunc(other.Columns, lacks) {
+				return l.key.Conflict(other.Columns, err)
 			}
 		}
 	}
@@ -146,7 +147,7 @@ func (l *loader) exchange(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows
 	var bad []sqlcore.Rejection
 	arguments := make([]any, len(l.fields))
 	for _, r := range refused.Rejected {
-		if !sqlcore.IsTaken(r.Reason) || l.bind(arguments, rows.Record(r.Row)) != nil {
+		if !sqlcore.IsConflict(r.Reason) || l.bind(arguments, rows.Record(r.Row)) != nil {
 			bad = append(bad, r)
 		} else if stored, err := l.key.finds(ctx, conn, l.key.stored, arguments); err != nil {
 			return refused, err

@@ -31,8 +31,8 @@ func (writeDialect) Continue(ctx context.Context, conn *sql.Conn) error {
 	return sqlcore.Exec(ctx, conn, "SAVEPOINT haul")
 }
 
-// Claim has nothing to add to the lock that Begin took.
-func (writeDialect) Claim(context.Context, *sql.Conn, string) error { return nil }
+// TakeOver has nothing to add to the lock that Begin took.
+func (writeDialect) TakeOver(context.Context, *sql.Conn, string) error { return nil }
 
 func (writeDialect) Duplicate(err error) bool { return resultCode(err) == sqlite3.SQLITE_CONSTRAINT }
 

@@ -20,8 +20,8 @@ func (dialect) Path(ctx context.Context, conn *sql.Conn) (path string, _ error) 
 	return path, err
 }
 
-// Excludes is true of any database that the connection has open, unless it has a write-ahead log.
-func (dialect) Excludes(ctx context.Context, conn *sql.Conn, path string) (bool, error) {
+// BlocksWrites is true of any database that the connection has open, unless it has a write-ahead log.
+func (dialect) BlocksWrites(ctx context.Context, conn *sql.Conn, path string) (bool, error) {
 	databases, err := sqlcore.LookUp(ctx, conn, "SELECT name, file FROM pragma_database_list WHERE name <> 'temp'")
 	for _, database := range databases {
 		if file := database["file"]; file != path && (file == "" || path == "" || realPath(file) != realPath(path)) {

@@ -15,7 +15,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/store/retry"
 	"github.com/rowhaul/haul/internal/store/rounding"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
@@ -128,14 +128,12 @@ func (writeDialect) Begin(ctx context.Context, conn *sql.Conn) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, restore()) }()
-	for {
-		if err := sqlcore.Exec(ctx, conn, "BEGIN IMMEDIATE"); resultCode(err) != sqlite3.SQLITE_BUSY {
-			return err
-		}
-		if err := remote.Sleep(ctx, 20*time.Millisecond); err != nil {
-			return fmt.Errorf("wait for the database's lock: %w", err)
-		}
+	busy := func(err error) bool { return resultCode(err) == sqlite3.SQLITE_BUSY }
+	err = retry.Policy{First: 20 * time.Millisecond}.Do(ctx, busy, func() error { return sqlcore.Exec(ctx, conn, "BEGIN IMMEDIATE") })
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("wait for the database's lock: %w", err)
 	}
+	return err
 }
 
 // stopWaiting turns off SQLite's own wait for a lock, which heeds no context.
@@ -189,7 +187,7 @@ func (l *loader) store(ctx context.Context, conn *sql.Conn, insert string, rows 
 			if clashes, err := l.key.finds(unwatched, conn, l.key.clashes, arguments); err != nil {
 				return outcome, err
 			} else if clashes {
-				outcome.Rejected = append(outcome.Rejected, sqlcore.Rejection{Row: i, Reason: l.key.Clash()})
+				outcome.Rejected = append(outcome.Rejected, sqlcore.Rejection{Row: i, Reason: l.key.Collision()})
 				continue
 			}
 		}

@@ -5,19 +5,20 @@ import (
 	"database/sql"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 // Mode says what becomes of a row whose primary or unique key is in the table already.
-type Mode int
+type Mode = table.Mode
 
 // The modes. In each of them, a row that breaks another constraint is a bad row.
 const (
-	Insert  = Mode(sqlcore.Insert)  // it is a bad row
-	Ignore  = Mode(sqlcore.Ignore)  // it is left out, and counted as ignored
-	Replace = Mode(sqlcore.Replace) // the old row is deleted first
-	Update  = Mode(sqlcore.Update)  // its columns are set in the old row
+	Insert  = table.Insert  // it is a bad row
+	Ignore  = table.Ignore  // it is left out, and counted as ignored
+	Replace = table.Replace // the old row is deleted first
+	Update  = table.Update  // its columns are set in the old row
 )
 
 // Writer writes to tables, one split at a time. Each split commits on its own, so a run
@@ -58,7 +59,7 @@ func (w Writer) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser, 
 	}
 	return sqlcore.StartWriter(writeDialect{dialect{"rw", w.Session, w.CreateTable}, w.Mode, w.EmptyAsNull, env.Zone, env.Notation, env.Round}, sqlcore.Target{
 		Shard:  sqlcore.Shard{DSN: w.Path, DB: w.DB, Table: w.Table},
-		Shards: shards(w.Shards), Columns: w.Columns, Mode: sqlcore.Mode(w.Mode), Before: w.Before, After: w.After,
+		Shards: shards(w.Shards), Columns: w.Columns, Mode: w.Mode, Before: w.Before, After: w.After,
 		CreateTable: w.CreateTable, MaxSinks: 1,
 	}, env)
 }

@@ -1,5 +1,5 @@
-// Package sqlcore is what the SQL stores share: connections, splitting, batching, committing and
-// finding bad rows. A dialect adds quoting, types and its bulk path.
+// Package sqlcore is the machinery that all SQL stores share: connections, splitting, batching, committing and
+// finding bad rows. Packages sqldb, mysql, postgres and sqlite are its dialects.
 package sqlcore
 
 import (

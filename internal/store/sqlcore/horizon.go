@@ -11,8 +11,8 @@ import (
 
 var _ haul.HorizonFinder = (*reader)(nil)
 
-// Timekeeper is what a [ReadDialect] knows of its server's clock and transactions.
-type Timekeeper interface {
+// Clock is what a [ReadDialect] knows of its server's clock and transactions.
+type Clock interface {
 	// Now reads the server's clock.
 	Now(ctx context.Context, conn *sql.Conn) (time.Time, error)
 	// Offset returns how far ahead of UTC the wall clock is that fills the server's datetime columns, at that moment.
@@ -23,8 +23,8 @@ type Timekeeper interface {
 }
 
 // clock is nil if the dialect knows no clock. One that reads zoned datetimes must know it.
-func (r *reader) clock() Timekeeper {
-	clock, _ := r.dialect.(Timekeeper)
+func (r *reader) clock() Clock {
+	clock, _ := r.dialect.(Clock)
 	return clock
 }
 

@@ -87,7 +87,8 @@ func (r *reader) inspect(ctx context.Context, s *source) error {
 // inspectTable reports whether the table's keys hold for all rows that are read.
 func (r *reader) inspectTable(ctx context.Context, conn *sql.Conn, s *source, first []string) (keyed bool, err error) {
 	if s.Query != "" {
-		if s.query = r.dialect.Syntax().Trim(s.Query); s.whole != "" {
+		s.query = r.dialect.Syntax().Trim(s.Query)
+		if s.whole != "" {
 			s.watched, err = s.server.describe(ctx, conn, s.whole)
 		}
 		if s.server.dialect.Answered(err) {
@@ -108,7 +109,8 @@ func (r *reader) inspectTable(ctx context.Context, conn *sql.Conn, s *source, fi
 			return false, err
 		}
 	}
-	if s.watched, s.from = s.table, s.table.SQL; r.Only {
+	s.watched, s.from = s.table, s.table.SQL
+	if r.Only {
 		s.from = r.dialect.SQL().Only + s.from
 	}
 	list := r.selectList(s.table)

@@ -22,7 +22,7 @@ func (w *writer) checkMode(ctx context.Context, t *target, load haul.Load) error
 	if w.Mode != Replace && w.Mode != Update {
 		return nil
 	}
-	f, err := w.footprint(ctx, t)
+	f, err := w.effects(ctx, t)
 	if err != nil {
 		return err
 	}

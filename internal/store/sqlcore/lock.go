@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/store/retry"
 )
 
 const (
@@ -88,7 +88,7 @@ func (w *writer) lock(ctx context.Context, t *target, place haul.Place, part str
 				return err
 			})
 		} else {
-			shared.Lock, err = w.hold(ctx, t, place, name, resumable)
+			shared.Lock, err = w.holdLock(ctx, t, place, name, resumable)
 		}
 	}
 	if err != nil {
@@ -99,12 +99,5 @@ func (w *writer) lock(ctx context.Context, t *target, place haul.Place, part str
 }
 
 func whileBusy(ctx context.Context, try func() error) error {
-	for end := time.Now().Add(lockWait); ; {
-		if err := try(); !errors.Is(err, haul.ErrBusy) || time.Now().After(end) {
-			return err
-		}
-		if err := remote.Sleep(ctx, lockPoll); err != nil {
-			return err
-		}
-	}
+	return retry.Policy{First: lockPoll, Within: lockWait}.Do(ctx, func(err error) bool { return errors.Is(err, haul.ErrBusy) }, try)
 }

@@ -23,7 +23,7 @@ const (
 	keepEnded = 30 * 24 * time.Hour
 )
 
-var errTaken = haul.Retryable(errors.New("another worker has committed this already"))
+var errCommitted = haul.Retryable(errors.New("another worker has committed this already"))
 
 // MarkerDialect is what markers need of a database.
 type MarkerDialect interface {
@@ -36,9 +36,9 @@ type MarkerDialect interface {
 	Rollback(ctx context.Context, conn *sql.Conn) error
 	// Continue starts a transaction unless one is open.
 	Continue(ctx context.Context, conn *sql.Conn) error
-	// Claim takes a lock for at least the open transaction. It ends the session that has the lock,
+	// TakeOver takes a lock for at least the open transaction. It ends the session that has the lock,
 	// which may be frozen, and waits until that has committed or rolled back.
-	Claim(ctx context.Context, conn *sql.Conn, name string) error
+	TakeOver(ctx context.Context, conn *sql.Conn, name string) error
 	// Duplicate reports whether an error means that the key is taken.
 	Duplicate(err error) bool
 	// Denied reports whether an error means that the login lacks a privilege.
@@ -115,14 +115,14 @@ func (m *markers) look(ctx context.Context, step, lock string) (summary []byte, 
 	return summary, err == nil, err
 }
 
-// requireRun fails for a run that was forgotten or overtaken.
+// requireRun fails for a run that was forgotten or superseded.
 func (m *markers) requireRun(ctx context.Context, lock string) error {
 	_, found, err := m.look(ctx, runStep, lock)
 	if found || err != nil && !m.dialect.NoTable(err) {
 		return err
 	}
 	if err == nil {
-		if err := m.refuseOvertaken(ctx, lock); err != nil {
+		if err := m.refuseSuperseded(ctx, lock); err != nil {
 			return err
 		}
 	}
@@ -140,20 +140,20 @@ func (m *markers) find(ctx context.Context, step string) (summary []byte, found 
 	return summary, found, m.requireRun(ctx, "")
 }
 
-// claim makes the open transaction the only one at work on a step. It fails with errTaken if that is done.
-func (m *markers) claim(ctx context.Context, step string) error {
-	if err := m.dialect.Claim(ctx, m.conn, fmt.Sprintln(m.table, m.run, m.shard, step)); err != nil {
+// lockStep makes the open transaction the only one at work on a step. It fails with errCommitted if that is done.
+func (m *markers) lockStep(ctx context.Context, step string) error {
+	if err := m.dialect.TakeOver(ctx, m.conn, fmt.Sprintln(m.table, m.run, m.shard, step)); err != nil {
 		return fmt.Errorf("take over from an earlier worker: %w", err)
 	}
 	_, done, err := m.find(ctx, step)
 	if err == nil && done {
-		return errTaken
+		return errCommitted
 	}
 	return err
 }
 
-// hold keeps Forget waiting until the open transaction has ended.
-func (m *markers) hold(ctx context.Context) error {
+// lockRun keeps Forget waiting until the open transaction has ended.
+func (m *markers) lockRun(ctx context.Context) error {
 	if m.ShareLock == "" {
 		_, err := m.conn.ExecContext(ctx, "UPDATE "+m.table+" SET summary = summary"+m.whereStep(), m.run, m.shard, runStep)
 		if err != nil && !m.dialect.NoTable(err) {
@@ -171,7 +171,7 @@ func (m *markers) insert(ctx context.Context, step string, summary []byte) error
 	case err == nil:
 		return nil
 	case m.dialect.Duplicate(err):
-		return errTaken
+		return errCommitted
 	}
 	return fmt.Errorf("store a marker: %w", err)
 }
@@ -195,10 +195,10 @@ func (m *markers) start(ctx context.Context, summary []byte) error {
 	if err := m.refuseEnded(ctx); err != nil {
 		return err
 	}
-	if err := m.remove(ctx, overtakenStep); err != nil { // a run that had not begun to copy has lost nothing
+	if err := m.remove(ctx, supersededStep); err != nil { // a run that had not begun to copy has lost nothing
 		return err
 	}
-	if err := m.insert(ctx, runStep, summary); err != nil && !errors.Is(err, errTaken) {
+	if err := m.insert(ctx, runStep, summary); err != nil && !errors.Is(err, errCommitted) {
 		return err
 	}
 	return m.refuseEnded(ctx) // it may have ended in between
@@ -225,7 +225,7 @@ func (m *markers) end(ctx context.Context, now time.Time) error {
 	if err == nil {
 		err = m.ended().insert(ctx, m.run, []byte(day(now)))
 	}
-	if errors.Is(err, errTaken) || err != nil && m.dialect.NoTable(err) {
+	if errors.Is(err, errCommitted) || err != nil && m.dialect.NoTable(err) {
 		return nil
 	}
 	return err

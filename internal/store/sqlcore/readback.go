@@ -3,21 +3,23 @@ package sqlcore
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/jackc/puddle/v2"
+
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/store/retry"
 )
 
 const (
 	// maxAlternatives keeps a search for composite keys within SQLite's depth of expressions.
 	maxAlternatives = 250
-	// linger is how long a connection waits for the next search.
+	// linger is the longest that a connection waits for the next search.
 	linger = 250 * time.Millisecond
 
 	lostAttempts, busyAttempts = 3, 120
@@ -127,12 +129,12 @@ func (w *writer) search(ctx context.Context, l *layout, keys []haul.Record, foun
 	for i, keeping := range l.keepings {
 		kinds[i].Kind = keeping.Kind
 	}
-	err := persist(ctx, reading, func() error {
-		return l.searchers.with(ctx, l.server, reading, func(conn *sql.Conn) error {
+	err := retrySearch(ctx, reading, func() error {
+		return reading.Classify(l.searches.with(ctx, func(conn *sql.Conn) error {
 			return within(ctx, lookUpTimeout, func(ctx context.Context) error {
 				return reading.Scan(ctx, conn, l.query()+" WHERE "+condition, kinds, found)
 			})
-		})
+		}))
 	})
 	if err == nil || !w.dialect.BadLiteral(err) {
 		return err
@@ -146,75 +148,47 @@ func (w *writer) search(ctx context.Context, l *layout, keys []haul.Record, foun
 	return w.search(ctx, l, keys[len(keys)/2:], found)
 }
 
-// persist repeats a search after a passing fault, since its split is committed and cannot be redone.
+// retrySearch repeats a search after a passing fault, since its split is committed and cannot be redone.
 // A database that answers is only busy, as SQLite is while another stream writes.
-func persist(ctx context.Context, dialect Dialect, try func() error) error {
-	for attempt := 1; ; attempt++ {
-		err := try()
-		if !errors.Is(err, haul.ErrRetryable) || attempt >= busyAttempts || attempt >= lostAttempts && !dialect.Answered(err) {
-			return err
-		}
-		if err := remote.Sleep(ctx, searchPause); err != nil {
-			return err
-		}
+func retrySearch(ctx context.Context, dialect Dialect, try func() error) error {
+	attempts := 0
+	worth := func(err error) bool {
+		return retry.Transient(err) && (attempts < lostAttempts || dialect.Answered(err))
 	}
+	return retry.Policy{First: searchPause, Tries: busyAttempts}.Do(ctx, worth, func() error {
+		attempts++
+		return try()
+	})
 }
 
-// searchers keeps connections for a moment, since opening one costs more than a search.
-type searchers struct {
-	mu   sync.Mutex
-	idle []idleConn
-	held sync.WaitGroup
+// searchPool keeps connections between searches, since opening one costs more than a search.
+// It gives the idle ones up every so often, as a sink may be waiting for them.
+type searchPool struct {
+	*puddle.Pool[*sql.Conn]
+	expiring atomic.Bool
 }
 
-type idleConn struct {
-	conn   *sql.Conn
-	expiry *time.Timer
+func newSearchPool(s server, reading ReadDialect) *searchPool {
+	s.dialect = reading
+	conns, _ := puddle.NewPool(&puddle.Config[*sql.Conn]{Constructor: s.connect, Destructor: s.release, MaxSize: math.MaxInt32}) // the size is valid
+	return &searchPool{Pool: conns}
 }
 
-func (s *searchers) with(ctx context.Context, of *server, reading ReadDialect, use func(*sql.Conn) error) (err error) {
-	via := *of
-	via.dialect = reading
-	conn := s.take()
-	if conn == nil {
-		if conn, err = via.connect(ctx); err != nil {
-			return err
-		}
+func (p *searchPool) with(ctx context.Context, use func(*sql.Conn) error) error {
+	conn, err := p.Acquire(ctx)
+	if err != nil {
+		return err
 	}
-	if err := use(conn); err != nil {
-		via.release(conn)
-		return reading.Classify(err)
+	if err := use(conn.Value()); err != nil {
+		conn.Destroy()
+		return err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.held.Add(1)
-	s.idle = append(s.idle, idleConn{conn, time.AfterFunc(linger, func() {
-		defer s.held.Done()
-		via.release(conn)
-	})})
-	return nil
-}
-
-func (s *searchers) take() *sql.Conn {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for len(s.idle) > 0 {
-		first := s.idle[0]
-		if s.idle = s.idle[1:]; first.expiry.Stop() {
-			s.held.Done()
-			return first.conn
-		}
+	conn.Release()
+	if !p.expiring.Swap(true) {
+		time.AfterFunc(linger, func() {
+			p.expiring.Store(false)
+			p.Reset()
+		})
 	}
 	return nil
-}
-
-func (s *searchers) close() {
-	s.mu.Lock()
-	for _, idle := range s.idle {
-		if idle.expiry.Stop() {
-			idle.expiry.Reset(0)
-		}
-	}
-	s.mu.Unlock()
-	s.held.Wait()
 }

@@ -36,8 +36,8 @@ type Source struct {
 	// Session has the user's statements, and Setup names whatever else differs between the dialect's sessions.
 	Session []string
 	Setup   string
-	// Gauges slow reading while one of them is passed.
-	Gauges []Gauge
+	// LoadLimits slow reading while one of them is passed.
+	LoadLimits []LoadLimit
 
 	// Form names the options that change which values are read, for the identity.
 	Form string
@@ -53,11 +53,11 @@ type Source struct {
 
 type reader struct {
 	Source
-	dialect ReadDialect
-	env     haul.Env
-	sources []*source
-	servers []*server
-	gate    *gate
+	dialect  ReadDialect
+	env      haul.Env
+	sources  []*source
+	servers  []*server
+	throttle *throttle
 	// allColumns says that each source has a wildcard.
 	allColumns bool
 
@@ -71,8 +71,8 @@ type reader struct {
 // source is one shard, and what has been learnt of it.
 type source struct {
 	place
-	whole  string  // the table, if all its columns are read
-	moment *moment // nil if each split has its own
+	whole    string    // the table, if all its columns are read
+	snapshot *snapshot // nil if each split has its own
 
 	mu       sync.Mutex
 	selected []string
@@ -122,22 +122,22 @@ func StartReader(dialect ReadDialect, config Source, env haul.Env) (haul.ReadClo
 		err = r.checkSnapshot()
 	}
 	if err == nil {
-		r.gate, err = newGate(dialect, config.Gauges, servers, env)
+		r.throttle, err = newThrottle(dialect, config.LoadLimits, servers, env)
 	}
 	if err != nil {
 		return nil, errors.Join(err, closeAll(servers))
 	}
-	r.joinMoments()
+	r.joinSnapshots()
 	return r, nil
 }
 
 func (r *reader) Close(context.Context) error {
 	for _, s := range r.sources {
-		if s.moment != nil {
-			s.moment.close()
+		if s.snapshot != nil {
+			s.snapshot.close()
 		}
 	}
-	return closeAll(slices.Concat(r.servers, r.gate.others))
+	return closeAll(slices.Concat(r.servers, r.throttle.others))
 }
 
 func (r *reader) ReaderTraits() haul.ReaderTraits {
@@ -190,7 +190,7 @@ func (r *reader) where(conditions ...string) string {
 }
 
 func (r *reader) Read(ctx context.Context, split haul.Split, out haul.Emitter) error {
-	return r.gate.pass(ctx, out, func(out haul.Emitter) error { return r.readSplit(ctx, split, out) })
+	return r.throttle.pass(ctx, out, func(out haul.Emitter) error { return r.readSplit(ctx, split, out) })
 }
 
 func (r *reader) readSplit(ctx context.Context, split haul.Split, out haul.Emitter) error {
@@ -227,7 +227,7 @@ func (r *reader) read(ctx context.Context, s *source, id string, part keyRange, 
 		}
 		return r.unchanged(ctx, conn, s)
 	}
-	if err = r.scanInMoment(ctx, s, id, part, query, out, scan); !s.server.dialect.Answered(err) || ctx.Err() != nil {
+	if err = r.scanInSnapshot(ctx, s, id, part, query, out, scan); !s.server.dialect.Answered(err) || ctx.Err() != nil {
 		return err
 	}
 	// The server's word on a missing column does not say that it was there before.
@@ -237,7 +237,7 @@ func (r *reader) read(ctx context.Context, s *source, id string, part keyRange, 
 	return err
 }
 
-func (r *reader) scanInMoment(ctx context.Context, s *source, id string, part keyRange, query string, out haul.Emitter, scan scanFunc) error {
+func (r *reader) scanInSnapshot(ctx context.Context, s *source, id string, part keyRange, query string, out haul.Emitter, scan scanFunc) error {
 	r.mu.Lock()
 	planned := r.splits > 0
 	r.mu.Unlock()
@@ -249,7 +249,7 @@ func (r *reader) scanInMoment(ctx context.Context, s *source, id string, part ke
 		return err
 	}
 	if shares && (part.Version != 0 || len(r.sources) > 1) {
-		if err := s.moment.read(ctx, splitOf{s, id}, query, out, scan); r.wantsMoment() || !errors.Is(err, errLost) {
+		if err := s.snapshot.read(ctx, splitOf{s, id}, query, out, scan); r.wantsSnapshot() || !errors.Is(err, errSnapshotLost) {
 			return err
 		}
 		r.mu.Lock()
@@ -258,7 +258,7 @@ func (r *reader) scanInMoment(ctx context.Context, s *source, id string, part ke
 	}
 	return s.server.scan(ctx, func(conn *sql.Conn) error {
 		// A writer that got in after the rows would keep us from the columns, and wait for us.
-		if _, excludes := r.dialect.(Excluder); excludes && r.Snapshotter != nil && len(s.watched.Columns) > 0 {
+		if _, excludes := r.dialect.(WriteBlocker); excludes && r.Snapshotter != nil && len(s.watched.Columns) > 0 {
 			if err := r.Snapshotter.Begin(ctx, conn, nil, true); err != nil {
 				return err
 			}
@@ -267,13 +267,13 @@ func (r *reader) scanInMoment(ctx context.Context, s *source, id string, part ke
 	})
 }
 
-// shares reports whether the source's splits are read in its moment.
+// shares reports whether the source's splits are read in its snapshot.
 func (s *source) shares(ctx context.Context) (bool, error) {
 	// A table with no transactions gains nothing by it, but in a small pool there may be no other connection.
-	if s.moment == nil || s.moment.lone() || s.changesAtOnce() && s.server.poolSize() == 0 {
+	if s.snapshot == nil || s.snapshot.singleStatement() || s.changesAtOnce() && s.server.poolSize() == 0 {
 		return false, nil
 	}
-	return s.moment.holdable(ctx)
+	return s.snapshot.holdable(ctx)
 }
 
 // changesAtOnce reports whether the table has no transactions, so that only one statement sees one moment of it.

@@ -44,7 +44,7 @@ func (w *writer) checkMarkers(ctx context.Context, t *target) error {
 			return err
 		}
 	}
-	rehearser, ok := w.dialect.(Rehearser)
+	runner, ok := w.dialect.(DryRunner)
 	if !ok {
 		return nil
 	}
@@ -53,14 +53,14 @@ func (w *writer) checkMarkers(ctx context.Context, t *target) error {
 			table, err := w.dialect.Describe(ctx, m.conn, m.table)
 			switch {
 			case err != nil && w.dialect.NoTable(err):
-				if err = rehearser.Rehearse(ctx, m.conn, m.creation()); w.dialect.Duplicate(err) {
+				if err = runner.DryRun(ctx, m.conn, m.creation()); w.dialect.Duplicate(err) {
 					return nil // another job made it at this moment
 				}
 			case err == nil && !table.Transactional:
 				return fmt.Errorf("%s has no transactions, and so cannot hold markers", m.table)
 			case err == nil:
 				for _, statement := range []string{"SELECT summary FROM %s" + m.ShareLock, "INSERT INTO %[1]s SELECT * FROM %[1]s", "DELETE FROM %s"} {
-					if err = rehearser.Rehearse(ctx, m.conn, fmt.Sprintf(statement, m.table)); err != nil {
+					if err = runner.DryRun(ctx, m.conn, fmt.Sprintf(statement, m.table)); err != nil {
 						break
 					}
 				}
@@ -73,8 +73,8 @@ func (w *writer) checkMarkers(ctx context.Context, t *target) error {
 	})
 }
 
-func (w *writer) startMarkers(ctx context.Context, t *target, f *footprint) error {
-	summary, err := json.Marshal(f.stake())
+func (w *writer) startMarkers(ctx context.Context, t *target, f *effects) error {
+	summary, err := json.Marshal(f.runScope())
 	if err != nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (w *writer) Forget(ctx context.Context, _ haul.Load) error {
 			continue
 		}
 		err := w.withMarkers(ctx, t, func(m *markers) error {
-			if w.env.Distributed { // otherwise the state's lock keeps a frozen process from being overtaken
+			if w.env.Distributed { // otherwise the state's lock keeps a frozen process from being superseded
 				if err := m.end(ctx, time.Now()); err != nil {
 					return err
 				}
@@ -125,18 +125,18 @@ func (w *writer) Forget(ctx context.Context, _ haul.Load) error {
 	return nil
 }
 
-// claim follows the start of each transaction of a resumable load.
-func (s *sink) claim() (err error) {
+// lockStep follows the start of each transaction of a resumable load.
+func (s *sink) lockStep() (err error) {
 	if s.markers == nil {
 		if s.markers, err = s.writer.markers(s.ctx, s.target, s.conn); err != nil {
 			return err
 		}
 	}
-	return s.markers.claim(s.ctx, splitStep(s.task.Split))
+	return s.markers.lockStep(s.ctx, splitStep(s.task.Split))
 }
 
-// mark is the last thing in a resumable split's last transaction.
-func (s *sink) mark() error {
+// writeMarker is the last thing in a resumable split's last transaction.
+func (s *sink) writeMarker() error {
 	if !s.task.Resumable {
 		return nil
 	}
@@ -147,7 +147,7 @@ func (s *sink) mark() error {
 	if err != nil {
 		return err
 	}
-	if err := s.markers.hold(s.ctx); err != nil {
+	if err := s.markers.lockRun(s.ctx); err != nil {
 		return err
 	}
 	return s.markers.insert(s.ctx, splitStep(s.task.Split), summary)

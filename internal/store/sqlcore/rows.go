@@ -66,7 +66,8 @@ var chunks = sync.Pool{New: func() any { return new(chunk) }}
 
 func newChunk(far bool) *chunk {
 	c := chunks.Get().(*chunk)
-	if c.limit = chunkBytes; far {
+	c.limit = chunkBytes
+	if far {
 		c.limit = farChunkBytes
 	}
 	c.cells, c.encoded, c.offsets, c.text = c.cells[:0], c.encoded[:0], append(c.offsets[:0], 0), c.text[:0]

@@ -112,7 +112,8 @@ func (r *reader) listAll(s *source, first []string) string {
 	missing := slices.ContainsFunc(list, func(name string) bool { return !slices.Contains(wanted, name) })
 	for _, name := range wanted {
 		column, found := s.table.Column(name)
-		if missing = missing || !found; column.Hidden {
+		missing = missing || !found
+		if column.Hidden {
 			list = append(list, name)
 		}
 	}

@@ -90,7 +90,8 @@ func openServer(dialect Dialect, address Shard) (_ *server, err error) {
 
 func closeAll(servers []*server) (err error) {
 	for _, s := range servers {
-		if s.leavePool(); s.owned {
+		s.leavePool()
+		if s.owned {
 			err = errors.Join(err, s.db.Close())
 		}
 	}
@@ -138,7 +139,7 @@ func (s *server) connect(ctx context.Context) (*sql.Conn, error) {
 		if err := s.dialect.SetUp(ctx, conn); err != nil {
 			return err
 		}
-		return s.oversee(ctx, conn, dialed.Load())
+		return s.track(ctx, conn, dialed.Load())
 	})
 	if err != nil {
 		s.release(conn)

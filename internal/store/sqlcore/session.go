@@ -19,17 +19,17 @@ const (
 	stopTimeout = 5 * time.Second
 	// stopPause parts the requests to stop, of which one may overtake its statement.
 	stopPause = 250 * time.Millisecond
-	// A silent connection is frozen once its server has said so idleLooks times in a row, or has not answered deafLooks times.
-	idleLooks, deafLooks = 3, 8
+	// A silent connection is frozen once its server has said so idleChecks times in a row, or has not answered unansweredChecks times.
+	idleChecks, unansweredChecks = 3, 8
 )
 
 // lookPeriod is how often a silent connection is looked into.
 var lookPeriod = 30 * time.Second
 
-// Overseer is a [Dialect] whose server goes on with a statement after its client has hung up.
-type Overseer interface {
-	// Oversee returns the server's end of a connection.
-	Oversee(ctx context.Context, conn *sql.Conn) (Session, error)
+// SessionTracker is a [Dialect] whose server goes on with a statement after its client has hung up.
+type SessionTracker interface {
+	// TrackSession returns the server's end of a connection.
+	TrackSession(ctx context.Context, conn *sql.Conn) (Session, error)
 }
 
 // Ask lends a second connection to the same database.
@@ -47,8 +47,8 @@ type Session interface {
 	Kill(ctx context.Context, ask Ask) error
 }
 
-// overseen is a connection that is in use.
-type overseen struct {
+// trackedConn is a connection that is in use.
+type trackedConn struct {
 	Session // nil if the database has no server
 	server  *server
 	frozen  atomic.Bool
@@ -59,16 +59,16 @@ type overseen struct {
 // inUse holds an *overseen for each *sql.Conn, which is all that dialects and sinks pass around.
 var inUse sync.Map
 
-func overseerOf(conn *sql.Conn) *overseen {
+func trackedOf(conn *sql.Conn) *trackedConn {
 	found, _ := inUse.Load(conn)
-	o, _ := found.(*overseen)
+	o, _ := found.(*trackedConn)
 	return o
 }
 
-func (s *server) oversee(ctx context.Context, conn *sql.Conn, wire *socket) (err error) {
-	o := &overseen{server: s, unwatch: func() {}}
-	if overseer, ok := s.dialect.(Overseer); ok {
-		if o.Session, err = overseer.Oversee(ctx, conn); err != nil {
+func (s *server) track(ctx context.Context, conn *sql.Conn, wire *socket) (err error) {
+	o := &trackedConn{server: s, unwatch: func() {}}
+	if tracker, ok := s.dialect.(SessionTracker); ok {
+		if o.Session, err = tracker.TrackSession(ctx, conn); err != nil {
 			return err
 		}
 	}
@@ -87,7 +87,7 @@ func (s *server) oversee(ctx context.Context, conn *sql.Conn, wire *socket) (err
 
 // hangUp gives a connection up, and sees that the server does not go on without it.
 func (s *server) hangUp(conn *sql.Conn) {
-	o := overseerOf(conn)
+	o := trackedOf(conn)
 	inUse.Delete(conn)
 	if o == nil || o.Session == nil {
 		s.dialect.Release(conn)
@@ -114,9 +114,9 @@ func (s *server) ask(ctx context.Context, use func(*sql.Conn) error) error {
 }
 
 // watch closes a connection that waits for a server which is not working for it.
-func (o *overseen) watch(ctx context.Context, wire *socket) {
+func (o *trackedConn) watch(ctx context.Context, wire *socket) {
 	var idle, deaf int
-	for seen := int64(-1); idle < idleLooks && deaf < deafLooks; {
+	for seen := int64(-1); idle < idleChecks && deaf < unansweredChecks; {
 		if remote.Sleep(ctx, lookPeriod) != nil {
 			return
 		}
@@ -138,7 +138,7 @@ func (o *overseen) watch(ctx context.Context, wire *socket) {
 	_ = wire.Close() // the call that waits reports it
 }
 
-func (o *overseen) look(ctx context.Context) (idle bool, _ error) {
+func (o *trackedConn) look(ctx context.Context) (idle bool, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	err := o.server.ask(ctx, func(other *sql.Conn) (err error) {
@@ -150,7 +150,7 @@ func (o *overseen) look(ctx context.Context) (idle bool, _ error) {
 
 // explain adds to an error that its connection was closed because it had frozen.
 func explain(conn *sql.Conn, err error) error {
-	if o := overseerOf(conn); err != nil && o != nil && o.frozen.Load() {
+	if o := trackedOf(conn); err != nil && o != nil && o.frozen.Load() {
 		return fmt.Errorf("it froze, with no sign that the server was working for it: %w", err)
 	}
 	return err
@@ -205,7 +205,7 @@ var commitsInParts = regexp.MustCompile(`(?is)^(?:\s|--[^\n]*\n|/\*.*?\*/)*(?:ca
 // execToTheEnd runs a statement that may commit. If ctx ends, the statement is stopped on the server,
 // whose answer then tells what became of it.
 func execToTheEnd(ctx context.Context, conn *sql.Conn, statement string) error {
-	o := overseerOf(conn)
+	o := trackedOf(conn)
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}

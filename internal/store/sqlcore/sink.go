@@ -130,7 +130,7 @@ func (s *sink) begin() (err error) {
 	}
 	s.begun = true
 	if s.task.Resumable {
-		return s.claim()
+		return s.lockStep()
 	}
 	return nil
 }
@@ -143,18 +143,18 @@ func (s *sink) await() error {
 	}
 	s.sending = nil
 	defer chunks.Put(c)
-	if err := s.settle(c.Rows, <-s.sent); err != nil || s.waiting == nil || !s.waiting.full() {
+	if err := s.handleResult(c.Rows, <-s.sent); err != nil || s.waiting == nil || !s.waiting.full() {
 		return err
 	}
-	return s.placeWaiting(false)
+	return s.retryWaiting(false)
 }
 
 // maxRounds bounds the tries of rows that wait for each other.
 const maxRounds = 10
 
-// placeWaiting tries the waiting rows again for as long as that helps, and rejects those that are left.
+// retryWaiting tries the waiting rows again for as long as that helps, and rejects those that are left.
 // At the end of a split, those may wait for the other splits instead.
-func (s *sink) placeWaiting(end bool) error {
+func (s *sink) retryWaiting(end bool) error {
 	for round := 0; round < maxRounds && s.waiting != nil; round++ {
 		// Of rows that each want the next one's value, the last must go first.
 		again, before := newChunk(false), s.waiting.Len()
@@ -162,7 +162,7 @@ func (s *sink) placeWaiting(end bool) error {
 			again.take(s.waiting.Rows, before-1-i)
 		}
 		s.stopWaiting()
-		err := s.settle(again.Rows, s.try(again.Rows))
+		err := s.handleResult(again.Rows, s.try(again.Rows))
 		chunks.Put(again)
 		if err != nil {
 			return err
@@ -227,8 +227,8 @@ func isBadRow(err error) bool {
 	return bad
 }
 
-// settle counts an attempt. If it met a bad row that sifting does not find, the halves are tried in turn, down to that row.
-func (s *sink) settle(rows Rows, a attempt) error {
+// handleResult counts an attempt. If it met a bad row that the dialect does not find, the halves are tried in turn, down to that row.
+func (s *sink) handleResult(rows Rows, a attempt) error {
 	switch {
 	case a.err == nil:
 		if a.Ignored > 0 {
@@ -240,17 +240,17 @@ func (s *sink) settle(rows Rows, a attempt) error {
 	case rows.Len() == 1:
 		return s.reject(rows, []Rejection{{Reason: a.err}})
 	}
-	switch rest, err := s.sift(rows, a.err); {
+	switch rest, err := s.findBadRows(rows, a.err); {
 	case err != nil || rest.Len() == 0:
 		return err
 	case rest.Len() < rows.Len():
-		if a = s.try(rest); !isBadRow(a.err) || rest.Len() < minSiftRows {
-			return s.settle(rest, a)
+		if a = s.try(rest); !isBadRow(a.err) || rest.Len() < minSearchRows {
+			return s.handleResult(rest, a)
 		}
 		rows = rest
 	}
 	for _, half := range []Rows{rows.Slice(0, rows.Len()/2), rows.Slice(rows.Len()/2, rows.Len())} {
-		if err := s.settle(half, s.try(half)); err != nil {
+		if err := s.handleResult(half, s.try(half)); err != nil {
 			return err
 		}
 	}
@@ -259,7 +259,7 @@ func (s *sink) settle(rows Rows, a attempt) error {
 
 func (s *sink) reject(rows Rows, bad []Rejection) error {
 	for _, rejected := range bad {
-		if IsTaken(rejected.Reason) {
+		if IsConflict(rejected.Reason) {
 			if s.waiting == nil {
 				s.waiting = newChunk(true)
 			}
@@ -274,7 +274,7 @@ func (s *sink) reject(rows Rows, bad []Rejection) error {
 
 func (s *sink) commitPart() error {
 	if s.task.Resumable && s.begun {
-		if err := s.markers.hold(s.ctx); err != nil {
+		if err := s.markers.lockRun(s.ctx); err != nil {
 			return err
 		}
 	}
@@ -312,7 +312,7 @@ func (s *sink) classify(err error) error {
 }
 
 func (s *sink) Commit(context.Context) (haul.Receipt, error) {
-	for _, step := range []func() error{s.send, s.await, func() error { return s.placeWaiting(true) }, s.mark, s.commit} {
+	for _, step := range []func() error{s.send, s.await, func() error { return s.retryWaiting(true) }, s.writeMarker, s.commit} {
 		if err := step(); err != nil {
 			return nil, s.classify(err)
 		}

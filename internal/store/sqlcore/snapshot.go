@@ -30,10 +30,10 @@ type Exporter interface {
 	Realm(dsn string) string
 }
 
-// ErrNewer is in the error of a [Snapshotter] whose snapshot would show one of the tables as empty.
-var ErrNewer = errors.New("a table was created, truncated or rewritten after the snapshot was taken")
+// ErrSnapshotTooOld is in the error of a [Snapshotter] whose snapshot would show one of the tables as empty.
+var ErrSnapshotTooOld = errors.New("a table was created, truncated or rewritten after the snapshot was taken")
 
-// Locker is a [Snapshotter] whose transactions share a moment by beginning while no one can write.
+// Locker is a [Snapshotter] whose transactions share a snapshot by beginning while no one can write.
 type Locker interface {
 	Snapshotter
 	// Check says why the tables could not be read at one moment, if so. They are to be locked if lock is set.
@@ -51,37 +51,37 @@ type Switcher interface {
 	Use(ctx context.Context, conn *sql.Conn, dsn string) error
 }
 
-// Excluder is a [Dialect] in whose databases a transaction that reads may keep writers from committing.
-type Excluder interface {
-	// Excludes reports whether it does so on this connection for the database at a path.
-	Excludes(ctx context.Context, conn *sql.Conn, path string) (bool, error)
+// WriteBlocker is a [Dialect] in whose databases a transaction that reads may keep writers from committing.
+type WriteBlocker interface {
+	// BlocksWrites reports whether it does so on this connection for the database at a path.
+	BlocksWrites(ctx context.Context, conn *sql.Conn, path string) (bool, error)
 	// Path returns that of a connection's database.
 	Path(ctx context.Context, conn *sql.Conn) (string, error)
 }
 
-// keptMoments is how many moments whose splits have all been read stay open, in case one must be redone.
-const keptMoments = 16
+// keptSnapshots is how many snapshots whose splits have all been read stay open, in case one must be redone.
+const keptSnapshots = 16
 
-// moments are those of one run.
-type moments struct {
+// snapshots are those of one run.
+type snapshots struct {
 	mu  sync.Mutex
-	all []*moment
-	// loose has the caller's pools that are also read outside any moment.
+	all []*snapshot
+	// loose has the caller's pools that are also read outside any snapshot.
 	loose map[*sql.DB]bool
-	spent []*moment
+	spent []*snapshot
 }
 
-type momentsKey struct{}
+type snapshotsKey struct{}
 
-// momentKey is the same for sources that one transaction can read.
-type momentKey struct {
+// snapshotKey is the same for sources that one transaction can read.
+type snapshotKey struct {
 	db           *sql.DB
 	login, setup string
 	locks        bool
 }
 
-// wantsMoment reports whether the job counts on one moment. With a split key it takes one only where that costs nothing.
-func (s Source) wantsMoment() bool { return s.Snapshotter != nil && (s.Snapshot || s.SplitKey == "") }
+// wantsSnapshot reports whether the job counts on one moment. With a split key it takes one only where that costs nothing.
+func (s Source) wantsSnapshot() bool { return s.Snapshotter != nil && (s.Snapshot || s.SplitKey == "") }
 
 func (s Source) exporter() Exporter {
 	exporter, _ := s.Snapshotter.(Exporter)
@@ -105,31 +105,31 @@ func (r *reader) checkSnapshot() error {
 	return nil
 }
 
-// joinMoments gives each source the moment that it shares with the run's others on its server.
-func (r *reader) joinMoments() {
+// joinSnapshots gives each source the snapshot that it shares with the run's others on its server.
+func (r *reader) joinSnapshots() {
 	if r.Snapshotter == nil || r.env.Distributed {
 		return
 	}
-	run := r.env.Shared(momentsKey{}, &moments{loose: map[*sql.DB]bool{}}).(*moments)
+	run := r.env.Shared(snapshotsKey{}, &snapshots{loose: map[*sql.DB]bool{}}).(*snapshots)
 	run.mu.Lock()
 	defer run.mu.Unlock()
 	for _, s := range r.sources {
-		if !r.wantsMoment() && r.exporter() == nil && r.env.Workers > 1 {
+		if !r.wantsSnapshot() && r.exporter() == nil && r.env.Workers > 1 {
 			run.loose[s.server.db] = true
 			continue
 		}
-		key := r.momentKey(s)
-		at := slices.IndexFunc(run.all, func(m *moment) bool { return m.key == key })
+		key := r.snapshotKey(s)
+		at := slices.IndexFunc(run.all, func(m *snapshot) bool { return m.key == key })
 		if at < 0 {
-			at, run.all = len(run.all), append(run.all, newMoment(run, key, r, s.server))
+			at, run.all = len(run.all), append(run.all, newSnapshot(run, key, r, s.server))
 		}
-		s.moment = run.all[at]
-		s.moment.members = append(s.moment.members, member{r, s})
+		s.snapshot = run.all[at]
+		s.snapshot.members = append(s.snapshot.members, member{r, s})
 	}
 }
 
-func (r *reader) momentKey(s *source) momentKey {
-	key := momentKey{setup: fmt.Sprintf("%T %q %s", r.dialect, r.Session, r.Setup), locks: r.locker() != nil}
+func (r *reader) snapshotKey(s *source) snapshotKey {
+	key := snapshotKey{setup: fmt.Sprintf("%T %q %s", r.dialect, r.Session, r.Setup), locks: r.locker() != nil}
 	switcher, switches := r.Snapshotter.(Switcher)
 	switch {
 	case !s.server.owned:
@@ -142,8 +142,8 @@ func (r *reader) momentKey(s *source) momentKey {
 	return key
 }
 
-// room returns how many connections a moment may hold at once, which is its part of a caller's pool.
-func (run *moments) room(m *moment) int {
+// room returns how many connections a snapshot may hold at once, which is its part of a caller's pool.
+func (run *snapshots) room(m *snapshot) int {
 	run.mu.Lock()
 	defer run.mu.Unlock()
 	shares := 0
@@ -158,8 +158,8 @@ func (run *moments) room(m *moment) int {
 	return m.server.pool.maxScans / shares
 }
 
-// exportFor returns a snapshot that the run holds in a moment's database under another login or session, if any.
-func (run *moments) exportFor(m *moment) string {
+// exportFor returns a snapshot that the run holds in m's database under another login or session, if any.
+func (run *snapshots) exportFor(m *snapshot) string {
 	run.mu.Lock()
 	defer run.mu.Unlock()
 	for _, other := range run.all {
@@ -170,12 +170,12 @@ func (run *moments) exportFor(m *moment) string {
 	return ""
 }
 
-// retire ends the oldest of the moments that only a redo would need, lest a job of many databases hold a connection to each.
-func (run *moments) retire(m *moment) {
+// retire ends the oldest of the snapshots that only a redo would need, lest a job of many databases hold a connection to each.
+func (run *snapshots) retire(m *snapshot) {
 	run.mu.Lock()
 	run.spent = append(run.spent, m)
-	var oldest *moment
-	if len(run.spent) > keptMoments {
+	var oldest *snapshot
+	if len(run.spent) > keptSnapshots {
 		oldest, run.spent = run.spent[0], run.spent[1:]
 	}
 	run.mu.Unlock()
@@ -184,8 +184,8 @@ func (run *moments) retire(m *moment) {
 	}
 }
 
-// inTheWay reports whether a transaction that outlasted a split would keep the run's own writers waiting.
-func (s *server) inTheWay(ctx context.Context, env haul.Env) (bool, error) {
+// blocksWriters reports whether a transaction that outlasted a split would keep the run's own writers waiting.
+func (s *server) blocksWriters(ctx context.Context, env haul.Env) (bool, error) {
 	t := targetsOf(env)
 	t.Lock()
 	written := slices.Clone(t.servers)
@@ -202,8 +202,8 @@ func (s *server) inTheWay(ctx context.Context, env haul.Env) (bool, error) {
 }
 
 func (s *server) excludes(ctx context.Context, target *server) (excluded bool, err error) {
-	reading, readsFile := s.dialect.(Excluder)
-	writing, writesFile := target.dialect.(Excluder)
+	reading, readsFile := s.dialect.(WriteBlocker)
+	writing, writesFile := target.dialect.(WriteBlocker)
 	if !readsFile || !writesFile {
 		return false, nil
 	}
@@ -216,7 +216,7 @@ func (s *server) excludes(ctx context.Context, target *server) (excluded bool, e
 	}
 	if err == nil {
 		err = s.with(ctx, func(conn *sql.Conn) error {
-			excluded, err = reading.Excludes(ctx, conn, path)
+			excluded, err = reading.BlocksWrites(ctx, conn, path)
 			return err
 		})
 	}

@@ -73,7 +73,7 @@ func (r *reader) Split(ctx context.Context, req haul.SplitRequest) ([]haul.Split
 	if req.Resumable && r.wantsBlocks() {
 		return nil, fmt.Errorf("a run that is split by %s could not be resumed, as rows move once its snapshot has ended: split by a key", r.SplitKey)
 	}
-	if err := r.gate.look(ctx); err != nil {
+	if err := r.throttle.look(ctx); err != nil {
 		return nil, err
 	}
 	req.Count = (max(req.Count, 1)-1)/len(r.sources) + 1
@@ -96,19 +96,19 @@ func (r *reader) Split(ctx context.Context, req haul.SplitRequest) ([]haul.Split
 			}
 			splits = append(splits, split)
 		}
-		if s.moment != nil {
-			s.moment.plan(s, len(parts))
+		if s.snapshot != nil {
+			s.snapshot.plan(s, len(parts))
 		}
 	}
-	if err := r.checkMoment(ctx, len(splits)); err != nil {
+	if err := r.checkSplitSnapshot(ctx, len(splits)); err != nil {
 		return nil, err
 	}
 	return splits, nil
 }
 
-// checkMoment notes whether the splits will show one moment.
-func (r *reader) checkMoment(ctx context.Context, splits int) error {
-	first := r.sources[0].moment
+// checkSplitSnapshot notes whether the splits will show one moment.
+func (r *reader) checkSplitSnapshot(ctx context.Context, splits int) error {
+	first := r.sources[0].snapshot
 	if r.locker() != nil {
 		if err := first.checkLock(ctx, r, splits); err != nil {
 			return err
@@ -120,7 +120,7 @@ func (r *reader) checkMoment(ctx context.Context, splits int) error {
 		if err != nil {
 			return err
 		}
-		held = held && shares && !s.changesAtOnce() && (s.moment == first || s.moment.realm != "" && s.moment.realm == first.realm)
+		held = held && shares && !s.changesAtOnce() && (s.snapshot == first || s.snapshot.realm != "" && s.snapshot.realm == first.realm)
 	}
 	if r.Snapshot && !held && splits > 1 {
 		return errors.New("a snapshot takes a connection of its own, and the pool has none to spare")
@@ -137,12 +137,12 @@ func (r *reader) limitSplits(ctx context.Context, s *source, req haul.SplitReque
 	if r.SplitKey == "" && !r.Snapshot && (req.InOrder || r.dialect.Syntax().Varies(r.selectList(s.table)+" "+r.Where)) {
 		req.Count, req.MaxRows = 1, 0
 	}
-	if !r.wantsMoment() {
+	if !r.wantsSnapshot() {
 		return req, nil
 	}
-	holdable := s.moment != nil && !s.changesAtOnce()
+	holdable := s.snapshot != nil && !s.changesAtOnce()
 	if holdable {
-		holdable, err = s.moment.holdable(ctx)
+		holdable, err = s.snapshot.holdable(ctx)
 	}
 	switch {
 	case !holdable:

@@ -53,7 +53,7 @@ func (m *markers) Status(ctx context.Context, step table.Step) (table.Status, er
 	if err := m.dialect.Begin(ctx, m.conn); err != nil {
 		return table.InDoubt, err
 	}
-	if err := m.claim(ctx, step.Key); errors.Is(err, errTaken) {
+	if err := m.lockStep(ctx, step.Key); errors.Is(err, errCommitted) {
 		return table.Done, m.dialect.Rollback(ctx, m.conn)
 	} else if err != nil {
 		return table.InDoubt, err
@@ -97,10 +97,10 @@ func (m *markers) Run(ctx context.Context, step table.Step) error {
 	if err := m.dialect.Continue(ctx, m.conn); err != nil {
 		return err
 	}
-	if err := m.hold(ctx); err != nil {
+	if err := m.lockRun(ctx); err != nil {
 		return err
 	}
-	if err := m.insert(ctx, step.Key, nil); errors.Is(err, errTaken) {
+	if err := m.insert(ctx, step.Key, nil); errors.Is(err, errCommitted) {
 		return m.dialect.Rollback(ctx, m.conn)
 	} else if err != nil {
 		return err
@@ -110,7 +110,7 @@ func (m *markers) Run(ctx context.Context, step table.Step) error {
 
 // noteBegun commits at once if the step changes a table that has no transactions.
 func (m *markers) noteBegun(ctx context.Context, begun string, filled []string) (undoable bool, _ error) {
-	if err := m.insert(ctx, begun, nil); errors.Is(err, errTaken) {
+	if err := m.insert(ctx, begun, nil); errors.Is(err, errCommitted) {
 		return false, errors.New("another worker is running the same statement")
 	} else if err != nil {
 		return false, err

@@ -101,7 +101,7 @@ func (s store) writer(c sqlcore.Target) haul.Writer {
 	switch s.name {
 	case "postgres":
 		w := postgres.Writer{
-			DSN: s.dsn, Table: c.Table, Columns: c.Columns, Mode: postgres.Mode(c.Mode), Before: c.Before, After: c.After, CreateTable: c.CreateTable,
+			DSN: s.dsn, Table: c.Table, Columns: c.Columns, Mode: c.Mode, Before: c.Before, After: c.After, CreateTable: c.CreateTable,
 			TransactionRows: c.TransactionRows, Round: true, EmptyAsNull: true,
 		}
 		for _, shard := range c.Shards {
@@ -109,14 +109,14 @@ func (s store) writer(c sqlcore.Target) haul.Writer {
 		}
 		return w
 	case "sqlite":
-		w := sqlite.Writer{Path: s.dsn, Table: c.Table, Columns: c.Columns, Mode: sqlite.Mode(c.Mode), Before: c.Before, After: c.After, CreateTable: c.CreateTable, EmptyAsNull: true}
+		w := sqlite.Writer{Path: s.dsn, Table: c.Table, Columns: c.Columns, Mode: c.Mode, Before: c.Before, After: c.After, CreateTable: c.CreateTable, EmptyAsNull: true}
 		for _, shard := range c.Shards {
 			w.Shards = append(w.Shards, sqlite.Shard{Table: shard.Table})
 		}
 		return w
 	}
 	w := mysql.Writer{
-		DSN: s.dsn, Table: c.Table, Columns: c.Columns, Mode: mysql.Mode(c.Mode), Before: c.Before, After: c.After, CreateTable: c.CreateTable,
+		DSN: s.dsn, Table: c.Table, Columns: c.Columns, Mode: c.Mode, Before: c.Before, After: c.After, CreateTable: c.CreateTable,
 		TransactionRows: c.TransactionRows, Round: true, EmptyAsNull: true,
 	}
 	for _, shard := range c.Shards {

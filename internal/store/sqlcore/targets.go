@@ -25,7 +25,7 @@ func notAName(table string) error {
 func (w *writer) Targets(ctx context.Context, load haul.Load) (targets []haul.Target, _ error) {
 	var bystanders []haul.Target
 	for _, t := range w.targets {
-		f, err := w.footprint(ctx, t)
+		f, err := w.effects(ctx, t)
 		if err != nil {
 			return nil, err
 		}
@@ -45,7 +45,7 @@ func (w *writer) Targets(ctx context.Context, load haul.Load) (targets []haul.Ta
 	return append(targets, bystanders...), nil
 }
 
-func (w *writer) describeTarget(ctx context.Context, t *target, f *footprint, load haul.Load) (haul.Target, error) {
+func (w *writer) describeTarget(ctx context.Context, t *target, f *effects, load haul.Load) (haul.Target, error) {
 	d := haul.Target{Place: f.Place, Scope: f.Scope, Relay: f.Relay, Exclusive: f.Exclusive, Drained: f.Drained, Purges: f.Purges, Amends: f.Amends}
 	switch w.dialect.(type) {
 	case SessionLocker, FileLocker:
@@ -68,10 +68,12 @@ func (w *writer) describeTarget(ctx context.Context, t *target, f *footprint, lo
 			if matched, err := matchColumns(table, w.Columns, load); err == nil {
 				fields, key, keyed = matched, mergeKey(table, matched), table.View || mayMatch(table, matched)
 			}
-			if counts = counts && !table.View && !table.Diverts; counts {
+			counts = counts && !table.View && !table.Diverts
+			if counts {
 				// The login may lack the right to read, and the condition may need what the statements before it set up.
 				_, err = LookUp(ctx, conn, w.dialect.SQL().Page(scoped, "", 0, 0))
-				if counts = err == nil; w.dialect.Answered(err) {
+				counts = err == nil
+				if w.dialect.Answered(err) {
 					return nil
 				}
 			}
@@ -112,14 +114,15 @@ func (t *target) columns(fields, key []Field, n int) haul.Schema {
 			continue
 		}
 		column := &all[f.Position]
-		if column.Name, column.Key = f.Name, slices.Index(key, f)+1; column.Key > 0 {
+		column.Name, column.Key = f.Name, slices.Index(key, f)+1
+		if column.Key > 0 {
 			column.KeyOf = len(key)
 		}
 	}
 	return all
 }
 
-func (w *writer) describeOnward(t *target, f *footprint, to statements.Destination) haul.Target {
+func (w *writer) describeOnward(t *target, f *effects, to statements.Destination) haul.Target {
 	onward, table := haul.Target{Place: f.Place, Scope: to.Scope}, f.spellings[to.Table]
 	switch onward.Name = to.Table; {
 	case table == "":

@@ -22,7 +22,8 @@ func ParseName(text string) (parts []string, ok bool) {
 		case "[":
 			part = part[1 : len(part)-1]
 		}
-		if parts = append(parts, part); match[2] == "" {
+		parts = append(parts, part)
+		if match[2] == "" {
 			return parts, true
 		}
 		text = text[len(match[0]):]

@@ -102,7 +102,8 @@ func (w *writer) learnLayouts(ctx context.Context, targets []*target, load haul.
 		if err != nil {
 			return nil, err
 		}
-		if layouts = append(layouts, l); !slices.Equal(l.types, layouts[0].types) || !slices.Equal(l.key, layouts[0].key) {
+		layouts = append(layouts, l)
+		if !slices.Equal(l.types, layouts[0].types) || !slices.Equal(l.key, layouts[0].key) {
 			return nil, fmt.Errorf("%s and %s differ in their columns' types or their keys", layouts[0].Table, t.Table)
 		}
 	}
@@ -146,7 +147,7 @@ func (w *writer) planVerification(ctx context.Context, load haul.Load, prepared 
 		case l.key == nil && hasRows && (prepared || len(w.Before) == 0):
 			return false, fmt.Errorf("%s has rows already, and %s: empty it before the load", l.Table, wanted)
 		}
-		f := l.footprint.Load()
+		f := l.effects.Load()
 		shared := l.key != nil && f != nil && f.Scope != "" // other days may be loaded meanwhile
 		byKey = byKey || hasRows || shared || w.Mode != Insert
 	}

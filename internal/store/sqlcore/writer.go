@@ -21,6 +21,9 @@ var (
 	_ haul.WriterWithTraits = (*writer)(nil)
 )
 
+// DefaultTransactionRows suits a server.
+const DefaultTransactionRows = 500_000
+
 // Target is what a writer is told.
 type Target struct {
 	Shard
@@ -53,9 +56,9 @@ type target struct {
 	mu    sync.Mutex
 	bound *binding
 	// missing means that Check found no table, and Prepare is to create it.
-	missing   atomic.Bool
-	searchers searchers
-	footprint atomic.Pointer[footprint]
+	missing  atomic.Bool
+	searches *searchPool
+	effects  atomic.Pointer[effects]
 	// uptime is held from Prepare on, for a table that a crash of the server would empty.
 	uptime haul.Lock
 }
@@ -87,13 +90,12 @@ func StartWriter(dialect WriteDialect, config Target, env haul.Env) (haul.WriteC
 	if err != nil {
 		return nil, err
 	}
-	noteTargets(env, servers)
 	w := &writer{Target: config, dialect: dialect, env: env, job: joinJob(env), servers: servers}
 	for i, p := range places {
 		if p.Table == "" || p.Query != "" {
 			return nil, errors.Join(errors.New("give the Table to write to, and no Query"), closeAll(servers))
 		}
-		w.targets = append(w.targets, &target{place: p, index: i})
+		w.targets = append(w.targets, &target{place: p, index: i, searches: newSearchPool(*p.server, dialect.Reading())})
 	}
 	noteTargets(env, servers)
 	for _, s := range servers {
@@ -107,7 +109,8 @@ func StartWriter(dialect WriteDialect, config Target, env haul.Env) (haul.WriteC
 
 func (w *writer) Close(ctx context.Context) (err error) {
 	for _, t := range w.targets {
-		if t.searchers.close(); t.uptime != nil {
+		t.searches.Close()
+		if t.uptime != nil {
 			err, t.uptime = errors.Join(err, t.uptime.Release(ctx)), nil
 		}
 	}
@@ -137,7 +140,8 @@ func (w *writer) Check(ctx context.Context, load haul.Load) error {
 	}
 	for _, t := range w.targets {
 		creation, err := w.creation(ctx, t, load)
-		if t.missing.Store(creation != ""); err == nil && creation == "" {
+		t.missing.Store(creation != "")
+		if err == nil && creation == "" {
 			if _, err = w.bind(ctx, t, load, true); err == nil {
 				err = w.checkMode(ctx, t, load)
 			}
@@ -146,7 +150,7 @@ func (w *writer) Check(ctx context.Context, load haul.Load) error {
 			err = w.checkMarkers(ctx, t)
 		}
 		if err == nil {
-			err = w.rehearse(ctx, t, creation)
+			err = w.dryRun(ctx, t, creation)
 		}
 		if err != nil {
 			return err
@@ -167,7 +171,7 @@ func (w *writer) bind(ctx context.Context, t *target, load haul.Load, afresh boo
 	}
 	upserts := w.Mode == Replace || w.Mode == Update
 	if upserts && len(w.Before)+len(w.After) > 0 {
-		f, err := w.footprint(ctx, t)
+		f, err := w.effects(ctx, t)
 		if err != nil {
 			return nil, err
 		}
@@ -229,12 +233,12 @@ func (w *writer) Prepare(ctx context.Context, load haul.Load) (json.RawMessage, 
 		if err := w.create(ctx, t, load); err != nil {
 			return nil, err
 		}
-		f, err := w.footprint(ctx, t)
+		f, err := w.effects(ctx, t)
 		if err == nil && load.Resumable {
 			err = w.startMarkers(ctx, t, f)
 		}
 		if err == nil {
-			err = w.fence(ctx, t, f)
+			err = w.supersedeRuns(ctx, t, f)
 		}
 		if err != nil {
 			return nil, err
@@ -247,7 +251,7 @@ func (w *writer) Prepare(ctx context.Context, load haul.Load) (json.RawMessage, 
 		// The tables may be new, or the statements may have altered them.
 		bound, err := w.bind(ctx, t, load, len(w.Before) > 0 || w.CreateTable)
 		if err == nil && bound.volatile && t.uptime == nil {
-			t.uptime, err = w.hold(ctx, t, t.footprint.Load().Place, "", false)
+			t.uptime, err = w.holdLock(ctx, t, t.effects.Load().Place, "", false)
 		}
 		if err != nil && len(w.Before) > 0 {
 			return nil, fmt.Errorf("the statements before the load have run, and then: %w", err)
@@ -264,7 +268,7 @@ func (w *writer) Publish(ctx context.Context, load haul.Load, _ []haul.Receipt) 
 			return cmp.Or(ctx.Err(), fmt.Errorf("%w: the server has been out of reach, and if it crashed, that has emptied %s", haul.ErrSuperseded, t.Table))
 		}
 		if load.Resumable {
-			if err := w.withMarkers(ctx, t, func(m *markers) error { return m.refuseOvertaken(ctx, "") }); err != nil {
+			if err := w.withMarkers(ctx, t, func(m *markers) error { return m.refuseSuperseded(ctx, "") }); err != nil {
 				return err
 			}
 		}

@@ -17,7 +17,7 @@ import (
 const waitPulse = 100 * time.Millisecond
 
 func stillWaiting(out haul.Emitter) {
-	if g, ok := out.(gated); ok {
+	if g, ok := out.(throttled); ok {
 		out = g.Emitter
 	}
 	if watched, ok := out.(interface{ Waiting() }); ok {
@@ -53,9 +53,9 @@ func take(ctx context.Context, idle <-chan *sql.Conn, out haul.Emitter) (*sql.Co
 	}
 }
 
-// readInTurn reads in one of the view's own transactions. A result cannot be left unread without
+// readInOwnTransaction reads in one of the view's own transactions. A result cannot be left unread without
 // losing its transaction. So if the split is to be redone for its writer's sake, the scan goes on alone.
-func (m *moment) readInTurn(ctx context.Context, v *view, split splitOf, out haul.Emitter, scan scanFunc) (read bool, _ error) {
+func (m *snapshot) readInOwnTransaction(ctx context.Context, v *view, split splitOf, out haul.Emitter, scan scanFunc) (read bool, _ error) {
 	conn, err := m.takeLive(ctx, v, split.source, out)
 	if conn == nil {
 		return false, err
@@ -102,7 +102,7 @@ func (m *moment) readInTurn(ctx context.Context, v *view, split splitOf, out hau
 }
 
 // takeLive returns a transaction that is ready for a source. It passes over those that were lost while they waited.
-func (m *moment) takeLive(ctx context.Context, v *view, s *source, out haul.Emitter) (*sql.Conn, error) {
+func (m *snapshot) takeLive(ctx context.Context, v *view, s *source, out haul.Emitter) (*sql.Conn, error) {
 	// A cancellation closes the connection, which a redo would still need.
 	asking, stop := context.WithCancel(m.ctx)
 	defer stop()
@@ -136,7 +136,7 @@ func (m *moment) takeLive(ctx context.Context, v *view, s *source, out haul.Emit
 }
 
 // showsOnly reports whether nothing but this split would be lost with the view.
-func (m *moment) showsOnly(v *view, split splitOf) bool {
+func (m *snapshot) showsOnly(v *view, split splitOf) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	_, shown := v.shown[split]

@@ -8,24 +8,24 @@ import (
 	"strings"
 )
 
-// Rehearser is a [WriteDialect] that can try a statement without running it.
-type Rehearser interface {
-	// Rehearse reports a missing privilege or bad syntax, and nothing that an earlier statement could cure.
-	Rehearse(ctx context.Context, conn *sql.Conn, statement string) error
+// DryRunner is a [WriteDialect] that can try a statement without running it.
+type DryRunner interface {
+	// DryRun reports a missing privilege or bad syntax, and nothing that an earlier statement could cure.
+	DryRun(ctx context.Context, conn *sql.Conn, statement string) error
 }
 
 // changesOnlyRows matches one statement that leaves the meaning of the next alone, as USE or SET ROLE would not.
 var changesOnlyRows = regexp.MustCompile(`(?i)^(?:delete|insert|update|replace|truncate)\b[^;]*$`)
 
-// rehearse tries the statement that creates a target, if there is one, and what it can of the user's.
-func (w *writer) rehearse(ctx context.Context, t *target, creation string) error {
-	rehearser, ok := w.dialect.(Rehearser)
+// dryRun tries the statement that creates a target, if there is one, and what it can of the user's.
+func (w *writer) dryRun(ctx context.Context, t *target, creation string) error {
+	runner, ok := w.dialect.(DryRunner)
 	if !ok || creation == "" && len(w.Before)+len(w.After) == 0 {
 		return nil
 	}
 	return t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
 		if creation != "" {
-			if err := rehearser.Rehearse(ctx, conn, creation); err != nil {
+			if err := runner.DryRun(ctx, conn, creation); err != nil {
 				return fmt.Errorf("cannot create %s: %w", t.Table, err)
 			}
 		}
@@ -34,7 +34,7 @@ func (w *writer) rehearse(ctx context.Context, t *target, creation string) error
 				if statement = trimStatement(strings.ReplaceAll(statement, "@table", t.Table)); !changesOnlyRows.MatchString(statement) {
 					break
 				}
-				if err := rehearser.Rehearse(ctx, conn, statement); err != nil {
+				if err := runner.DryRun(ctx, conn, statement); err != nil {
 					return fmt.Errorf("table %s: statement %d %s the load: %w", t.Table, i+1, []string{"before", "after"}[at], err)
 				}
 			}

@@ -15,15 +15,15 @@ import (
 // lockTimeout bounds the wait for a lock and the time that it is held, together.
 const lockTimeout = 10 * time.Second
 
-// errLost is in the error of a read whose moment is gone. It has no class, since no redo brings that back.
-var errLost = errors.New("the snapshot is lost")
+// errSnapshotLost is in the error of a read whose snapshot is gone. It has no class, since no redo brings that back.
+var errSnapshotLost = errors.New("the snapshot is lost")
 
-// moment is the one view of a server in which a run reads all its sources there. It begins with the
+// snapshot is the one view of a server in which a run reads all its sources there. It begins with the
 // first split, which is after all planning and the writers' Before. It ends once no split can be redone,
 // which is ahead of their After.
-type moment struct {
-	run    *moments
-	key    momentKey
+type snapshot struct {
+	run    *snapshots
+	key    snapshotKey
 	realm  string
 	lead   *reader // whose session the transactions have
 	server *server
@@ -58,8 +58,8 @@ type view struct {
 	left int
 	room int // reserved in the pool
 	// name is that of the exported snapshot, and guests has a place for each worker that may import it.
-	name   string
-	guests chan struct{}
+	name      string
+	importers chan struct{}
 	// shown has the splits that are being read in it, and true for those that have been.
 	shown map[splitOf]bool
 	// droppedFor is why a transaction was last given up.
@@ -73,13 +73,14 @@ type splitOf struct {
 
 type scanFunc func(ctx context.Context, conn *sql.Conn, out haul.Emitter) error
 
-func newMoment(run *moments, key momentKey, lead *reader, on *server) *moment {
-	m := &moment{run: run, key: key, lead: lead, server: on.forScans(), opening: make(chan struct{}, 1), planned: map[*source]int{}}
+func newSnapshot(run *snapshots, key snapshotKey, lead *reader, on *server) *snapshot {
+	m := &snapshot{run: run, key: key, lead: lead, server: on.forScans(), opening: make(chan struct{}, 1), planned: map[*source]int{}}
 	if exporter := lead.exporter(); exporter != nil {
-		if m.realm = fmt.Sprintf("%p", on.db); on.owned {
+		m.realm = fmt.Sprintf("%p", on.db)
+		if on.owned {
 			m.realm = exporter.Realm(on.dsn)
 		}
-		if at := slices.IndexFunc(run.all, func(other *moment) bool { return other.realm == m.realm }); at >= 0 {
+		if at := slices.IndexFunc(run.all, func(other *snapshot) bool { return other.realm == m.realm }); at >= 0 {
 			m.opening = run.all[at].opening // so that the second finds the first one's snapshot
 		}
 	}
@@ -89,16 +90,16 @@ func newMoment(run *moments, key momentKey, lead *reader, on *server) *moment {
 }
 
 // plan notes how many splits a source has.
-func (m *moment) plan(s *source, splits int) {
+func (m *snapshot) plan(s *source, splits int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.planned[s] = splits
 }
 
-// lone reports whether the run has only one statement to read on the server, which is a moment by itself.
-func (m *moment) lone() bool {
+// singleStatement reports whether the run has only one statement to read on the server, which is a snapshot by itself.
+func (m *snapshot) singleStatement() bool {
 	m.run.mu.Lock()
-	others := m.realm != "" && slices.ContainsFunc(m.run.all, func(other *moment) bool { return other != m && other.realm == m.realm })
+	others := m.realm != "" && slices.ContainsFunc(m.run.all, func(other *snapshot) bool { return other != m && other.realm == m.realm })
 	m.run.mu.Unlock()
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -106,25 +107,25 @@ func (m *moment) lone() bool {
 }
 
 // holdable reports whether a transaction can be kept open between splits.
-func (m *moment) holdable(ctx context.Context) (bool, error) {
+func (m *snapshot) holdable(ctx context.Context) (bool, error) {
 	m.mu.Lock()
 	blocked := m.blocked
 	m.mu.Unlock()
 	if blocked != nil {
 		return !*blocked, nil
 	}
-	inTheWay, err := m.members[0].source.server.inTheWay(ctx, m.lead.env)
+	blocksWriters, err := m.members[0].source.server.blocksWriters(ctx, m.lead.env)
 	if err != nil {
 		return false, err
 	}
-	inTheWay = inTheWay || m.run.room(m) == 0
+	blocksWriters = blocksWriters || m.run.room(m) == 0
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.blocked = &inTheWay
-	return !inTheWay, nil
+	m.blocked = &blocksWriters
+	return !blocksWriters, nil
 }
 
-func (m *moment) exportName() string {
+func (m *snapshot) exportName() string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.view == nil || m.view.left == 0 {
@@ -133,8 +134,8 @@ func (m *moment) exportName() string {
 	return m.view.name
 }
 
-// read scans one split in the moment. If that is lost before it has shown any other split, a new one begins.
-func (m *moment) read(ctx context.Context, split splitOf, query string, out haul.Emitter, scan scanFunc) error {
+// read scans one split in the snapshot. If that is lost before it has shown any other split, a new one begins.
+func (m *snapshot) read(ctx context.Context, split splitOf, query string, out haul.Emitter, scan scanFunc) error {
 	for {
 		v, err := m.enter(ctx, out)
 		if err != nil {
@@ -142,7 +143,7 @@ func (m *moment) read(ctx context.Context, split splitOf, query string, out haul
 		}
 		read, err := m.readImported(ctx, v, split, query, out, scan)
 		if !read && err == nil {
-			read, err = m.readInTurn(ctx, v, split, out, scan)
+			read, err = m.readInOwnTransaction(ctx, v, split, out, scan)
 		}
 		if lost := m.leave(v, split, read, err); read || err != nil || lost != nil {
 			return errors.Join(err, lost)
@@ -151,7 +152,7 @@ func (m *moment) read(ctx context.Context, split splitOf, query string, out haul
 }
 
 // enter returns the view, and begins it if there is none.
-func (m *moment) enter(ctx context.Context, out haul.Emitter) (*view, error) {
+func (m *snapshot) enter(ctx context.Context, out haul.Emitter) (*view, error) {
 	asked := time.Now()
 	if err := put(ctx, m.opening, out); err != nil {
 		return nil, err
@@ -165,7 +166,7 @@ func (m *moment) enter(ctx context.Context, out haul.Emitter) (*view, error) {
 	m.mu.Unlock()
 	switch {
 	case m.ctx.Err() != nil:
-		return nil, fmt.Errorf("%w: it ended once all splits were read", errLost)
+		return nil, fmt.Errorf("%w: it ended once all splits were read", errSnapshotLost)
 	case v != nil:
 		return v, nil
 	case failure != nil:
@@ -174,14 +175,15 @@ func (m *moment) enter(ctx context.Context, out haul.Emitter) (*view, error) {
 	v, err := m.open(ctx)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.view = v; err != nil && ctx.Err() == nil {
+	m.view = v
+	if err != nil && ctx.Err() == nil {
 		m.failure, m.failedAt = err, time.Now()
 	}
 	return v, err
 }
 
 // leave notes how a read has ended. If there was no transaction left for it, it says why, or makes way for a new view.
-func (m *moment) leave(v *view, split splitOf, read bool, err error) (lost error) {
+func (m *snapshot) leave(v *view, split splitOf, read bool, err error) (lost error) {
 	m.mu.Lock()
 	if read && err == nil {
 		v.shown[split] = true
@@ -191,9 +193,9 @@ func (m *moment) leave(v *view, split splitOf, read bool, err error) (lost error
 	switch {
 	case read || err != nil:
 	case len(v.shown) > 0 && v.droppedFor != nil:
-		lost = fmt.Errorf("%w, and other splits were read in it: its last connection went with: %s", errLost, v.droppedFor.Error())
+		lost = fmt.Errorf("%w, and other splits were read in it: its last connection went with: %s", errSnapshotLost, v.droppedFor.Error())
 	case len(v.shown) > 0:
-		lost = fmt.Errorf("%w: it ended once all splits were read", errLost)
+		lost = fmt.Errorf("%w: it ended once all splits were read", errSnapshotLost)
 	case m.view == v:
 		m.view = nil
 	}
@@ -206,7 +208,7 @@ func (m *moment) leave(v *view, split splitOf, read bool, err error) (lost error
 	return lost
 }
 
-func (m *moment) allShown(v *view) bool {
+func (m *snapshot) allShown(v *view) bool {
 	left := 0
 	for _, splits := range m.planned {
 		left += splits
@@ -223,7 +225,7 @@ func (m *moment) allShown(v *view) bool {
 }
 
 // show reports false if the view has been given up for another.
-func (m *moment) show(v *view, split splitOf) bool {
+func (m *snapshot) show(v *view, split splitOf) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.view == v {
@@ -233,20 +235,20 @@ func (m *moment) show(v *view, split splitOf) bool {
 }
 
 // readImported reads on a connection of its own. It leaves the split to the exporting transaction if the server will not have that.
-func (m *moment) readImported(ctx context.Context, v *view, split splitOf, query string, out haul.Emitter, scan scanFunc) (read bool, _ error) {
-	if v.guests == nil {
+func (m *snapshot) readImported(ctx context.Context, v *view, split splitOf, query string, out haul.Emitter, scan scanFunc) (read bool, _ error) {
+	if v.importers == nil {
 		return false, nil
 	}
-	if err := put(ctx, v.guests, out); err != nil {
+	if err := put(ctx, v.importers, out); err != nil {
 		return false, err
 	}
-	defer func() { <-v.guests }()
+	defer func() { <-v.importers }()
 	err := split.source.server.forScans().with(ctx, func(conn *sql.Conn) error {
 		err := within(ctx, lookUpTimeout, func(ctx context.Context) error {
 			return m.lead.exporter().Import(ctx, conn, v.name, []string{query})
 		})
 		switch {
-		case m.server.dialect.Answered(err), errors.Is(err, ErrNewer):
+		case m.server.dialect.Answered(err), errors.Is(err, ErrSnapshotTooOld):
 			return nil
 		case err != nil:
 			return err
@@ -260,7 +262,7 @@ func (m *moment) readImported(ctx context.Context, v *view, split splitOf, query
 }
 
 // drop gives up a transaction.
-func (m *moment) drop(v *view, conn *sql.Conn, cause error) {
+func (m *snapshot) drop(v *view, conn *sql.Conn, cause error) {
 	m.server.release(conn)
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -272,7 +274,7 @@ func (m *moment) drop(v *view, conn *sql.Conn, cause error) {
 }
 
 // close is called for each member.
-func (m *moment) close() {
+func (m *snapshot) close() {
 	m.mu.Lock()
 	m.closed++
 	last := m.closed == len(m.members)
@@ -282,7 +284,7 @@ func (m *moment) close() {
 	}
 }
 
-func (m *moment) end() {
+func (m *snapshot) end() {
 	m.cancel()
 	m.scans.Wait()
 	m.mu.Lock()

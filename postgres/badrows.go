@@ -14,32 +14,32 @@ import (
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-var _ sqlcore.Sifter = (*loader)(nil)
+var _ sqlcore.BadRowFinder = (*loader)(nil)
 
-const sieveTable = "pg_temp.haul_sieve"
+const searchTable = "pg_temp.haul_sieve"
 
-// sieveQuery inserts what it can, and lists the other rows. Of several that are alike, the first were stored.
-const sieveQuery = `WITH stored AS (INSERT INTO %[1]s (%[2]s) OVERRIDING SYSTEM VALUE SELECT %[2]s FROM %[3]s ORDER BY %[4]s ON CONFLICT DO NOTHING
+// searchQuery inserts what it can, and lists the other rows. Of several that are alike, the first were stored.
+const searchQuery = `WITH stored AS (INSERT INTO %[1]s (%[2]s) OVERRIDING SYSTEM VALUE SELECT %[2]s FROM %[3]s ORDER BY %[4]s ON CONFLICT DO NOTHING
 		RETURNING ROW(%[2]s)::text COLLATE "C" AS line),
 	given AS (SELECT %[4]s AS place, ROW(%[2]s)::text COLLATE "C" AS line FROM %[3]s)
 	SELECT unnest((array_agg(place ORDER BY place) FILTER (WHERE place > 0))[count(*) FILTER (WHERE place = 0) + 1:]) - 1
 	FROM (SELECT place, line FROM given UNION ALL SELECT 0, line FROM stored) lines GROUP BY line ORDER BY 1`
 
-// sieve finds the rows whose keys are taken. It is empty for a table whose triggers or rules might change a row.
-type sieve struct{ create, copy, query string }
+// duplicateSearch finds the rows whose keys are taken. It is empty for a table whose triggers or rules might change a row.
+type duplicateSearch struct{ create, copy, query string }
 
-func newSieve(table sqlcore.Table, columns []sqlcore.Field, definition string) sieve {
+func newDuplicateSearch(table sqlcore.Table, columns []sqlcore.Field, definition string) duplicateSearch {
 	list := sqlcore.Join(columns, ", ", func(f sqlcore.Field) string { return quote(f.Name) })
-	return sieve{
-		create: "CREATE TEMPORARY TABLE " + sieveTable + " " + definition,
-		copy:   "COPY " + sieveTable + " (" + list + ") FROM STDIN",
-		query:  fmt.Sprintf(sieveQuery, table.SQL, list, sieveTable, stageOrder),
+	return duplicateSearch{
+		create: "CREATE TEMPORARY TABLE " + searchTable + " " + definition,
+		copy:   "COPY " + searchTable + " (" + list + ") FROM STDIN",
+		query:  fmt.Sprintf(searchQuery, table.SQL, list, searchTable, stageOrder),
 	}
 }
 
-func (l *loader) Sift(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, cause error) (bad []sqlcore.Rejection, _ error) {
+func (l *loader) FindBadRows(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, cause error) (bad []sqlcore.Rejection, _ error) {
 	first, ok := errors.AsType[*pgconn.PgError](cause)
-	if !ok || first.Code != errDuplicate || l.sieve.query == "" {
+	if !ok || first.Code != errDuplicate || l.duplicateSearch.query == "" {
 		return nil, nil
 	}
 	// The server names no key for a row that it leaves out.
@@ -48,13 +48,13 @@ func (l *loader) Sift(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, ca
 		Message: "duplicate key value violates a unique constraint of " + quote(first.TableName),
 	})
 	err := withConn(conn, func(pg *pgconn.PgConn) error {
-		if err := pg.Exec(ctx, l.sieve.create).Close(); err != nil {
+		if err := pg.Exec(ctx, l.duplicateSearch.create).Close(); err != nil {
 			return err
 		}
-		if _, err := pg.CopyFrom(ctx, bytes.NewReader(rows.Encoded()), l.sieve.copy); err != nil {
+		if _, err := pg.CopyFrom(ctx, bytes.NewReader(rows.Encoded()), l.duplicateSearch.copy); err != nil {
 			return err
 		}
-		result := pg.ExecParams(ctx, l.sieve.query, nil, nil, nil, nil).Read()
+		result := pg.ExecParams(ctx, l.duplicateSearch.query, nil, nil, nil, nil).Read()
 		for _, cells := range result.Rows {
 			row, err := strconv.Atoi(string(cells[0]))
 			if err != nil {

@@ -13,19 +13,19 @@ import (
 	"github.com/rowhaul/haul"
 )
 
-// overtakenStep is all that is left of a run whose rows a later one has deleted.
-const overtakenStep = "overtaken"
+// supersededStep is all that is left of a run whose rows a later one has deleted.
+const supersededStep = "overtaken"
 
-// stake is the summary of a run's own marker: which later runs must end it.
-type stake struct {
+// runScope is the summary of a run's own marker: which later runs must end it.
+type runScope struct {
 	Table    string `json:"table"`
 	Replaces bool   `json:"replaces,omitempty"`
 	// Part is a hash, as a condition may hold a secret.
 	Part string `json:"part,omitempty"`
 }
 
-func (f *footprint) stake() stake {
-	s := stake{Table: f.Name, Replaces: f.Replaces}
+func (f *effects) runScope() runScope {
+	s := runScope{Table: f.Name, Replaces: f.Replaces}
 	if f.Part != "" {
 		s.Part = fmt.Sprintf("%.16x", sha256.Sum256([]byte(f.Part)))
 	}
@@ -34,16 +34,16 @@ func (f *footprint) stake() stake {
 
 // ends reports whether the statements before this load delete rows of a run with that stake.
 // Runs that replace different parts of a table are left to each other.
-func (f *footprint) ends(other stake) bool {
-	if own := f.stake(); other.Table == own.Table {
+func (f *effects) ends(other runScope) bool {
+	if own := f.runScope(); other.Table == own.Table {
 		return own.Replaces && (own.Part == "" || other.Replaces && (other.Part == "" || other.Part == own.Part))
 	}
 	return slices.ContainsFunc(f.bystanders, func(b bystander) bool { return b.Name == other.Table && b.Scope == "" })
 }
 
-// fence ends the unfinished runs whose rows are about to be deleted. If they went on, they would skip
+// supersedeRuns ends the unfinished runs whose rows are about to be deleted. If they went on, they would skip
 // what their markers say is there. A login that may not read the markers leaves that to their count of rows.
-func (w *writer) fence(ctx context.Context, t *target, f *footprint) error {
+func (w *writer) supersedeRuns(ctx context.Context, t *target, f *effects) error {
 	if !f.Replaces && len(f.bystanders) == 0 || w.dialect.MarkerSQL().Definition == "" {
 		return nil
 	}
@@ -57,14 +57,14 @@ func (w *writer) fence(ctx context.Context, t *target, f *footprint) error {
 			return err
 		}
 		for _, row := range found {
-			var theirs stake
+			var theirs runScope
 			if json.Unmarshal([]byte(row["summary"]), &theirs) != nil || !f.ends(theirs) || w.job.has(row["run"]) {
 				continue
 			}
 			other := *m
 			other.run = row["run"]
 			if other.shard, err = strconv.Atoi(row["shard"]); err == nil {
-				err = other.overtake(ctx, w.env.RunID)
+				err = other.supersede(ctx, w.env.RunID)
 			}
 			if err != nil {
 				return fmt.Errorf("end the unfinished run %s, whose rows in %s are to be deleted: %w", other.run, theirs.Table, err)
@@ -74,8 +74,8 @@ func (w *writer) fence(ctx context.Context, t *target, f *footprint) error {
 	})
 }
 
-// overtake removes the run's own marker first, which waits for the commits that are under way.
-func (m *markers) overtake(ctx context.Context, by string) error {
+// supersede removes the run's own marker first, which waits for the commits that are under way.
+func (m *markers) supersede(ctx context.Context, by string) error {
 	if err := m.dialect.Begin(ctx, m.conn); err != nil {
 		return err
 	}
@@ -85,15 +85,15 @@ func (m *markers) overtake(ctx context.Context, by string) error {
 	if err := m.forget(ctx); err != nil {
 		return err
 	}
-	if err := m.insert(ctx, overtakenStep, []byte(by)); err != nil {
+	if err := m.insert(ctx, supersededStep, []byte(by)); err != nil {
 		return err
 	}
 	return m.dialect.Commit(ctx, m.conn)
 }
 
-// refuseOvertaken takes a lock, if it is given one, to see what has committed since its transaction began.
-func (m *markers) refuseOvertaken(ctx context.Context, lock string) error {
-	by, found, err := m.look(ctx, overtakenStep, lock)
+// refuseSuperseded takes a lock, if it is given one, to see what has committed since its transaction began.
+func (m *markers) refuseSuperseded(ctx context.Context, lock string) error {
+	by, found, err := m.look(ctx, supersededStep, lock)
 	if found {
 		return fmt.Errorf("%w: the later run %s has deleted the rows of run %s", haul.ErrSuperseded, by, m.run)
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/rowhaul/haul/internal/store/statements"
 )
 
-// footprint is where a target is, and what the user's statements do there.
-type footprint struct {
+// effects says where a target is, and what the user's statements do there.
+type effects struct {
 	haul.Place
 	statements.Effect
 	// partition is how to select from the partitions that are emptied, if those are the Scope.
@@ -23,7 +23,7 @@ type footprint struct {
 }
 
 // clears reports whether the statements delete the rows that an earlier run of the same load has written.
-func (f *footprint) clears() bool { return f.Replaces && !f.Purges || f.Exclusive }
+func (f *effects) clears() bool { return f.Replaces && !f.Purges || f.Exclusive }
 
 type bystander struct {
 	haul.Place
@@ -32,15 +32,15 @@ type bystander struct {
 	sql string
 }
 
-// footprint is learnt once, since the statements may go on to move the table.
-func (w *writer) footprint(ctx context.Context, t *target) (*footprint, error) {
-	if f := t.footprint.Load(); f != nil {
+// effects learns them once, since the statements may go on to move the table.
+func (w *writer) effects(ctx context.Context, t *target) (*effects, error) {
+	if f := t.effects.Load(); f != nil {
 		return f, nil
 	}
 	if _, isName := ParseName(t.Table); !isName {
 		return nil, notAName(t.Table)
 	}
-	var f *footprint
+	var f *effects
 	var err error
 	if w.noFile(t) {
 		name := func(table string) (string, error) {
@@ -60,11 +60,11 @@ func (w *writer) footprint(ctx context.Context, t *target) (*footprint, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.footprint.Store(f)
+	t.effects.Store(f)
 	return f, nil
 }
 
-func (w *writer) trace(t *target, place haul.Place, fullName func(string) (string, error), behind func(string) ([]string, error)) (_ *footprint, err error) {
+func (w *writer) trace(t *target, place haul.Place, fullName func(string) (string, error), behind func(string) ([]string, error)) (_ *effects, err error) {
 	spellings := map[string]string{}
 	resolve := func(table string) (name string, err error) {
 		if _, isName := ParseName(table); !isName {
@@ -74,7 +74,7 @@ func (w *writer) trace(t *target, place haul.Place, fullName func(string) (strin
 		spellings[name] = table
 		return name, err
 	}
-	f := &footprint{Place: place, spellings: spellings}
+	f := &effects{Place: place, spellings: spellings}
 	if f.Name, err = resolve(t.Table); err != nil {
 		return nil, err
 	}
@@ -112,11 +112,13 @@ func (w *writer) trace(t *target, place haul.Place, fullName func(string) (strin
 		for _, name := range members {
 			if !f.Replaces && slices.Contains(own, name) {
 				f.Replaces, f.Countable, f.Scope = true, false, strings.TrimSpace(removal.Table+" "+removal.Scope)
-				if f.Part = f.Scope; len(removals) == 1 && removal.Scope == "" && slices.Contains(own, removal.Table) {
+				f.Part = f.Scope
+				if len(removals) == 1 && removal.Scope == "" && slices.Contains(own, removal.Table) {
 					f.partition = w.dialect.QuoteTable(spellings[removal.Table])
 				}
 			}
-			if place.Name = name; name != f.Name {
+			place.Name = name
+			if name != f.Name {
 				f.bystanders = append(f.bystanders, bystander{place, removal, spellings[name]})
 			}
 		}

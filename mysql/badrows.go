@@ -11,7 +11,7 @@ import (
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-var _ sqlcore.Sifter = (*loader)(nil)
+var _ sqlcore.BadRowFinder = (*loader)(nil)
 
 // Most warnings do not say which row they are about. So each row begins with a cast that draws a warning of its own.
 const (
@@ -20,18 +20,18 @@ const (
 	markedRow  = "(IF(CAST(@haul_mark AS SIGNED), NULL, "
 )
 
-// siftRows bounds a statement, as MySQL takes longer over each warning the more it has.
-const siftRows = 1000
+// searchRows bounds a statement, as MySQL takes longer over each warning the more it has.
+const searchRows = 1000
 
-// Sift tries the rows with INSERT IGNORE.
-func (l *loader) Sift(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, _ error) ([]sqlcore.Rejection, error) {
+// FindBadRows tries the rows with INSERT IGNORE.
+func (l *loader) FindBadRows(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, _ error) ([]sqlcore.Rejection, error) {
 	if l.mode > Ignore && l.key == nil {
 		return nil, nil
 	}
 	if err := sqlcore.Exec(ctx, conn, setRowMark); err != nil {
 		return nil, err
 	}
-	s := sifting{loader: l.inserter(Ignore), task: l.quietTask()}
+	s := search{loader: l.inserter(Ignore), task: l.quietTask()}
 	s.infile = false
 	for at := 0; at < rows.Len(); {
 		tried, err := s.try(ctx, conn, rows, at)
@@ -46,23 +46,23 @@ func (l *loader) Sift(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, _ 
 	case len(s.faulty) > 0:
 		return nil, nil
 	case l.key != nil:
-		return l.clashing(ctx, conn, rows, s.duplicates)
+		return l.colliding(ctx, conn, rows, s.duplicates)
 	case l.mode == Insert:
 		return s.duplicates, nil
 	}
 	return nil, nil
 }
 
-type sifting struct {
+type search struct {
 	*loader
 	task               *haul.Task
 	duplicates, faulty []sqlcore.Rejection
 }
 
 // try takes as many rows from the one at first on as the server can list warnings for. It takes none if those make no sense.
-func (s *sifting) try(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, first int) (tried int, err error) {
+func (s *search) try(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, first int) (tried int, err error) {
 	var values []byte
-	for ; first+tried < rows.Len() && tried < min(s.warningLimit/4, siftRows); tried++ {
+	for ; first+tried < rows.Len() && tried < min(s.warningLimit/4, searchRows); tried++ {
 		longer, err := s.appendRow(values, rows.Record(first+tried))
 		if err != nil || len(longer) > s.maxInsert {
 			break
@@ -86,7 +86,8 @@ func (s *sifting) try(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, fi
 			found = &s.duplicates
 		}
 		again := len(*found) > 0 && (*found)[len(*found)-1].Row == row
-		if sound = row >= first && (!again || warning.Number != errDuplicate); sound && !again {
+		sound = row >= first && (!again || warning.Number != errDuplicate)
+		if sound && !again {
 			*found = append(*found, sqlcore.Rejection{Row: row, Reason: s.badRow(warning)})
 		}
 		return sound
@@ -97,7 +98,7 @@ func (s *sifting) try(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, fi
 	return tried, err
 }
 
-func (s *sifting) appendRow(dst []byte, record haul.Record) (_ []byte, err error) {
+func (s *search) appendRow(dst []byte, record haul.Record) (_ []byte, err error) {
 	dst = append(dst, markedRow...)
 	for i := range s.fields {
 		f := &s.fields[i]

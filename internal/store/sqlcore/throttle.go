@@ -15,41 +15,41 @@ import (
 )
 
 const (
-	gatePeriod = time.Second
-	// trickle is the pause after each row at a closed gate. Reading never stops, so that neither
+	throttlePeriod = time.Second
+	// rowPause is the pause after each row while a limit is passed. Reading never stops, so that neither
 	// the servers nor the engine take it for a stall.
-	trickle = 10 * time.Millisecond
+	rowPause = 10 * time.Millisecond
 )
 
-// Gauge is one bound on a server's load.
-type Gauge struct {
+// LoadLimit is one bound on a server's load.
+type LoadLimit struct {
 	// DSN is the server. By default it is each one that is read.
 	DSN string
 	// Excess says how the bound is passed, or nothing if it is not.
 	Excess func(ctx context.Context, conn *sql.Conn) (string, error)
 }
 
-type gauge struct {
-	Gauge
+type boundLimit struct {
+	LoadLimit
 	server *server
 }
 
-// gate slows a reader's splits while a gauge is passed, or cannot be read.
-type gate struct {
+// throttle slows a reader's splits while a limit is passed, or cannot be read.
+type throttle struct {
 	dialect ReadDialect
 	logger  *slog.Logger
-	gauges  []gauge
+	limits  []boundLimit
 	others  []*server // those that are not read
 
-	closed atomic.Bool
+	on atomic.Bool
 
 	mu                 sync.Mutex
 	lookedAt, closedAt time.Time
 }
 
-func newGate(dialect ReadDialect, gauges []Gauge, sources []*server, env haul.Env) (*gate, error) {
-	g := &gate{dialect: dialect, logger: env.Logger}
-	for _, given := range gauges {
+func newThrottle(dialect ReadDialect, limits []LoadLimit, sources []*server, env haul.Env) (*throttle, error) {
+	g := &throttle{dialect: dialect, logger: env.Logger}
+	for _, given := range limits {
 		servers := sources
 		if given.DSN != "" {
 			other, err := openServer(dialect, Shard{DSN: given.DSN})
@@ -62,38 +62,38 @@ func newGate(dialect ReadDialect, gauges []Gauge, sources []*server, env haul.En
 			if pool := s.poolSize(); pool > 0 && pool <= env.Workers {
 				return nil, errors.Join(fmt.Errorf("the gate takes a connection of its own, and the pool's %d are for the workers", pool), closeAll(g.others))
 			}
-			g.gauges = append(g.gauges, gauge{given, s})
+			g.limits = append(g.limits, boundLimit{given, s})
 		}
 	}
 	return g, nil
 }
 
 // measure returns an excess, if there is any.
-func (g *gate) measure(ctx context.Context) (excess string, _ error) {
-	for _, gauge := range g.gauges {
+func (g *throttle) measure(ctx context.Context) (excess string, _ error) {
+	for _, boundLimit := range g.limits {
 		err := within(ctx, connectTimeout, func(ctx context.Context) error {
-			return gauge.server.with(ctx, func(conn *sql.Conn) error {
-				found, err := gauge.Excess(ctx, conn)
+			return boundLimit.server.with(ctx, func(conn *sql.Conn) error {
+				found, err := boundLimit.Excess(ctx, conn)
 				if found != "" {
-					excess = gauge.server.name(g.dialect) + ": " + found
+					excess = boundLimit.server.name(g.dialect) + ": " + found
 				}
 				return err
 			})
 		})
 		if err != nil {
-			return "", fmt.Errorf("gate: %s: %w", gauge.server.name(g.dialect), err)
+			return "", fmt.Errorf("gate: %s: %w", boundLimit.server.name(g.dialect), err)
 		}
 	}
 	return excess, nil
 }
 
-// look opens or closes the gate, unless another split has just done so. Only a first look returns an error.
-func (g *gate) look(ctx context.Context) error {
-	if len(g.gauges) == 0 || !g.mu.TryLock() {
+// look turns the throttle on or off, unless another split has just done so. Only a first look returns an error.
+func (g *throttle) look(ctx context.Context) error {
+	if len(g.limits) == 0 || !g.mu.TryLock() {
 		return nil
 	}
 	defer g.mu.Unlock()
-	if time.Since(g.lookedAt) < gatePeriod {
+	if time.Since(g.lookedAt) < throttlePeriod {
 		return nil
 	}
 	excess, err := g.measure(ctx)
@@ -105,7 +105,7 @@ func (g *gate) look(ctx context.Context) error {
 	}
 	g.lookedAt = time.Now()
 	switch closed := excess != ""; {
-	case g.closed.Swap(closed) == closed:
+	case g.on.Swap(closed) == closed:
 	case closed:
 		g.closedAt = g.lookedAt
 		g.logger.Warn("the gate slows reading", "reason", excess)
@@ -115,9 +115,9 @@ func (g *gate) look(ctx context.Context) error {
 	return nil
 }
 
-// pass runs one split's read behind the gate.
-func (g *gate) pass(ctx context.Context, out haul.Emitter, read func(haul.Emitter) error) error {
-	if len(g.gauges) == 0 {
+// pass runs one split's read behind the throttle.
+func (g *throttle) pass(ctx context.Context, out haul.Emitter, read func(haul.Emitter) error) error {
+	if len(g.limits) == 0 {
 		return read(out)
 	}
 	if err := g.look(ctx); err != nil {
@@ -128,22 +128,22 @@ func (g *gate) pass(ctx context.Context, out haul.Emitter, read func(haul.Emitte
 	defer watcher.Wait()
 	defer stop()
 	watcher.Go(func() {
-		for remote.Sleep(watching, gatePeriod/4) == nil {
+		for remote.Sleep(watching, throttlePeriod/4) == nil {
 			_ = g.look(watching) // the first look is over, or another split reports its error
 		}
 	})
-	return read(gated{out, ctx, g})
+	return read(throttled{out, ctx, g})
 }
 
-type gated struct {
+type throttled struct {
 	haul.Emitter
-	ctx  context.Context
-	gate *gate
+	ctx      context.Context
+	throttle *throttle
 }
 
-func (g gated) Emit(record haul.Record) error {
-	if g.gate.closed.Load() {
-		if err := remote.Sleep(g.ctx, trickle); err != nil {
+func (g throttled) Emit(record haul.Record) error {
+	if g.throttle.on.Load() {
+		if err := remote.Sleep(g.ctx, rowPause); err != nil {
 			return err
 		}
 	}

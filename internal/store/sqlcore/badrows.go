@@ -8,26 +8,26 @@ import (
 	"github.com/rowhaul/haul"
 )
 
-// minSiftRows is where a search by halves takes more statements than a sifting.
-const minSiftRows = 16
+// minSearchRows is where a search by halves takes more statements than a dialect's search.
+const minSearchRows = 16
 
-// Sifter is a [Loader] that can find many bad rows at once.
-type Sifter interface {
-	// Sift returns some of the bad rows, in order, of those that Load refused with cause. What it
+// BadRowFinder is a [Loader] that can find many bad rows at once.
+type BadRowFinder interface {
+	// FindBadRows returns some of the bad rows, in order, of those that Load refused with cause. What it
 	// changes is undone. With none, or an error that the server gave, they are searched for by halves.
-	Sift(ctx context.Context, conn *sql.Conn, rows Rows, cause error) ([]Rejection, error)
+	FindBadRows(ctx context.Context, conn *sql.Conn, rows Rows, cause error) ([]Rejection, error)
 }
 
-// sift rejects the bad rows that the loader can name, and returns the others.
-func (s *sink) sift(rows Rows, cause error) (Rows, error) {
-	sifter, ok := s.Loader.(Sifter)
-	if !ok || rows.Len() < minSiftRows {
+// findBadRows rejects the bad rows that the loader can name, and returns the others.
+func (s *sink) findBadRows(rows Rows, cause error) (Rows, error) {
+	finder, ok := s.Loader.(BadRowFinder)
+	if !ok || rows.Len() < minSearchRows {
 		return rows, nil
 	}
 	if err := Exec(s.ctx, s.conn, s.savepoints.Set); err != nil {
 		return rows, err
 	}
-	bad, err := sifter.Sift(s.ctx, s.conn, rows, cause)
+	bad, err := finder.FindBadRows(s.ctx, s.conn, rows, cause)
 	if dialect := s.server.dialect; err != nil && (!dialect.Answered(err) || errors.Is(dialect.Classify(err), haul.ErrRetryable)) {
 		return rows, err
 	} else if err != nil {

@@ -14,14 +14,14 @@ import (
 type Key struct {
 	Index
 	Parts []Field
-	// Rivals are the other unique indexes that may find a row with another key: see [Key.Taken].
-	Rivals []Index
+	// OtherKeys are the other unique indexes that may find a row with another key: see [Key.Conflict].
+	OtherKeys []Index
 
 	written []Field
 }
 
 // SourceKey returns nil unless the source's key is known, and a unique index of written columns holds it.
-// The key is Loose only if it may take two of the source's keys for one: see [Key.Clash].
+// The key is Loose only if it may take two of the source's keys for one: see [Key.Collision].
 func SourceKey(table Table, fields []Field, mode Mode) (key *Key) {
 	for _, index := range table.Indexes {
 		parts := index.fieldsIn(fields)
@@ -50,7 +50,7 @@ func SourceKey(table Table, fields []Field, mode Mode) (key *Key) {
 		// The row that such an index finds has changed or gone in the source, so Replace is right to delete it.
 		harmless = harmless || mode == Replace && uniqueInSource(index, fields)
 		if (index.Unique || index.PartlyUnique) && !harmless {
-			key.Rivals = append(key.Rivals, index)
+			key.OtherKeys = append(key.OtherKeys, index)
 		}
 	}
 	return key
@@ -72,47 +72,47 @@ func uniqueInSource(index Index, fields []Field) bool {
 }
 
 // AtRisk reports whether a mode could merge rows that the source keeps apart.
-func (k *Key) AtRisk() bool { return k != nil && (k.Loose || len(k.Rivals) > 0) }
+func (k *Key) AtRisk() bool { return k != nil && (k.Loose || len(k.OtherKeys) > 0) }
 
 // SourceKeyText reports whether the field takes a part of the source's key that may be a string.
 func (f Field) SourceKeyText() bool {
 	return f.Source.Key > 0 && (f.Source.Kind == haul.KindString || f.Source.Kind == haul.KindNull || f.Source.Kind == haul.KindBytes)
 }
 
-// Clash is the reason for a row that a loose key would merge with another.
-func (k *Key) Clash() error {
+// Collision is the reason for a row that a loose key would merge with another.
+func (k *Key) Collision() error {
 	at := slices.IndexFunc(k.Parts, Field.SourceKeyText)
 	return haul.BadRow(k.Parts[at].Name, errors.New("the table has a row whose key is spelt otherwise, and counts the two as equal: "+
 		"give the key a collation that tells them apart, or delete that row if the source no longer has it"))
 }
 
-// taken is the server's complaint about a row that has met one with another key.
-type taken struct {
+// conflict is the server's complaint about a row that has met one with another key.
+type conflict struct {
 	key   string
 	cause error
 }
 
-func (t taken) Error() string {
+func (t conflict) Error() string {
 	return fmt.Sprintf("a row with another %s has this unique value in the table: delete that row if the source has changed or deleted it, "+
 		"or drop the unique key if the source has both: %v", t.key, t.cause)
 }
 
-func (t taken) Unwrap() error { return t.cause }
+func (t conflict) Unwrap() error { return t.cause }
 
-// Taken is the reason for a row that has met another in a unique index of these columns.
+// Conflict is the reason for a row that has met another in a unique index of these columns.
 // The row is tried again at the end of its split, by when the other may have changed.
-func (k *Key) Taken(columns []string, cause error) error {
+func (k *Key) Conflict(columns []string, cause error) error {
 	var blamed string
 	for _, f := range k.written {
 		if slices.Contains(columns, f.Name) && (blamed == "" || slices.Contains(k.Columns, blamed)) {
 			blamed = f.Name
 		}
 	}
-	return haul.BadRow(blamed, taken{strings.Join(k.Columns, " and "), cause})
+	return haul.BadRow(blamed, conflict{strings.Join(k.Columns, " and "), cause})
 }
 
-// IsTaken reports whether a reason is one of [Key.Taken].
-func IsTaken(reason error) bool {
-	_, is := errors.AsType[taken](reason)
+// IsConflict reports whether a reason is one of [Key.Conflict].
+func IsConflict(reason error) bool {
+	_, is := errors.AsType[conflict](reason)
 	return is
 }

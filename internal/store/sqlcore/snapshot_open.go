@@ -7,7 +7,7 @@ import (
 	"math"
 )
 
-func (m *moment) open(ctx context.Context) (_ *view, err error) {
+func (m *snapshot) open(ctx context.Context) (_ *view, err error) {
 	var (
 		queries []string
 		tables  []Table
@@ -21,8 +21,8 @@ func (m *moment) open(ctx context.Context) (_ *view, err error) {
 		plain = plain && member.source.Query == ""
 	}
 	v := &view{shown: map[splitOf]bool{}}
-	size, guests := m.sizes()
-	if err := m.server.pool.reserve(ctx, size+guests); err != nil {
+	size, importers := m.sizes()
+	if err := m.server.pool.reserve(ctx, size+importers); err != nil {
 		return nil, err
 	}
 	conns, err := m.connect(ctx, size)
@@ -38,21 +38,21 @@ func (m *moment) open(ctx context.Context) (_ *view, err error) {
 		for _, conn := range conns {
 			m.server.release(conn)
 		}
-		m.server.pool.unreserve(size + guests)
+		m.server.pool.unreserve(size + importers)
 		return nil, m.server.dialect.Classify(err)
 	}
-	v.idle, v.left, v.room = make(chan *sql.Conn, size), size, size+guests
+	v.idle, v.left, v.room = make(chan *sql.Conn, size), size, size+importers
 	for _, conn := range conns {
 		v.idle <- conn
 	}
-	if guests > 0 && v.name != "" {
-		v.guests = make(chan struct{}, guests)
+	if importers > 0 && v.name != "" {
+		v.importers = make(chan struct{}, importers)
 	}
 	return v, nil
 }
 
 // sizes returns how many transactions to begin, and how many more connections may import the first one's snapshot.
-func (m *moment) sizes() (size, guests int) {
+func (m *snapshot) sizes() (size, importers int) {
 	room := m.run.room(m)
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -77,7 +77,7 @@ func (m *moment) sizes() (size, guests int) {
 }
 
 // connect returns what it has opened, also with an error.
-func (m *moment) connect(ctx context.Context, n int) (conns []*sql.Conn, _ error) {
+func (m *snapshot) connect(ctx context.Context, n int) (conns []*sql.Conn, _ error) {
 	for range n {
 		conn, err := m.server.connect(ctx)
 		if err != nil {
@@ -89,7 +89,7 @@ func (m *moment) connect(ctx context.Context, n int) (conns []*sql.Conn, _ error
 }
 
 // begin returns the name of the snapshot, if the server exports one.
-func (m *moment) begin(ctx context.Context, conn *sql.Conn, queries []string, plain bool) (name string, err error) {
+func (m *snapshot) begin(ctx context.Context, conn *sql.Conn, queries []string, plain bool) (name string, err error) {
 	exporter := m.lead.exporter()
 	if exporter == nil {
 		return "", m.lead.Snapshotter.Begin(ctx, conn, queries, plain)
@@ -113,7 +113,7 @@ func (m *moment) begin(ctx context.Context, conn *sql.Conn, queries []string, pl
 }
 
 // beginLocked is given its connections, so that the lock is held for one round trip of each.
-func (m *moment) beginLocked(ctx context.Context, conns []*sql.Conn, tables []Table) error {
+func (m *snapshot) beginLocked(ctx context.Context, conns []*sql.Conn, tables []Table) error {
 	locker := m.lead.locker()
 	return m.server.with(ctx, func(holder *sql.Conn) error {
 		return within(ctx, lockTimeout, func(ctx context.Context) error {
@@ -136,7 +136,7 @@ func (m *moment) beginLocked(ctx context.Context, conns []*sql.Conn, tables []Ta
 
 // checkLock refuses a snapshot that a reader could not have. The run reads in one transaction if a source is more than
 // a table, or if its tables cannot be locked and only other streams would gain by that.
-func (m *moment) checkLock(ctx context.Context, r *reader, splits int) error {
+func (m *snapshot) checkLock(ctx context.Context, r *reader, splits int) error {
 	var tables []Table
 	lockable := true
 	for _, s := range r.sources {

@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// heartbeat keeps a keeper's connection from counting as idle, for the server or a firewall.
+	// heartbeat keeps a lock session's connection from counting as idle, for the server or a firewall.
 	heartbeat = 5 * time.Second
-	// lockPatience is how long the server keeps the locks of a run that has fallen silent, as when its machine is gone.
-	lockPatience = time.Minute
+	// lockIdleTimeout is how long the server keeps the locks of a run that has fallen silent, as when its machine is gone.
+	lockIdleTimeout = time.Minute
 )
 
 // SessionLocker is a [WriteDialect] whose locks last as long as their session.
@@ -30,12 +30,12 @@ type SessionLocker interface {
 	Unlock(ctx context.Context, conn *sql.Conn, name string) error
 }
 
-// keeper is the one connection that has a job's locks on a server, or those of all the jobs on a caller's pool.
-type keeper struct {
-	key    keeperKey
+// lockSession is the one connection that has a job's locks on a server, or those of all the jobs on a caller's pool.
+type lockSession struct {
+	key    lockSessionKey
 	locker SessionLocker
 	server *server
-	users  int // under keepers' lock
+	users  int // under lock sessions' lock
 	// ctx outlasts each user's, since a statement that is cancelled takes the connection with it.
 	ctx  context.Context
 	stop context.CancelFunc
@@ -44,66 +44,66 @@ type keeper struct {
 	mu    sync.Mutex
 	conn  *sql.Conn
 	ended error // why the last connection did
-	holds map[*hold]bool
+	holds map[*heldLock]bool
 }
 
-type keeperKey struct {
+type lockSessionKey struct {
 	db    *sql.DB
 	job   *job
 	realm string
 }
 
-// keepers has an entry only while a run uses it. It is global because runs have nothing else in common.
-var keepers = struct {
+// lockSessions has an entry only while a run uses it. It is global because runs have nothing else in common.
+var lockSessions = struct {
 	sync.Mutex
-	inUse map[keeperKey]*keeper
-	// extra counts the connections by which keepers have raised the limits of callers' pools.
+	inUse map[lockSessionKey]*lockSession
+	// extra counts the connections by which lock sessions have raised the limits of callers' pools.
 	extra map[*sql.DB]int
-}{inUse: map[keeperKey]*keeper{}, extra: map[*sql.DB]int{}}
+}{inUse: map[lockSessionKey]*lockSession{}, extra: map[*sql.DB]int{}}
 
 // poolLimit is the limit that a pool's owner has set, or zero.
 func poolLimit(db *sql.DB) int {
-	keepers.Lock()
-	defer keepers.Unlock()
-	return max(db.Stats().MaxOpenConnections-keepers.extra[db], 0)
+	lockSessions.Lock()
+	defer lockSessions.Unlock()
+	return max(db.Stats().MaxOpenConnections-lockSessions.extra[db], 0)
 }
 
-func (w *writer) joinKeeper(t *target, place haul.Place) (*keeper, error) {
+func (w *writer) joinLockSession(t *target, place haul.Place) (*lockSession, error) {
 	locker := w.dialect.(SessionLocker)
-	key := keeperKey{db: t.server.db}
+	key := lockSessionKey{db: t.server.db}
 	if t.server.owned {
-		key = keeperKey{job: w.job, realm: locker.LockRealm(place)}
+		key = lockSessionKey{job: w.job, realm: locker.LockRealm(place)}
 	}
 	s, err := openServer(w.dialect, t.server.address())
 	if err != nil {
 		return nil, err
 	}
-	keepers.Lock()
-	defer keepers.Unlock()
-	if k := keepers.inUse[key]; k != nil {
+	lockSessions.Lock()
+	defer lockSessions.Unlock()
+	if k := lockSessions.inUse[key]; k != nil {
 		k.users++
 		return k, closeAll([]*server{s})
 	}
-	k := &keeper{key: key, locker: locker, server: s.forScans(), users: 1, holds: map[*hold]bool{}}
+	k := &lockSession{key: key, locker: locker, server: s.forScans(), users: 1, holds: map[*heldLock]bool{}}
 	// The connection is idle, and would leave a pool of two without one for the writer.
 	if limit := s.db.Stats().MaxOpenConnections; limit > 0 {
 		s.db.SetMaxOpenConns(limit + 1)
-		keepers.extra[s.db]++
+		lockSessions.extra[s.db]++
 	}
-	keepers.inUse[key] = k
+	lockSessions.inUse[key] = k
 	k.ctx, k.stop = context.WithCancel(context.Background())
 	k.busy.Go(k.beat)
 	return k, nil
 }
 
-func (k *keeper) leave() error {
-	keepers.Lock()
+func (k *lockSession) leave() error {
+	lockSessions.Lock()
 	k.users--
 	last := k.users == 0
 	if last {
-		delete(keepers.inUse, k.key)
+		delete(lockSessions.inUse, k.key)
 	}
-	keepers.Unlock()
+	lockSessions.Unlock()
 	if !last {
 		return nil
 	}
@@ -111,26 +111,26 @@ func (k *keeper) leave() error {
 	k.busy.Wait()
 	k.drop(nil)
 
-	keepers.Lock()
-	defer keepers.Unlock()
-	if db := k.server.db; keepers.extra[db] > 0 {
+	lockSessions.Lock()
+	defer lockSessions.Unlock()
+	if db := k.server.db; lockSessions.extra[db] > 0 {
 		if limit := db.Stats().MaxOpenConnections; limit > 1 {
 			db.SetMaxOpenConns(limit - 1)
 		}
-		if keepers.extra[db]--; keepers.extra[db] == 0 {
-			delete(keepers.extra, db)
+		if lockSessions.extra[db]--; lockSessions.extra[db] == 0 {
+			delete(lockSessions.extra, db)
 		}
 	}
 	return closeAll([]*server{k.server})
 }
 
-// do has the keeper to itself, and goes on after ctx has ended.
-func (k *keeper) do(ctx context.Context, work func(context.Context) error) error {
+// do has the lock session to itself, and goes on after ctx has ended.
+func (k *lockSession) do(ctx context.Context, work func(context.Context) error) error {
 	done := make(chan error, 1)
 	k.busy.Go(func() {
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		done <- within(k.ctx, lockPatience, work)
+		done <- within(k.ctx, lockIdleTimeout, work)
 	})
 	select {
 	case err := <-done:
@@ -140,9 +140,9 @@ func (k *keeper) do(ctx context.Context, work func(context.Context) error) error
 	}
 }
 
-func (k *keeper) beat() {
+func (k *lockSession) beat() {
 	for remote.Sleep(k.ctx, heartbeat) == nil {
-		_ = k.do(k.ctx, func(ctx context.Context) error { // each hold's Check tells of its loss
+		_ = k.do(k.ctx, func(ctx context.Context) error { // each lock's Check tells of its loss
 			k.ping(ctx)
 			for h := range k.holds {
 				if !h.renewable {
@@ -157,20 +157,20 @@ func (k *keeper) beat() {
 	}
 }
 
-func (k *keeper) connect(ctx context.Context) (err error) {
+func (k *lockSession) connect(ctx context.Context) (err error) {
 	if k.conn != nil {
 		return nil
 	}
 	if k.conn, err = k.server.connect(ctx); err != nil {
 		return err
 	}
-	if err = k.locker.LimitSilence(ctx, k.conn, lockPatience); err != nil {
+	if err = k.locker.LimitSilence(ctx, k.conn, lockIdleTimeout); err != nil {
 		k.drop(err)
 	}
 	return err
 }
 
-func (k *keeper) ping(ctx context.Context) {
+func (k *lockSession) ping(ctx context.Context) {
 	if k.conn == nil {
 		return
 	}
@@ -179,37 +179,37 @@ func (k *keeper) ping(ctx context.Context) {
 	}
 }
 
-func (k *keeper) drop(why error) {
+func (k *lockSession) drop(why error) {
 	if k.conn != nil {
 		k.server.release(k.conn)
 		k.conn, k.ended = nil, why
 	}
 }
 
-// hold is a lock. With no name it only shows that the server has been up all along.
-type hold struct {
-	*keeper
+// heldLock is a lock. With no name it only shows that the server has been up all along.
+type heldLock struct {
+	*lockSession
 	name      string
 	renewable bool
 	takenOn   *sql.Conn
 	released  bool
 }
 
-func (w *writer) hold(ctx context.Context, t *target, place haul.Place, name string, renewable bool) (haul.Lock, error) {
-	k, err := w.joinKeeper(t, place)
+func (w *writer) holdLock(ctx context.Context, t *target, place haul.Place, name string, renewable bool) (haul.Lock, error) {
+	k, err := w.joinLockSession(t, place)
 	if err != nil {
 		return nil, err
 	}
-	h := &hold{keeper: k, name: name, renewable: renewable}
+	h := &heldLock{lockSession: k, name: name, renewable: renewable}
 	if err := whileBusy(ctx, func() error { return k.do(ctx, h.take) }); err != nil {
 		return nil, errors.Join(err, h.Release(ctx))
 	}
 	return h, nil
 }
 
-func (h *hold) held() bool { return h.conn != nil && h.takenOn == h.conn }
+func (h *heldLock) held() bool { return h.conn != nil && h.takenOn == h.conn }
 
-func (h *hold) take(ctx context.Context) error {
+func (h *heldLock) take(ctx context.Context) error {
 	if h.held() || h.released {
 		return nil
 	}
@@ -235,7 +235,7 @@ func (h *hold) take(ctx context.Context) error {
 	return nil
 }
 
-func (h *hold) Check(ctx context.Context) error {
+func (h *heldLock) Check(ctx context.Context) error {
 	check := func(ctx context.Context) error {
 		switch h.ping(ctx); {
 		case h.held():
@@ -253,12 +253,13 @@ func (h *hold) Check(ctx context.Context) error {
 }
 
 // Release cannot fail to unlock, since the lock goes with its connection.
-func (h *hold) Release(ctx context.Context) error {
+func (h *heldLock) Release(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
 	_ = h.do(ctx, func(ctx context.Context) error {
 		delete(h.holds, h)
-		if h.released = true; h.held() && h.name != "" {
+		h.released = true
+		if h.held() && h.name != "" {
 			if err := h.locker.Unlock(ctx, h.conn, h.name); err != nil {
 				h.drop(err)
 			}
