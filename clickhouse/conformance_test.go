@@ -82,11 +82,34 @@ func TestWriterConforms(t *testing.T) {
 			tables++
 			table := fmt.Sprint("t", tables)
 			db.Exec("CREATE TABLE " + table + " (" + definition + ") ENGINE = MergeTree ORDER BY id")
+			db.Exec("CREATE TABLE " + table + "_log (id Int64) ENGINE = Memory")
+			w := clickhouse.Writer{DSN: db.DSN, Table: table}
 			return haultest.Target{
-				Writer:   clickhouse.Writer{DSN: db.DSN, Table: table},
+				Writer:   w,
 				ReadBack: func(context.Context) ([]haul.Record, error) { return witness(db, table, schema) },
+				WithColumns: func(list []string) haul.Writer {
+					w := w
+					w.Columns = list
+					return w
+				},
+				WithStatements: func(before, after []string) haul.Writer {
+					w := w
+					w.Before, w.After = before, after
+					return w
+				},
+				Log:     func(entry int) string { return fmt.Sprint("INSERT INTO @table_log SELECT ", entry) },
+				ReadLog: func(context.Context) ([]haul.Record, error) { return witness(db, table+"_log", schema[:1]) },
+				LoseStaging: func(context.Context) error {
+					for _, row := range db.Values("SHOW TABLES LIKE '_haul%'") {
+						if name := row[0].(string); !strings.HasSuffix(name, "ledger") {
+							db.Exec("DROP TABLE " + name)
+						}
+					}
+					return nil
+				},
+				Limited: []string{"money", "at"},
 			}
-		}, data)
+		}, data, haultest.Versioned())
 	})
 }
 
@@ -95,7 +118,7 @@ func TestReaderConforms(t *testing.T) {
 		data, definition := sample(db)
 		db.Exec("CREATE TABLE t (" + definition + ") ENGINE = MergeTree ORDER BY id")
 		run(t, haul.Job{Reader: reader.Memory(data.Schema, data.Records...), Writer: clickhouse.Writer{DSN: db.DSN, Table: "t"}})
-		haultest.Reader(t, clickhouse.Reader{DSN: db.DSN, Table: "t", Binary: []string{"raw"}}, data)
+		haultest.Reader(t, clickhouse.Reader{DSN: db.DSN, Table: "t", Binary: []string{"raw"}}, data, haultest.Versioned())
 	})
 }
 

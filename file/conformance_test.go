@@ -2,6 +2,9 @@ package file_test
 
 import (
 	"context"
+	"errors"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/rowhaul/haul"
@@ -44,7 +47,7 @@ func TestReaderAndWriterConform(t *testing.T) {
 			dir := t.TempDir()
 			_, err := haul.Run(t.Context(), haul.Job{Reader: reader.Memory(table.Schema, table.Records...), Writer: file.Writer{Dir: dir, Format: f}})
 			must(t, err)
-			haultest.Reader(t, readerOf(dir), table)
+			haultest.Reader(t, readerOf(dir), table, haultest.Versioned())
 		})
 		t.Run(name+" writer", func(t *testing.T) {
 			haultest.Writer(t, func(t *testing.T, _ haul.Schema) haultest.Target {
@@ -56,8 +59,15 @@ func TestReaderAndWriterConform(t *testing.T) {
 						_, err := haul.Run(ctx, haul.Job{Reader: readerOf(dir), Writer: &got})
 						return got.Records(), err
 					},
+					LoseStaging: func(context.Context) error {
+						staged, err := filepath.Glob(filepath.Join(dir, ".haul-staging-*", "*"))
+						for _, name := range staged {
+							err = errors.Join(err, os.Remove(name))
+						}
+						return err
+					},
 				}
-			}, table)
+			}, table, haultest.Versioned())
 		})
 	}
 }

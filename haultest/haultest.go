@@ -24,7 +24,14 @@ const cancelBound = 2 * time.Second
 // Option adjusts the checks.
 type Option func(*options)
 
-type options struct{ leaks []goleak.Option }
+type options struct {
+	leaks     []goleak.Option
+	versioned bool
+}
+
+// Versioned checks that a split, token or receipt of an unknown version is refused, as Decode of
+// package connector/table does.
+func Versioned() Option { return func(o *options) { o.versioned = true } }
 
 // IgnoreGoroutines exempts from the leak check every goroutine that has one of these functions on
 // its stack, such as those of a pool that the test itself owns. Names are as in a stack trace:
@@ -42,11 +49,14 @@ type check struct {
 	run  func(t *testing.T) error
 }
 
-// withLeakCheck appends a check for goroutines that were started after this call.
-func withLeakCheck(checks []check, given []Option) []check {
+// withOptions appends the optional check, and one for goroutines that were started after this call.
+func withOptions(checks []check, versions func(*testing.T) error, given []Option) []check {
 	o := options{leaks: []goleak.Option{goleak.IgnoreCurrent(), goleak.IgnoreAnyFunction("testing.(*T).Run")}}
 	for _, option := range given {
 		option(&o)
+	}
+	if o.versioned {
+		checks = append(checks, check{"versions", versions})
 	}
 	return append(checks, check{"goroutines", func(*testing.T) error { return goleak.Find(o.leaks...) }})
 }

@@ -22,10 +22,13 @@ var sample = Sample(
 func failing(t *testing.T, checks []check) []string {
 	t.Helper()
 	var names []string
-	for _, c := range withLeakCheck(checks, nil) {
-		if c.run(t) != nil {
-			names = append(names, c.name)
-		}
+	for _, c := range withOptions(checks, nil, nil) {
+		t.Run(c.name, func(t *testing.T) { // so that a skip ends only this check
+			if err := c.run(t); err != nil {
+				t.Log(err)
+				names = append(names, c.name)
+			}
+		})
 	}
 	return names
 }
@@ -217,7 +220,7 @@ func TestCatchesBrokenWriters(t *testing.T) {
 	} {
 		newTarget := func(*testing.T, haul.Schema) Target {
 			w := &flawedWriter{flaw: flaw, release: release}
-			return Target{w, func(context.Context) ([]haul.Record, error) { return w.stored, nil }}
+			return Target{Writer: w, ReadBack: func(context.Context) ([]haul.Record, error) { return w.stored, nil }}
 		}
 		t.Run(flaw, func(t *testing.T) { expectCaught(t, writerSuite{newTarget, sample}.checks(), caughtBy) })
 	}
@@ -226,7 +229,7 @@ func TestCatchesBrokenWriters(t *testing.T) {
 func TestReadBackErrorFailsTheCheck(t *testing.T) {
 	unreadable := errors.New("unreadable")
 	suite := writerSuite{data: sample, newTarget: func(*testing.T, haul.Schema) Target {
-		return Target{new(flawedWriter), func(context.Context) ([]haul.Record, error) { return nil, unreadable }}
+		return Target{Writer: new(flawedWriter), ReadBack: func(context.Context) ([]haul.Record, error) { return nil, unreadable }}
 	}}
 	if err := suite.abort(t); !errors.Is(err, unreadable) {
 		t.Errorf("got %v, want %v", err, unreadable)
@@ -239,8 +242,8 @@ func park(started chan<- struct{}, release <-chan struct{}) {
 }
 
 func TestIgnoredGoroutinesAreNoLeak(t *testing.T) {
-	strict := withLeakCheck(nil, nil)[0]
-	lenient := withLeakCheck(nil, []Option{IgnoreGoroutines("github.com/rowhaul/haul/haultest.park")})[0]
+	strict := withOptions(nil, nil, nil)[0]
+	lenient := withOptions(nil, nil, []Option{IgnoreGoroutines("github.com/rowhaul/haul/haultest.park")})[0]
 	started, release := make(chan struct{}), make(chan struct{})
 	defer close(release)
 	go park(started, release)

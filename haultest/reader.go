@@ -21,7 +21,8 @@ import (
 // cancellation, and that it leaves no goroutine behind.
 func Reader(t *testing.T, r haul.Reader, want Table, options ...Option) {
 	t.Helper()
-	runChecks(t, withLeakCheck(readerSuite{r, want}.checks(), options))
+	s := readerSuite{r, want}
+	runChecks(t, withOptions(s.checks(), s.versions, options))
 }
 
 type readerSuite struct {

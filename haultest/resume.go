@@ -25,14 +25,17 @@ func (s writerSuite) job(t *testing.T, adjust func(*haul.Job)) (haul.Job, Target
 	target := s.newTarget(t, data.Schema)
 	job := haul.Job{Reader: reader.Memory(data.Schema, data.Records...), Writer: target.Writer, SplitRows: int64(len(data.Records)+2) / 3}
 	adjust(&job)
-	err := withSession(t.Context(), job, func(session *haul.Session) error {
-		_, err := session.Plan(t.Context())
-		return err
-	})
-	if err != nil {
+	if err := checkPlan(t.Context(), job); err != nil {
 		t.Skip(err)
 	}
 	return job, target, data
+}
+
+func checkPlan(ctx context.Context, job haul.Job) error {
+	return withSession(ctx, job, func(session *haul.Session) error {
+		_, err := session.Plan(ctx)
+		return err
+	})
 }
 
 func withSession(ctx context.Context, job haul.Job, use func(*haul.Session) error) error {
@@ -63,21 +66,28 @@ func (d *dyingStore) Append(ctx context.Context, entry []byte) error {
 	return d.Memory.Append(ctx, entry)
 }
 
-// resume lets each run get one step further than the last, so that every step is done twice.
 func (s writerSuite) resume(t *testing.T) error {
 	store := new(dyingStore)
 	job, target, data := s.job(t, func(job *haul.Job) { job.State = store })
-	for run := range 50 {
-		store.writes = min(run+1, 2) // a run first stores what it has found
-		report, err := haul.Run(t.Context(), job)
+	if err := crashUntilDone(t.Context(), store, func(int) haul.Job { return job }, len(data.Records)); err != nil {
+		return err
+	}
+	return holds(t, target, data)
+}
+
+// crashUntilDone lets each try get one step further than the last, so that every step is done twice.
+func crashUntilDone(ctx context.Context, store *dyingStore, job func(try int) haul.Job, rows int) error {
+	for try := range 50 {
+		store.writes = min(try+1, 2) // a run first stores what it has found
+		report, err := haul.Run(ctx, job(try))
 		switch {
 		case errors.Is(err, errCrash):
 		case err != nil:
-			return fmt.Errorf("after %d crashes: %w", run, err)
-		case report.Written+report.Ignored != int64(len(data.Records)):
-			return fmt.Errorf("the report counts %d rows written, want %d", report.Written, len(data.Records))
+			return fmt.Errorf("after %d crashes: %w", try, err)
+		case report.Written+report.Ignored != int64(rows):
+			return fmt.Errorf("the report counts %d rows written, want %d", report.Written, rows)
 		default:
-			return holds(t, target, data)
+			return nil
 		}
 	}
 	return errors.New("the run never got to its end")

@@ -10,12 +10,30 @@ import (
 	"github.com/rowhaul/haul/reader"
 )
 
-// Target is an empty place to write to.
+// Target is an empty place to write to. Only Writer and ReadBack are required. Each further field
+// turns on the check of one rule of package connector/table.
 type Target struct {
 	Writer haul.Writer
 	// ReadBack returns what the place now shows to its users. A reader that the writer shares no
 	// code with makes the better witness.
 	ReadBack func(ctx context.Context) ([]haul.Record, error)
+
+	// WithColumns returns Writer with a list of columns, which may be nil. The place must be a table
+	// with the schema's columns, to which each run adds.
+	WithColumns func(list []string) haul.Writer
+
+	// WithStatements returns Writer with statements to run before and after the load. It needs Log and ReadLog.
+	WithStatements func(before, after []string) haul.Writer
+	// Log returns a statement that adds a row with that number to another table, which begins empty.
+	Log func(entry int) string
+	// ReadLog returns that table's rows.
+	ReadLog func(ctx context.Context) ([]haul.Record, error)
+
+	// LoseStaging destroys the rows that an unfinished run has staged, and none of the run's other records.
+	LoseStaging func(ctx context.Context) error
+
+	// Limited names the columns of decimals and times that hold no more digits than their Scale.
+	Limited []string
 }
 
 // Writer checks a writer with the rows of data. It calls newTarget for each check.
@@ -24,9 +42,11 @@ type Target struct {
 // neither changes nor keeps a batch; that its claims to be atomic or idempotent are true; that it
 // stops on cancellation; and that it leaves no goroutine behind. If it can resume or verify, that
 // is checked too, with a crash at every step and a second commit of one split.
+// The fields of [Target], and [Versioned], add the rules that table stores share.
 func Writer(t *testing.T, newTarget func(t *testing.T, schema haul.Schema) Target, data Table, options ...Option) {
 	t.Helper()
-	runChecks(t, withLeakCheck(writerSuite{newTarget, data}.checks(), options))
+	s := writerSuite{newTarget, data}
+	runChecks(t, withOptions(s.checks(), s.versions, options))
 }
 
 type writerSuite struct {
@@ -46,6 +66,10 @@ func (s writerSuite) checks() []check {
 		{"resume", s.resume},
 		{"late commit", s.lateCommit},
 		{"verify", s.verify},
+		{"columns", s.columns},
+		{"statements", s.statements},
+		{"staging", s.staging},
+		{"inexact values", s.inexact},
 	}
 }
 

@@ -57,7 +57,7 @@ func TestReaderConforms(t *testing.T) {
 		}
 		return document
 	})
-	haultest.Reader(t, f.reader(table.Schema.Names()...), table)
+	haultest.Reader(t, f.reader(table.Schema.Names()...), table, haultest.Versioned())
 }
 
 func TestMissingFieldsAreNullAndCounted(t *testing.T) {

@@ -57,8 +57,12 @@ func TestWriterConforms(t *testing.T) {
 				f := standalone(t)
 				w := f.writer()
 				w.Mode = mode
-				return haultest.Target{Writer: w, ReadBack: func(ctx context.Context) ([]haul.Record, error) { return f.readBack(ctx, schema.Names()) }}
-			}, table)
+				return haultest.Target{
+					Writer:   w,
+					ReadBack: func(ctx context.Context) ([]haul.Record, error) { return f.readBack(ctx, schema.Names()) },
+					Limited:  []string{"instant"},
+				}
+			}, table, haultest.Versioned())
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/rowhaul/haul"
@@ -38,7 +39,7 @@ func TestReaderConforms(t *testing.T) {
 		data := sample()
 		db.Exec("CREATE TABLE t " + sampleColumns)
 		run(t, haul.Job{Reader: reader.Memory(data.Schema, data.Records...), Writer: mysql.Writer{DSN: db.DSN, Table: "t"}})
-		haultest.Reader(t, mysql.Reader{DSN: db.DSN, Table: "t"}, data)
+		haultest.Reader(t, mysql.Reader{DSN: db.DSN, Table: "t"}, data, haultest.Versioned())
 		haultest.Reader(t, mysql.Reader{DB: db.Pool, Query: "SELECT * FROM t;"}, data)
 	})
 }
@@ -55,11 +56,31 @@ func TestWriterConforms(t *testing.T) {
 					tables++
 					table := fmt.Sprint("t", tables)
 					db.Exec("CREATE TABLE " + table + sampleColumns + " ENGINE " + c.engine)
+					db.Exec("CREATE TABLE " + table + "_log (n INT)")
+					w := mysql.Writer{DSN: db.DSN, Table: table, Mode: c.mode}
 					return haultest.Target{
-						Writer:   mysql.Writer{DSN: db.DSN, Table: table, Mode: c.mode},
+						Writer:   w,
 						ReadBack: func(ctx context.Context) ([]haul.Record, error) { return witness(ctx, db, table) },
+						WithColumns: func(list []string) haul.Writer {
+							w := w
+							w.Columns = list
+							return w
+						},
+						WithStatements: func(before, after []string) haul.Writer {
+							w := w
+							w.Before, w.After = before, after
+							return w
+						},
+						Log: func(entry int) string { return fmt.Sprintf("INSERT INTO @table_log VALUES (%d)", entry) },
+						ReadLog: func(context.Context) (log []haul.Record, _ error) {
+							for entry := range strings.FieldsSeq(db.Value("SELECT GROUP_CONCAT(n SEPARATOR ' ') FROM " + table + "_log")) {
+								log = append(log, haul.Row(entry))
+							}
+							return log, nil
+						},
+						Limited: []string{"n", "t", "dt", "ts"},
 					}
-				}, sample())
+				}, sample(), haultest.Versioned())
 			})
 		}
 	})

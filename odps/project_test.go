@@ -2,6 +2,7 @@ package odps_test
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"testing"
 	"time"
@@ -30,24 +31,52 @@ func TestProjectReaderConforms(t *testing.T) {
 	o := newOfficial(odpstest.LiveOrStart(t))
 	table, data := o.create(t, sampleColumns), sample()
 	must(t, o.upload(table, data.Records))
-	t.Run("plain", func(t *testing.T) { haultest.Reader(t, odps.Reader{Service: o.service(), Table: table}, data) })
+	t.Run("plain", func(t *testing.T) {
+		haultest.Reader(t, odps.Reader{Service: o.service(), Table: table}, data, haultest.Versioned())
+	})
 	t.Run("compressed", func(t *testing.T) {
 		haultest.Reader(t, odps.Reader{Service: o.service(), Table: table, Compress: true}, data)
 	})
 }
 
 func TestProjectWriterConforms(t *testing.T) {
-	o := newOfficial(odpstest.LiveOrStart(t))
+	project := odpstest.LiveOrStart(t)
+	o, fake := newOfficial(project), project.Fake
 	for name, mode := range map[string]odps.Mode{"append": odps.Append, "overwrite": odps.Overwrite} {
 		t.Run(name, func(t *testing.T) {
 			haultest.Writer(t, func(t *testing.T, _ haul.Schema) haultest.Target {
 				table := o.create(t, sampleColumns)
-				return haultest.Target{
-					// Small blocks, so that an aborted attempt has uploaded some.
-					Writer:   odps.Writer{Service: o.service(), Table: table, Mode: mode, BlockBytes: 64 << 10},
+				log := o.create(t, "(id bigint)")
+				// Small blocks, so that an aborted attempt has uploaded some.
+				w := odps.Writer{Service: o.service(), Table: table, Mode: mode, BlockBytes: 64 << 10}
+				target := haultest.Target{
+					Writer:   w,
 					ReadBack: func(context.Context) ([]haul.Record, error) { return o.download(table, "") },
+					WithColumns: func(list []string) haul.Writer {
+						w := w
+						w.Columns = list
+						return w
+					},
+					WithStatements: func(before, after []string) haul.Writer {
+						w := w
+						w.Before, w.After = before, after
+						return w
+					},
+					Log:     func(entry int) string { return fmt.Sprintf("insert into %s values (%d)", log, entry) },
+					ReadLog: func(context.Context) ([]haul.Record, error) { return o.download(log, "") },
+					Limited: []string{"de", "dt"},
 				}
-			}, sample())
+				if mode == odps.Overwrite {
+					target.WithColumns = nil // its runs do not add up
+				}
+				if fake != nil {
+					target.LoseStaging = func(context.Context) error {
+						fake.ExpireSessions()
+						return nil
+					}
+				}
+				return target
+			}, sample(), haultest.Versioned())
 		})
 	}
 }

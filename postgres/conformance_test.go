@@ -37,7 +37,7 @@ func TestReaderConforms(t *testing.T) {
 	db, data := postgrestest.New(t), sample()
 	db.Exec("CREATE TABLE t " + sampleColumns)
 	run(t, haul.Job{Reader: reader.Memory(data.Schema, data.Records...), Writer: postgres.Writer{DSN: db.DSN, Table: "t"}})
-	haultest.Reader(t, postgres.Reader{DSN: db.DSN, Table: "t"}, data)
+	haultest.Reader(t, postgres.Reader{DSN: db.DSN, Table: "t"}, data, haultest.Versioned())
 	haultest.Reader(t, postgres.Reader{DB: pool(t, db.DSN), Query: "SELECT * FROM t -- all of it\n;"}, data)
 }
 
@@ -47,11 +47,31 @@ func TestWriterConforms(t *testing.T) {
 			haultest.Writer(t, func(t *testing.T, _ haul.Schema) haultest.Target {
 				db := postgrestest.New(t)
 				db.Exec("CREATE TABLE t " + sampleColumns)
+				db.Exec("CREATE TABLE t_log (n int)")
+				w := postgres.Writer{DSN: db.DSN, Table: "t", Mode: mode}
 				return haultest.Target{
-					Writer:   postgres.Writer{DSN: db.DSN, Table: "t", Mode: mode},
+					Writer:   w,
 					ReadBack: func(context.Context) ([]haul.Record, error) { return witness(db) },
+					WithColumns: func(list []string) haul.Writer {
+						w := w
+						w.Columns = list
+						return w
+					},
+					WithStatements: func(before, after []string) haul.Writer {
+						w := w
+						w.Before, w.After = before, after
+						return w
+					},
+					Log: func(entry int) string { return fmt.Sprintf("INSERT INTO @table_log VALUES (%d)", entry) },
+					ReadLog: func(context.Context) (log []haul.Record, _ error) {
+						for _, row := range db.Cells("SELECT n FROM t_log") {
+							log = append(log, haul.Row(string(row[0])))
+						}
+						return log, nil
+					},
+					Limited: []string{"n", "t", "dt", "ts"},
 				}
-			}, sample())
+			}, sample(), haultest.Versioned())
 		})
 	}
 }

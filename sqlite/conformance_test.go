@@ -3,6 +3,7 @@ package sqlite_test
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"math"
 	"net/url"
 	"path/filepath"
@@ -82,7 +83,7 @@ func TestReaderConforms(t *testing.T) {
 	data := sample()
 	path, db := newDatabase(t, sampleTable)
 	run(t, haul.Job{Reader: reader.Memory(data.Schema, data.Records...), Writer: sqlite.Writer{Path: path, Table: "t"}})
-	haultest.Reader(t, sqlite.Reader{Path: path, Table: "t"}, data)
+	haultest.Reader(t, sqlite.Reader{Path: path, Table: "t"}, data, haultest.Versioned())
 	haultest.Reader(t, sqlite.Reader{DB: db, Query: "SELECT * FROM t;"}, data)
 }
 
@@ -90,12 +91,25 @@ func TestWriterConforms(t *testing.T) {
 	for name, mode := range map[string]sqlite.Mode{"insert": sqlite.Insert, "update": sqlite.Update} {
 		t.Run(name, func(t *testing.T) {
 			haultest.Writer(t, func(t *testing.T, _ haul.Schema) haultest.Target {
-				path, db := newDatabase(t, sampleTable)
+				path, db := newDatabase(t, sampleTable+"; CREATE TABLE t_log (n INT)")
+				w := sqlite.Writer{Path: path, Table: "t", Mode: mode}
 				return haultest.Target{
-					Writer:   sqlite.Writer{Path: path, Table: "t", Mode: mode},
+					Writer:   w,
 					ReadBack: func(ctx context.Context) ([]haul.Record, error) { return query(ctx, db, "SELECT * FROM t") },
+					WithColumns: func(list []string) haul.Writer {
+						w := w
+						w.Columns = list
+						return w
+					},
+					WithStatements: func(before, after []string) haul.Writer {
+						w := w
+						w.Before, w.After = before, after
+						return w
+					},
+					Log:     func(entry int) string { return fmt.Sprintf("INSERT INTO @table_log VALUES (%d)", entry) },
+					ReadLog: func(ctx context.Context) ([]haul.Record, error) { return query(ctx, db, "SELECT n FROM t_log") },
 				}
-			}, sample())
+			}, sample(), haultest.Versioned())
 		})
 	}
 }

@@ -24,13 +24,17 @@ import (
 )
 
 // Project is what a client needs to reach a project.
-type Project struct{ Endpoint, TunnelEndpoint, Name, AccessID, AccessKey string }
+type Project struct {
+	Endpoint, TunnelEndpoint, Name, AccessID, AccessKey string
+	// Fake is nil for the live service.
+	Fake *Server
+}
 
 // LiveOrStart returns the project that the HAUL_TEST_ODPS variables name, or else a new server's.
 func LiveOrStart(t testing.TB) Project {
 	t.Helper()
 	get := func(name string) string { return os.Getenv("HAUL_TEST_ODPS_" + name) }
-	p := Project{get("ENDPOINT"), get("TUNNEL"), get("PROJECT"), get("ACCESS_ID"), get("ACCESS_KEY")}
+	p := Project{get("ENDPOINT"), get("TUNNEL"), get("PROJECT"), get("ACCESS_ID"), get("ACCESS_KEY"), nil}
 	switch {
 	case p == Project{}:
 		return Start(t).Project
@@ -67,7 +71,7 @@ func NewServer(statements ...string) *Server {
 	s.Exec(statements...)
 	s.listener = httptest.NewUnstartedServer(http.HandlerFunc(s.serve))
 	address := "http://" + s.listener.Listener.Addr().String()
-	s.Project = Project{address + "/api", address, "shop", "test-access-id", "test-access-key"}
+	s.Project = Project{address + "/api", address, "shop", "test-access-id", "test-access-key", s}
 	s.listener.Start()
 	return s
 }

@@ -35,8 +35,9 @@ type column struct {
 }
 
 var (
-	createTable = regexp.MustCompile(`(?s)^create (table|view) ([\w.]+) \((.*?)\)(?: partitioned by \((.*)\))?(?: lifecycle \d+)?$`)
-	emptyTable  = regexp.MustCompile(`^(drop|truncate) table ([\w.]+)$`)
+	createTable  = regexp.MustCompile(`(?s)^create (table|view) ([\w.]+) \((.*?)\)(?: partitioned by \((.*)\))?(?: lifecycle \d+)?$`)
+	insertNumber = regexp.MustCompile(`^insert into (\w+) values \((\d+)\)$`)
+	emptyTable   = regexp.MustCompile(`^(drop|truncate) table ([\w.]+)$`)
 )
 
 // Exec runs statements in lower case: create table or view with a list of columns, drop table and truncate table.
@@ -60,6 +61,11 @@ func (s *Server) exec(statement string) error {
 		}
 		s.tables[m[2]] = t
 		return nil
+	}
+	if m := insertNumber.FindStringSubmatch(statement); m != nil && s.tables[m[1]] != nil {
+		n, err := strconv.ParseInt(m[2], 10, 64)
+		s.tables[m[1]].partitions[""] = append(s.tables[m[1]].partitions[""], Row{n})
+		return err
 	}
 	switch m := emptyTable.FindStringSubmatch(statement); {
 	case m == nil || s.tables[m[2]] == nil:
