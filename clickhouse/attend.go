@@ -9,7 +9,7 @@ import (
 	ch "github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/rowhaul/haul/clickhouse/internal/native"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/store/retry"
 	"github.com/rowhaul/haul/internal/store/watch"
 )
 
@@ -74,10 +74,11 @@ func (c *client) kill(ctx context.Context, id string) {
 	if c.profile["readonly"] == "1" {
 		statement, as = "KILL QUERY WHERE query_id = "+native.QuoteString(id), ""
 	}
-	err := c.send(withID(ctx, as), statement, ch.Settings{"replace_running_query": 1})
-	for running := err == nil; running; {
-		if running, _ = c.running(ctx, id); running {
-			running = remote.Sleep(ctx, 20*time.Millisecond) == nil
-		}
+	if c.send(withID(ctx, as), statement, ch.Settings{"replace_running_query": 1}) != nil {
+		return
 	}
+	_ = retry.Policy{First: 20 * time.Millisecond}.Until(ctx, func() (bool, error) { // the caller has an error of its own
+		running, err := c.running(ctx, id)
+		return !running, err
+	})
 }

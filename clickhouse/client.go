@@ -32,13 +32,14 @@ const (
 
 // The server's error codes that change what happens next.
 const (
-	codeUnknownTable   = 60
-	codeTooManyQueries = 202
-	codeSocketTimeout  = 209
-	codeNetworkError   = 210
-	codeSameQueryID    = 216
-	codeNoReplica      = 279
-	codeAccessDenied   = 497
+	codeUnknownIdentifier = 47
+	codeUnknownTable      = 60
+	codeTooManyQueries    = 202
+	codeSocketTimeout     = 209
+	codeNetworkError      = 210
+	codeSameQueryID       = 216
+	codeNoReplica         = 279
+	codeAccessDenied      = 497
 )
 
 // client is a run's connections to one server, and what the server allows on them.

@@ -183,7 +183,7 @@ func TestMistakesAreNamedBeforeTheTargetIsTouched(t *testing.T) {
 			"unknown":              {DSN: db.DSN, Table: "t", Where: "unknown > 1"},
 			"no column k to split": {DSN: db.DSN, Table: "t", SplitKey: "k"},
 			"to read as bytes":     {DSN: db.DSN, Table: "t", Binary: []string{"n"}},
-			"has 2 columns, but 1": {DSN: db.DSN, Table: "t", Columns: []string{"n", "twice"}},
+			"1 are to be written":  {DSN: db.DSN, Table: "t", Columns: []string{"n", "n + 1"}},
 			"select toString(s)":   {DSN: db.DSN, Query: "SELECT sumState(n) AS s FROM t"},
 			"either Table or":      {DSN: db.DSN},
 			"either DSN or":        {Table: "t"},

@@ -9,7 +9,7 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
 	"github.com/rowhaul/haul/connector/table"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/store/retry"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
 
@@ -32,7 +32,7 @@ const (
 
 // codesOfAnalysis are errors that come before a statement runs: an unknown column, function, name, table or
 // database, the wrong number of columns, bad syntax, a missing privilege, a read-only login and a busy server.
-var codesOfAnalysis = []int32{16, 46, 47, codeUnknownTable, 81, 20, 62, codeAccessDenied, 164, codeTooManyQueries}
+var codesOfAnalysis = []int32{16, 46, codeUnknownIdentifier, codeUnknownTable, 81, 20, 62, codeAccessDenied, 164, codeTooManyQueries}
 
 func (t *target) ledgerTable() tableName { return t.beside(t.prefix + "ledger") }
 
@@ -148,13 +148,6 @@ func hadNoEffect(statement string, err error) bool {
 // runAlone waits while the server still runs the step for a process that has died. It rests on
 // the server's refusal of two queries with one ID.
 func (t *target) runAlone(ctx context.Context, step, statement string, run func(context.Context, string) error) error {
-	for {
-		err := run(withID(ctx, t.prefix+step), statement)
-		if !hasCode(err, codeSameQueryID) {
-			return err
-		}
-		if stopped := remote.Sleep(ctx, firstPause); stopped != nil {
-			return errors.Join(stopped, err)
-		}
-	}
+	running := func(err error) bool { return hasCode(err, codeSameQueryID) }
+	return retry.Policy{First: firstPause}.Do(ctx, running, func() error { return run(withID(ctx, t.prefix+step), statement) })
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 	"github.com/rowhaul/haul/internal/store/statements"
@@ -61,6 +62,7 @@ type Reader struct {
 var (
 	_ haul.Reader           = Reader{}
 	_ haul.ReaderStarter    = Reader{}
+	_ connector.Describer   = (*sources)(nil)
 	_ haul.Splitter         = (*sources)(nil)
 	_ haul.Sourcer          = (*sources)(nil)
 	_ haul.Selector         = (*sources)(nil)
@@ -157,6 +159,12 @@ func (s *source) inspect(ctx context.Context) (err error) {
 		if t.Text() && slices.Contains(s.config.Binary, column.name) {
 			described.Kind = haul.KindBytes
 			unused = slices.DeleteFunc(unused, func(name string) bool { return name == column.name })
+		}
+		if stored, ok := findColumn(s.columns, native.QuoteName(column.name)); ok && !s.shadows(column.name) {
+			described.Comment = stored.comment
+			if stored.computed == "DEFAULT" {
+				described.Native.Default = stored.expression
+			}
 		}
 		s.schema = append(s.schema, described)
 	}

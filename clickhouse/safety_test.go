@@ -235,7 +235,7 @@ func TestAllColumnsGoByNameWithTheMaterializedOnes(t *testing.T) {
 			equal(t, db.Value("SELECT payer, payee, pair FROM "+table), "x|y|xy")
 		}
 		_, err := haul.Run(t.Context(), job("odd"))
-		wantError(t, err, "not all names match")
+		wantError(t, err, "lacks the source's column payer")
 	})
 }
 

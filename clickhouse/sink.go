@@ -17,7 +17,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/store/retry"
 	"github.com/rowhaul/haul/internal/store/watch"
 )
 
@@ -105,20 +105,18 @@ func (s *sink) flush(ctx context.Context) error {
 	if s.rows == 0 {
 		return nil
 	}
-	for try := 1; ; try++ {
-		before := s.sent
+	before := s.sent
+	// While nothing of the split is stored, the job itself redoes it, as often as the user wants.
+	unsent := func(err error) bool { return before > 0 && s.sent == before && retry.Transient(err) }
+	err := retry.Policy{First: firstPause, Longest: time.Minute, Tries: blockTries}.Do(ctx, unsent, func() error {
 		err := s.send(ctx)
-		if err == nil {
-			break
+		if unsent(err) {
+			s.task.Logger.Warn("trying a block again", "table", s.target.config.Table, "error", err)
 		}
-		// While nothing of the split is stored, the job itself redoes it, as often as the user wants.
-		if s.sent == 0 || s.sent > before || try == blockTries || !errors.Is(err, haul.ErrRetryable) {
-			return s.target.wrap(err)
-		}
-		s.task.Logger.Warn("trying a block again", "table", s.target.config.Table, "error", err)
-		if err := remote.Sleep(ctx, firstPause<<(try-1)); err != nil {
-			return err
-		}
+		return err
+	})
+	if err != nil {
+		return s.target.wrap(err)
 	}
 	s.rows = 0
 	for _, builder := range s.builders {
@@ -133,7 +131,10 @@ func (s *sink) send(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !slices.Equal(current.columns, s.plan.columns) {
+	same := func(a, b column) bool {
+		return a.name == b.name && a.typeName == b.typeName && a.computed == b.computed
+	}
+	if !slices.EqualFunc(current.columns, s.plan.columns, same) {
 		return errors.New("its columns have changed during the load")
 	}
 

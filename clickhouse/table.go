@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/record"
 )
 
 // tableName is a table in a database, or else in the connection's own.
@@ -51,7 +52,8 @@ func (t tableName) databaseLiteral() string {
 type column struct {
 	name, typeName string
 	// computed is DEFAULT, MATERIALIZED, ALIAS or EPHEMERAL, or empty for a column with no expression.
-	computed string
+	computed            string
+	expression, comment string
 }
 
 // ordinary reports whether "*" stands for the column.
@@ -64,7 +66,10 @@ func (c *client) describe(ctx context.Context, source string) ([]column, error) 
 	rows, err := c.lookup(ctx, "DESCRIBE TABLE "+source)
 	columns := make([]column, len(rows))
 	for i, row := range rows {
-		columns[i] = column{row[0], row[1], row[2]}
+		columns[i] = column{name: row[0], typeName: row[1], computed: row[2], expression: row[3]}
+		if len(row) > 4 { // the oldest servers have no comments
+			columns[i].comment = row[4]
+		}
 	}
 	return columns, err
 }
@@ -101,6 +106,35 @@ type layout struct {
 	deletes bool
 	// views lists the materialized views that an insert feeds.
 	views string
+}
+
+// Describe implements [connector.Describer]. The sorting key is a plain index, since rows may share it.
+func (r *sources) Describe(ctx context.Context) (described record.Table, _ error) {
+	s := r.shards[0]
+	name, named := parseTableName(s.from)
+	if !named {
+		return described, nil
+	}
+	found, err := s.layoutOf(ctx, name)
+	if err != nil {
+		return described, err
+	}
+	var key []string
+	for _, expression := range found.sortingKey {
+		c, _ := findColumn(s.columns, expression)
+		key = append(key, c.name)
+	}
+	if len(key) > 0 {
+		described.Indexes = []record.Index{{Columns: key}}
+	}
+	rows, err := s.lookup(ctx, fmt.Sprintf("SELECT comment FROM system.tables WHERE database = %s AND name = %s", name.databaseLiteral(), native.QuoteString(name.name)))
+	if len(rows) > 0 {
+		described.Comment = rows[0][0]
+	}
+	if hasCode(err, codeUnknownIdentifier) { // an old server has no comments on tables
+		return described, nil
+	}
+	return described, err
 }
 
 // quotedText is a string or a name in the server's own spelling.

@@ -16,7 +16,7 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
 	"github.com/rowhaul/haul/connector/table"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/store/retry"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
 
@@ -265,16 +265,11 @@ func (t *target) execute(ctx context.Context, statement string) error {
 }
 
 func (t *target) awaitMutations(ctx context.Context) error {
-	for {
+	return retry.Policy{First: firstPause}.Until(ctx, func() (bool, error) {
 		open, err := t.lookup(ctx, fmt.Sprintf("SELECT 1 FROM system.mutations WHERE database = %s AND table = %s AND NOT is_done",
 			t.table.databaseLiteral(), native.QuoteString(t.table.name)))
-		if err != nil || len(open) == 0 {
-			return err
-		}
-		if err := remote.Sleep(ctx, firstPause); err != nil {
-			return err
-		}
-	}
+		return len(open) == 0, err
+	})
 }
 
 func (t *target) wrap(err error) error { return fmt.Errorf("table %s: %w", t.config.Table, err) }

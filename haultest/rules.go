@@ -190,9 +190,13 @@ func (s writerSuite) inexact(t *testing.T) error {
 	for _, at := range limited {
 		row := slices.Clone(want)
 		row[at] = tooFine[at]
-		_, err := haul.Run(t.Context(), haul.Job{Reader: reader.Memory(wide, row), Writer: target.Writer})
-		bad, ok := errors.AsType[*haul.RowError](err)
-		if !ok || !strings.EqualFold(bad.Column, wide[at].Name) || !errors.Is(err, haul.ErrInexact) {
+		var bad haul.Rejection
+		note := func(r haul.Rejection) error {
+			bad = r
+			return nil
+		}
+		_, err := haul.Run(t.Context(), haul.Job{Reader: reader.Memory(wide, row), Writer: target.Writer, OnReject: note})
+		if !errors.Is(err, haul.ErrErrorLimit) || !strings.EqualFold(bad.Column, wide[at].Name) || !errors.Is(err, haul.ErrInexact) {
 			return errors.Join(fmt.Errorf("%v was not a bad row with ErrInexact and the column %s", row[at], wide[at].Name), err)
 		}
 	}

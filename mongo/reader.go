@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 )
@@ -64,6 +65,7 @@ type Column struct {
 var (
 	_ haul.Reader           = Reader{}
 	_ haul.ReaderStarter    = Reader{}
+	_ connector.Describer   = (*source)(nil)
 	_ haul.Splitter         = (*source)(nil)
 	_ haul.Sourcer          = (*source)(nil)
 	_ haul.HorizonFinder    = (*source)(nil)

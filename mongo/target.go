@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/record"
 )
 
 func (t *target) replaces() bool { return t.config.Drop || t.config.Delete != nil }
@@ -78,23 +79,50 @@ func (t *target) countable(ctx context.Context) (bool, error) {
 }
 
 type index struct {
+	Name    string
+	Sparse  bool
 	Key     bson.D
 	Unique  bool
 	Partial bson.Raw      `bson:"partialFilterExpression"`
 	Expiry  bson.RawValue `bson:"expireAfterSeconds"`
 }
 
-func (t *target) indexes(ctx context.Context) (indexes []index, _ error) {
+func (c *connection) indexes(ctx context.Context) (indexes []index, _ error) {
 	ctx, cancel := context.WithTimeout(ctx, planTimeout)
 	defer cancel()
-	cursor, err := t.collection.Indexes().List(ctx)
+	cursor, err := c.collection.Indexes().List(ctx)
 	if err == nil {
 		err = cursor.All(ctx, &indexes)
 	}
 	if err != nil {
-		return nil, t.fail("list the indexes of", err)
+		return nil, c.fail("list the indexes of", err)
 	}
 	return indexes, nil
+}
+
+// Describe implements [connector.Describer]. A user who may only find is told of no index but that of _id.
+func (s *source) Describe(ctx context.Context) (described record.Table, _ error) {
+	if s.kind != "collection" {
+		return described, nil
+	}
+	indexes, err := s.indexes(ctx)
+	if err != nil && !hasCode(err, codeUnauthorized) {
+		return described, err
+	}
+	described.Indexes = []record.Index{{Name: "_id_", Columns: []string{"_id"}, Primary: true, Unique: true}}
+	for _, i := range indexes {
+		var fields []string
+		for _, field := range i.Key {
+			if _, special := field.Value.(string); special { // such as a text or a hashed index
+				field.Key = ""
+			}
+			fields = append(fields, field.Key)
+		}
+		if !slices.Equal(fields, []string{"_id"}) {
+			described.Indexes = append(described.Indexes, record.Index{Name: i.Name, Columns: fields, Unique: i.Unique, Partial: i.Sparse || i.Partial != nil})
+		}
+	}
+	return described, nil
 }
 
 func (t *target) count(ctx context.Context, filter bson.D, limit int64) (count int64, _ error) {

@@ -253,7 +253,12 @@ func (t *target) empty(ctx context.Context) error {
 	return nil
 }
 
-func (t *target) Publish(ctx context.Context, load haul.Load, _ []haul.Receipt) error {
+func (t *target) Publish(ctx context.Context, load haul.Load, receipts []haul.Receipt) error {
+	for _, text := range receipts {
+		if _, err := table.Decode[receipt]("receipt", text, formatVersion); err != nil {
+			return err
+		}
+	}
 	if load.Resumable {
 		if err := t.checkOpen(ctx); err != nil {
 			return err

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strings"
@@ -19,7 +18,6 @@ import (
 	"github.com/aliyun/aliyun-odps-go-sdk/odps/restclient"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/remote"
 	"github.com/rowhaul/haul/internal/store/retry"
 	"github.com/rowhaul/haul/internal/store/watch"
 )
@@ -68,8 +66,11 @@ func (c *client) call(ctx context.Context, req request, read replyReader) error 
 	return c.retries().Do(ctx, retry.Transient, func() error { return c.once(ctx, req, read) })
 }
 
+// polls paces the questions about work that the service has not finished.
+var polls = retry.Policy{First: 100 * time.Millisecond, Longest: 8 * time.Second}
+
 func (c *client) retries() retry.Policy {
-	return retry.Policy{First: 100 * time.Millisecond, Longest: 8 * time.Second, Tries: c.Attempts}
+	return retry.Policy{First: polls.First, Longest: polls.Longest, Tries: c.Attempts}
 }
 
 // once makes one request. Its error is retryable if the network or a busy service is at fault.
@@ -166,12 +167,6 @@ func (c *client) refusal(res *http.Response) error {
 		return haul.Retryable(err)
 	}
 	return err
-}
-
-// pause waits longer after each attempt, from about 0.1 to about 10 seconds.
-func pause(ctx context.Context, attempt int) error {
-	longest := 150 * time.Millisecond << min(attempt-1, 6)
-	return remote.Sleep(ctx, longest/2+rand.N(longest/2))
 }
 
 // watchdog ends a call that has waited for the network for too long. The time that the caller

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector/table"
+	"github.com/rowhaul/haul/internal/store/retry"
 )
 
 func (r *reading) Read(ctx context.Context, s haul.Split, out haul.Emitter) error {
@@ -77,28 +78,19 @@ func (d *download) run(ctx context.Context) error {
 			return err
 		}
 	}
-	for failures := 0; d.left.Count > 0; {
+	for d.left.Count > 0 {
 		start := d.left.Start
-		err := d.client.once(ctx, d.request(), d.receive)
+		stuck := func(err error) bool { return retry.Transient(err) && d.final == nil && d.left.Start == start }
+		err := d.client.retries().Do(ctx, stuck, func() error { return d.client.once(ctx, d.request(), d.receive) })
 		switch {
 		case d.final != nil:
 			return d.final
 		case d.left.Count == 0:
 			return nil
-		case d.left.Start > start:
-			failures = 0
-		default:
-			failures++
-		}
-		if !errors.Is(err, haul.ErrRetryable) || failures >= d.client.Attempts {
+		case d.left.Start == start || !retry.Transient(err):
 			return d.describe(err)
 		}
 		d.env.Logger.WarnContext(ctx, "continuing a download", "error", d.describe(err))
-		if failures > 0 {
-			if err := pause(ctx, failures); err != nil {
-				return err
-			}
-		}
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector/table"
+	"github.com/rowhaul/haul/internal/store/retry"
 )
 
 type token struct {
@@ -38,11 +39,10 @@ func parseToken(text json.RawMessage) (token, error) {
 }
 
 func (w *writing) Prepare(ctx context.Context, load haul.Load) (json.RawMessage, error) {
-	probe, err := newSpool(w.config.TempDir)
+	probe := newSpool(w.config.TempDir) // so that a bad TempDir fails before anything is changed
+	_, err := probe.Write(nil)
+	probe.Close()
 	if err != nil {
-		return nil, err
-	}
-	if err := probe.remove(); err != nil {
 		return nil, err
 	}
 	if err := w.runStatements(ctx, load, "before", w.config.Before, func(int) error { return nil }); err != nil {
@@ -217,19 +217,15 @@ func (u *upload) checkStrays(committed sessionState) error {
 }
 
 // settledState waits for a commit that is under way. The status is in lower case.
-func (w *writing) settledState(ctx context.Context, s session) (sessionState, error) {
+func (w *writing) settledState(ctx context.Context, s session) (state sessionState, _ error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, maxSessionWait, fmt.Errorf("the service was still committing after %v", maxSessionWait))
 	defer cancel()
-	for attempt := 1; ; attempt++ {
-		state, err := w.sessionState(ctx, s)
+	err := polls.Until(ctx, func() (_ bool, err error) {
+		state, err = w.sessionState(ctx, s)
 		state.Status = strings.ToLower(state.Status)
-		if err != nil || state.Status != "closing" && state.Status != "committing" {
-			return state, err
-		}
-		if err := pause(ctx, attempt); err != nil {
-			return state, err
-		}
-	}
+		return state.Status != "closing" && state.Status != "committing", err
+	})
+	return state, err
 }
 
 // commit asks the session what became of a commit that was not plainly accepted.
@@ -237,7 +233,9 @@ func (w *writing) settledState(ctx context.Context, s session) (sessionState, er
 func (w *writing) commit(ctx context.Context, u *upload) error {
 	s := u.session
 	req := w.client.tunnel(http.MethodPost, s.Partition, url.Values{"uploadid": {s.ID}})
-	for attempt := 1; ; attempt++ {
+	attempt, again := 0, false
+	err := w.client.retries().Do(ctx, func(error) bool { return again }, func() error {
+		attempt, again = attempt+1, false
 		var reply sessionState
 		err := w.client.once(ctx, req, jsonReply(&reply))
 		if status := strings.ToLower(reply.Status); err == nil && (status == "closed" || status == "normal") {
@@ -248,18 +246,23 @@ func (w *writing) commit(ctx context.Context, u *upload) error {
 		if err == nil {
 			err = fmt.Errorf("the session's status is %q", cmp.Or(state.Status, reply.Status))
 		}
-		switch again := errors.Is(err, haul.ErrRetryable); {
+		switch transient := retry.Transient(err); {
 		case stateErr == nil && state.Status == "closed":
 			return u.checkStrays(state)
-		case stateErr == nil && state.Status == "normal" && again && attempt < w.client.Attempts:
-			if pause(ctx, attempt) == nil {
-				continue
-			}
-		case answered && (!again && attempt == 1 || stateErr == nil):
+		case stateErr == nil && state.Status == "normal" && transient && attempt < w.client.Attempts:
+			again = true
 			return err
-		case stateErr == nil && state.Status != "normal":
+		case answered && (!transient && attempt == 1 || stateErr == nil), stateErr == nil && state.Status != "normal":
 			return err
 		}
-		return haul.OutcomeUnknown(fmt.Errorf("it is not known whether session %s took effect: %w", s.ID, err))
+		return s.inDoubt(err)
+	})
+	if again { // the context ended during a pause
+		return s.inDoubt(err)
 	}
+	return err
+}
+
+func (s session) inDoubt(err error) error {
+	return haul.OutcomeUnknown(fmt.Errorf("it is not known whether session %s took effect: %w", s.ID, err))
 }

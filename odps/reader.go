@@ -11,6 +11,7 @@ import (
 	"github.com/aliyun/aliyun-odps-go-sdk/odps/datatype"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 )
 
@@ -52,6 +53,7 @@ var (
 	_ haul.ReaderStarter    = Reader{}
 	_ haul.Sourcer          = (*reading)(nil)
 	_ haul.HorizonFinder    = (*reading)(nil)
+	_ connector.Describer   = (*reading)(nil)
 	_ haul.Splitter         = (*reading)(nil)
 	_ haul.ReaderWithTraits = (*reading)(nil)
 )

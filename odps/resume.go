@@ -69,7 +69,7 @@ func (r *reading) ReaderTraits() haul.ReaderTraits {
 
 // WriterTraits claims atomic sinks because Publish empties every block that no receipt names.
 func (w *writing) WriterTraits() haul.WriterTraits {
-	return haul.WriterTraits{Atomic: true, Identity: w.identity}
+	return haul.WriterTraits{Atomic: true, Identity: w.identity, Resume: w.resumeIdentity}
 }
 
 func (w Writer) identity(c *client) string {

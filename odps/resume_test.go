@@ -142,3 +142,18 @@ func TestAResumedDownloadShowsTheRowsAsTheyWere(t *testing.T) {
 		wantRows(t, s, partitions{"": want})
 	}
 }
+
+func TestARunOfTheFirstReleaseFindsItsStatementsByPosition(t *testing.T) {
+	s, w := occupied(t, odps.Append)
+	s.Exec("create table log (id bigint)")
+	w.After = []string{"insert into log values (1)", "insert into log values (2)"}
+	job, _ := inThirds(w)
+	job.RunID = "first"
+	// A run that cannot be resumed still names its jobs as that release did.
+	_, err := haul.Run(t.Context(), haul.Job{RunID: job.RunID, Reader: job.Reader, Writer: odps.Writer{Service: w.Service, Table: w.Table, After: w.After[:1]}})
+	must(t, err)
+	finish(t, job, 0)
+	if got := s.Rows("log")[""]; len(got) != 2 {
+		t.Errorf("the log has %v", got)
+	}
+}

@@ -96,7 +96,7 @@ func (s *sink) Write(ctx context.Context, batch []haul.Record) error {
 		if err := s.spill(); err != nil {
 			return err
 		}
-		if s.spool.size >= s.config.BlockBytes || s.extents >= maxExtents {
+		if s.spool.Size() >= s.config.BlockBytes || s.extents >= maxExtents {
 			if err := s.send(); err != nil {
 				return err
 			}
@@ -171,9 +171,7 @@ func (s *sink) route(record haul.Record) (err error) {
 // spill moves the pending rows to the spool.
 func (s *sink) spill() (err error) {
 	if s.spool == nil {
-		if s.spool, err = newSpool(s.config.TempDir); err != nil {
-			return err
-		}
+		s.spool = newSpool(s.config.TempDir)
 	}
 	for _, b := range s.dirty {
 		s.extents -= len(b.extents)
@@ -219,7 +217,8 @@ func (s *sink) send() error {
 		for _, b := range full {
 			group.Go(func() error { return s.upload(ctx, spool, b) })
 		}
-		return errors.Join(group.Wait(), spool.remove())
+		defer spool.Close()
+		return group.Wait()
 	})
 	return nil
 }
@@ -253,10 +252,8 @@ func (s *sink) Commit(ctx context.Context) (haul.Receipt, error) {
 func (s *sink) Abort(context.Context) error {
 	s.stop()
 	_ = s.uploading.Wait() // whatever arrived is in no receipt
-	if s.spool == nil {
-		return nil
+	if s.spool != nil {
+		s.spool.Close()
 	}
-	spool := s.spool
-	s.spool = nil
-	return spool.remove()
+	return nil
 }

@@ -89,26 +89,24 @@ func (r *reading) openSession(ctx context.Context, partition string) (rowRange, 
 	ctx, cancel := context.WithTimeoutCause(ctx, maxSessionWait, fmt.Errorf("it was not ready after %v", maxSessionWait))
 	defer cancel()
 	req := r.client.tunnel(http.MethodPost, partition, url.Values{"downloads": {""}, "asyncmode": {"true"}})
-	for attempt := 1; ; attempt++ {
-		var session struct {
-			DownloadID, Status string
-			RecordCount        *int64
-			Schema             layout
-		}
-		if err := r.client.call(ctx, req, jsonReply(&session)); err != nil {
-			return rowRange{}, err
-		}
-		switch status := strings.ToLower(session.Status); {
-		case status == "normal" && session.RecordCount != nil && *session.RecordCount >= 0:
-			return rowRange{formatVersion, partition, session.DownloadID, 0, *session.RecordCount}, r.table.checkSession(session.Schema)
-		case status != "initiating":
-			return rowRange{}, fmt.Errorf("the session has no row count: its status is %q", status)
-		}
-		if err := pause(ctx, attempt); err != nil {
-			return rowRange{}, err
-		}
-		req = r.client.tunnel(http.MethodGet, partition, url.Values{"downloadid": {session.DownloadID}})
+	var session struct {
+		DownloadID, Status string
+		RecordCount        *int64
+		Schema             layout
 	}
+	err := polls.Until(ctx, func() (bool, error) {
+		session.RecordCount = nil
+		err := r.client.call(ctx, req, jsonReply(&session))
+		req = r.client.tunnel(http.MethodGet, partition, url.Values{"downloadid": {session.DownloadID}})
+		return !strings.EqualFold(session.Status, "initiating"), err
+	})
+	if err != nil {
+		return rowRange{}, err
+	}
+	if !strings.EqualFold(session.Status, "normal") || session.RecordCount == nil || *session.RecordCount < 0 {
+		return rowRange{}, fmt.Errorf("the session has no row count: its status is %q", strings.ToLower(session.Status))
+	}
+	return rowRange{formatVersion, partition, session.DownloadID, 0, *session.RecordCount}, r.table.checkSession(session.Schema)
 }
 
 func (r *reading) chosenPartitions(ctx context.Context) (_ []string, err error) {

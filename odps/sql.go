@@ -165,28 +165,26 @@ type task struct {
 }
 
 func (c *client) await(ctx context.Context, instance string) error {
-	for attempt := 1; ; attempt++ {
+	return polls.Until(ctx, func() (bool, error) {
 		var t task
 		if err := c.call(ctx, c.api(http.MethodGet, instance, url.Values{"taskstatus": {""}}), xmlReply(&t)); err != nil {
-			return err
+			return false, err
 		}
 		switch status := strings.ToLower(t.Status); status {
 		case "success":
-			return nil
+			return true, nil
 		case "suspended": // it may yet go on, so it must not pass for one that can be submitted again
-			return errors.New(status)
+			return false, errors.New(status)
 		case "failed", "cancelled":
 			if err := c.call(ctx, c.api(http.MethodGet, instance, url.Values{"result": {""}}), xmlReply(&t)); err != nil {
-				return fmt.Errorf("%s, and the reason could not be read: %w", status, err)
+				return false, fmt.Errorf("%s, and the reason could not be read: %w", status, err)
 			}
 			reason := t.Result.Text
 			if decoded, err := base64.StdEncoding.DecodeString(reason); err == nil && t.Result.Transform == "Base64" {
 				reason = string(decoded)
 			}
-			return fmt.Errorf("%w (%s): %s", errFailed, status, strings.TrimSpace(reason))
+			return false, fmt.Errorf("%w (%s): %s", errFailed, status, strings.TrimSpace(reason))
 		}
-		if err := pause(ctx, attempt); err != nil {
-			return err
-		}
-	}
+		return false, nil
+	})
 }

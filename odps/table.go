@@ -12,57 +12,87 @@ import (
 	"github.com/aliyun/aliyun-odps-go-sdk/odps/datatype"
 
 	"github.com/rowhaul/haul/connector/table"
+	"github.com/rowhaul/haul/record"
 )
 
 // definition is what the service says of a table.
 type definition struct {
 	name    string
 	id      string // the service's, if it tells
+	comment string
 	columns []column
 	levels  []column // the partition columns
 }
 
 type column struct {
-	name    string
-	notNull bool
+	name                  string
+	notNull               bool
+	comment, defaultValue string
 	*dataType
 }
 
 // layout is a table's columns as the API and the tunnel spell them.
 type layout struct {
 	Columns, PartitionKeys []struct {
-		Name, Type string
-		IsNullable *bool
+		Name, Type, Comment, DefaultValue string
+		IsNullable                        *bool
 	}
 	IsVirtualView bool
+	// Reserved is JSON, and is only in the extended description.
+	Reserved string
 }
 
 func (l layout) table(name string) *definition {
 	t := &definition{name: name}
 	for _, c := range slices.Concat(l.Columns, l.PartitionKeys) {
-		t.columns = append(t.columns, column{c.Name, c.IsNullable != nil && !*c.IsNullable, parseType(c.Type)})
+		t.columns = append(t.columns, column{c.Name, c.IsNullable != nil && !*c.IsNullable, c.Comment, c.DefaultValue, parseType(c.Type)})
 	}
 	t.columns, t.levels = slices.Clip(t.columns[:len(l.Columns)]), t.columns[len(l.Columns):]
 	return t
 }
 
-func (c *client) describe(ctx context.Context) (*definition, error) {
-	var reply struct {
-		Schema string
-		ID     string `xml:"TableId"`
+// description is the API's reply about a table.
+type description struct {
+	Schema, Comment string
+	ID              string `xml:"TableId"`
+}
+
+func (c *client) lookUp(ctx context.Context, query url.Values) (reply description, l layout, _ error) {
+	if err := c.call(ctx, c.api(http.MethodGet, c.path, query), xmlReply(&reply)); err != nil {
+		return reply, l, fmt.Errorf("look up table %s in project %s: %w", c.table, c.Project, err)
 	}
-	if err := c.call(ctx, c.api(http.MethodGet, c.path, url.Values{}), xmlReply(&reply)); err != nil {
-		return nil, fmt.Errorf("look up table %s in project %s: %w", c.table, c.Project, err)
-	}
-	var l layout
 	if err := json.Unmarshal([]byte(reply.Schema), &l); err != nil {
-		return nil, fmt.Errorf("the endpoint's description of table %s is not MaxCompute's: %w", c.table, err)
+		return reply, l, fmt.Errorf("the endpoint's description of table %s is not MaxCompute's: %w", c.table, err)
+	}
+	return reply, l, nil
+}
+
+// Describe implements [connector.Describer]. Only a Delta table has a key.
+func (r *reading) Describe(ctx context.Context) (record.Table, error) {
+	described := record.Table{Comment: r.table.comment}
+	_, l, err := r.client.lookUp(ctx, url.Values{"extended": {""}})
+	if err != nil || l.Reserved == "" {
+		return described, err
+	}
+	var reserved struct{ PrimaryKey []string }
+	err = json.Unmarshal([]byte(l.Reserved), &reserved)
+	if len(reserved.PrimaryKey) > 0 {
+		// It is unique only within a partition.
+		described.Indexes = []record.Index{{Columns: append(reserved.PrimaryKey, names(r.table.levels)...), Primary: true, Unique: true}}
+	}
+	return described, err
+}
+
+func (c *client) describe(ctx context.Context) (*definition, error) {
+	reply, l, err := c.lookUp(ctx, url.Values{})
+	if err != nil {
+		return nil, err
 	}
 	if l.IsVirtualView {
 		return nil, fmt.Errorf("%s is a view, and the tunnel moves only tables", c.table)
 	}
 	t := l.table(c.table)
-	t.id = reply.ID
+	t.id, t.comment = reply.ID, reply.Comment
 	return t, nil
 }
 

@@ -125,5 +125,6 @@ func (c column) describe() haul.Column {
 	case c.id == datatype.FLOAT:
 		described.Bits = 32
 	}
+	described.Comment, described.Native.Default = c.comment, c.defaultValue
 	return described
 }

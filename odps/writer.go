@@ -95,6 +95,8 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 		return nil, err
 	}
 	run := &writing{config: w, env: env, id: rand.Text(), client: c, table: t, targets: map[string]*target{}, identity: w.identity(c)}
+	w.Before, w.After = nil, nil
+	run.resumeIdentity = w.identity(c)
 	run.config.Round = w.Round && !w.Exact || env.Round
 	if err := run.bind(w.Columns, haul.Load{}); err != nil {
 		c.close()
@@ -106,12 +108,13 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 
 // writing is the writer of one run in one process.
 type writing struct {
-	config   Writer
-	env      haul.Env
-	id       string
-	client   *client
-	table    *definition
-	identity string
+	config Writer
+	env    haul.Env
+	id     string
+	client *client
+	table  *definition
+	// resumeIdentity is the identity without the statements, which may be edited between two tries.
+	identity, resumeIdentity string
 	// writers has the run's streams that write to the table.
 	writers *sync.Map
 

@@ -252,7 +252,7 @@ func TestWriterMistakesTouchNothing(t *testing.T) {
 		"both among the columns and fixed": func(w *odps.Writer) { w.Columns = []string{"id", "pt"} },
 		"give pt in the partition":         func(w *odps.Writer) { w.Columns, w.Partition = []string{"*"}, "" },
 		"which a partition's name cannot":  func(w *odps.Writer) { w.Partition = "pt=*" },
-		"blocks need a temporary file":     func(w *odps.Writer) { w.TempDir = filepath.Join(t.TempDir(), "missing") },
+		"rows in a temporary file":         func(w *odps.Writer) { w.TempDir = filepath.Join(t.TempDir(), "missing") },
 	} {
 		w := odps.Writer{Service: service(s.Project), Table: "t", Partition: "pt=1", Before: []string{"drop table t"}}
 		change(&w)

@@ -197,7 +197,7 @@ func (tr trial) conduct(t *testing.T, counts *tally) {
 		}
 		if struck {
 			t.Logf("at event %d of %d: %s. %s", nth, moments, end, p.runs[0].reported().Error)
-			counts.add(outcome{tr, end, p.repeated})
+			counts.add(outcome{tr, end})
 			return
 		}
 		moments = nth * 2 / 3 // it came too late

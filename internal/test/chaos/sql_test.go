@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
@@ -27,6 +28,8 @@ type database struct {
 	plugin, jdbcURL string
 	// listTables and empty are statements.
 	listTables, empty string
+	// after takes the place of postSql, once a user has edited that.
+	after string
 	// awaited is a query that gives more than 0 once the row with this id is written and its
 	// writer waits for the transaction that asks.
 	awaited func(id int64) string
@@ -103,6 +106,27 @@ func openClickHouse(s site) place {
 	d.exec("CREATE TABLE items (id Int64, note String) ENGINE = MergeTree PARTITION BY id % 2 = 0 ORDER BY id",
 		"CREATE TABLE audit (step String) ENGINE = MergeTree ORDER BY step")
 	return d
+}
+
+const postSQL = "INSERT INTO audit SELECT 'postSql'"
+
+var statementInDoubt = regexp.MustCompile(`statement \d+ (before|after) the load failed or was cut off`)
+
+// resolveStatement does what haul asks for, if anything, after a statement was cut off where it has no transaction.
+func (p *play) resolveStatement(d *database) (asked bool) {
+	match := statementInDoubt.FindStringSubmatch(p.run.reported().Error)
+	switch {
+	case match == nil || d.plugin != "clickhouse":
+		return false
+	case match[1] == "before":
+		<-start(p.t, p.dir, patience, true, "abandon", "--state", p.stateDir, "job.json").ended
+		d.exec("TRUNCATE TABLE audit")
+	case slices.Contains(d.texts("SELECT step FROM audit"), "postSql"):
+		d.after = " "
+	default:
+		d.after = postSQL + " /* it had not */"
+	}
+	return true
 }
 
 var moveInDoubt = regexp.MustCompile(`if they are, run (ALTER TABLE (\S+) DROP PARTITION ID (\S+)), and if not, (.+); then resume`)
@@ -196,5 +220,5 @@ func (d *database) writer(keep bool) string {
 		before = fmt.Sprintf("%q, %s", d.empty, before)
 	}
 	return plugin(d.plugin+"writer", `"username": %q, "password": %q, "column": ["id", "note"], "connection": [{"jdbcUrl": %q, "table": ["items"]}],
-		"preSql": [%s], "postSql": ["INSERT INTO audit SELECT 'postSql'"]`, user, password, d.jdbcURL, before)
+		"preSql": [%s], "postSql": [%q]`, user, password, d.jdbcURL, before, cmp.Or(d.after, postSQL))
 }

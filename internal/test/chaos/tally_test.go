@@ -13,8 +13,7 @@ import (
 
 type outcome struct {
 	trial
-	ending   ending
-	repeated bool
+	ending ending
 }
 
 // tally holds the trials that kept every promise.
@@ -51,9 +50,9 @@ func (c *tally) print(w io.Writer) {
 		[]string{string(equalAtOnce), string(equalOnRerun), string(errorThenEqual), string(errorThenStep), string(errorStateless)},
 		func(o outcome) string { return string(o.ending) },
 	}
-	_, _ = fmt.Fprintf(w, "\n%s\n%s\n%s\nSeed %d: %d faults struck, %d of them without --state. A statement was repeated, with a warning, after %d. Never struck: %q\n",
+	_, _ = fmt.Fprintf(w, "\n%s\n%s\n%s\nSeed %d: %d faults struck, %d of them without --state. Never struck: %q\n",
 		c.table("Store", byStore, byFault), c.table("Store", byStore, byEnding), c.table("Fault", byFault, byEnding), *seed, len(c.struck),
-		c.count(func(o outcome) bool { return o.stateless }), c.count(func(o outcome) bool { return o.repeated }), c.missed)
+		c.count(func(o outcome) bool { return o.stateless }), c.missed)
 }
 
 type axis struct {

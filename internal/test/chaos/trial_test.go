@@ -82,8 +82,6 @@ type play struct {
 	// events are those that came before the fault.
 	events []event
 	fired  bool
-	// repeated means that haul ran a statement twice, and warned of it.
-	repeated bool
 }
 
 func (tr trial) setUp(t *testing.T, random *rand.Rand) *play {
@@ -232,7 +230,7 @@ func (p *play) judge() (_ ending, err error) {
 	}
 	for p.launch(true); !p.run.succeeded(); p.launch(true) {
 		db, ok := p.places[target].(*database)
-		if !ok || !p.fault.needsServer || len(p.runs) > tries || !db.settleMove(p.run.reported().Error) {
+		if !ok || len(p.runs) > tries || !p.resolveStatement(db) && (!p.fault.needsServer || !db.settleMove(p.run.reported().Error)) {
 			return "", errors.New("the same command failed after the fault was over")
 		}
 		end = errorThenStep
@@ -290,11 +288,6 @@ func (p *play) checkFinished() error {
 	}
 	if db, ok := place.(*database); ok {
 		steps := db.texts("SELECT step FROM audit ORDER BY step")
-		// Where statements and their markers share no transaction, the one that was cut off runs again.
-		warned := slices.ContainsFunc(p.runs, func(run *process) bool { return run.said("repeating a statement") })
-		if p.repeated = warned && len(steps) > 2 && len(steps) < 2+len(p.runs); p.repeated {
-			steps = slices.Compact(steps)
-		}
 		if !slices.Equal(steps, []string{"postSql", "preSql"}) {
 			fail("the statements that ran are %s", cmp.Or(strings.Join(steps, ", "), "none"))
 		}
