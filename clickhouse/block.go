@@ -26,7 +26,7 @@ type block struct {
 
 // stream calls use for each block of a query's result, and returns an error from it as it is.
 func (c *client) stream(ctx context.Context, query string, settings ch.Settings, use func(*block) error) error {
-	return c.attend(ctx, func(ctx context.Context, w *watch.Watch) (bool, error) {
+	return c.supervise(ctx, func(ctx context.Context, w *watch.Watch) (bool, error) {
 		var unwanted error
 		err := c.blocks(ctx, query, settings, func(b *block) error {
 			w.Pause()

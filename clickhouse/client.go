@@ -174,18 +174,18 @@ func (c *client) lookup(ctx context.Context, query string) (rows [][]string, err
 }
 
 func (c *client) run(ctx context.Context, statement string) error {
-	return c.runWith(ctx, statement, plainly())
+	return c.runWith(ctx, statement, statementSettings())
 }
 
-// plainly are the settings under which a statement has taken effect when it ends.
-func plainly() ch.Settings {
+// statementSettings are the settings under which a statement has taken effect when it ends.
+func statementSettings() ch.Settings {
 	settings := synchronous()
 	settings["replace_running_query"] = 0
 	return settings
 }
 
 func (c *client) runWith(ctx context.Context, statement string, settings ch.Settings) error {
-	return c.attend(ctx, func(ctx context.Context, _ *watch.Watch) (bool, error) { return true, c.send(ctx, statement, settings) })
+	return c.supervise(ctx, func(ctx context.Context, _ *watch.Watch) (bool, error) { return true, c.send(ctx, statement, settings) })
 }
 
 // send sends a statement as a query, because over HTTP the driver's Exec misses an error that comes
@@ -201,7 +201,7 @@ func (c *client) send(ctx context.Context, statement string, settings ch.Setting
 	return explain(ctx, err)
 }
 
-// explain marks a passing fault as such, and gives the cause of a cancellation.
+// explain marks a transient error as such, and gives the cause of a cancellation.
 func explain(ctx context.Context, err error) error {
 	if err == nil {
 		return nil

@@ -86,7 +86,8 @@ func (s *source) splitRange(ctx context.Context, req haul.SplitRequest, at int) 
 			return nil, 0, err
 		} else if rowwise {
 			narrowed := *s
-			if narrowed.config.Where = condition; s.config.Where != "" {
+			narrowed.config.Where = condition
+			if s.config.Where != "" {
 				narrowed.config.Where = "(" + s.config.Where + "\n) AND " + condition
 			}
 			pieces, rows, err := narrowed.split(ctx, req)

@@ -43,7 +43,8 @@ func (t *target) effectWith(ctx context.Context, after []string) (e effect, err 
 			return place.Name, err
 		},
 	}.Effect()
-	if e.condition = e.Scope; err == nil && e.Partitions != nil {
+	e.condition = e.Scope
+	if err == nil && e.Partitions != nil {
 		e.condition, err = t.inPartitions(ctx, t.table, e.Partitions)
 		e.Countable = e.condition != ""
 	}
@@ -138,7 +139,8 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e
 			condition, err = t.inPartitions(ctx, e.tables[to.Table], to.Partitions)
 			to.Condition = condition != ""
 		}
-		if onward.Name = to.Table; named && to.Condition {
+		onward.Name = to.Table
+		if named && to.Condition {
 			t.addCounts(&onward, e.tables[to.Table], condition)
 			if to.Copied {
 				onward.Incoming = w.incoming(t, condition, load.Resumable)
@@ -148,7 +150,8 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e
 	})
 	if load.Resumable && e.Replaces { // it is emptied at once and filled at the end, so the publish counts
 		if d.Onward == nil {
-			if d.Onward = []haul.Target{d}; counted {
+			d.Onward = []haul.Target{d}
+			if counted {
 				d.Onward[0].Incoming = w.incoming(t, e.condition, true)
 			}
 		}

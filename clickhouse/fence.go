@@ -24,7 +24,7 @@ type (
 	writersOf struct{ table string }
 )
 
-func (t *target) introduce() {
+func (t *target) registerWriter() {
 	t.env.Shared(ownPrefix{t.prefix}, true)
 	t.writers = t.env.Shared(writersOf{t.table.name}, new(sync.Map)).(*sync.Map)
 	t.writers.Store(t.prefix, nil)
@@ -46,7 +46,8 @@ func (t *target) fence(ctx context.Context, e effect) error {
 		t.table.databaseLiteral(), formatVersion))
 	for i := 0; err == nil && i < len(ledgers); i++ {
 		other := *t
-		if other.prefix = strings.TrimSuffix(ledgers[i][0], "ledger"); other.prefix == t.prefix || t.env.Shared(ownPrefix{other.prefix}, false) == true {
+		other.prefix = strings.TrimSuffix(ledgers[i][0], "ledger")
+		if other.prefix == t.prefix || t.env.Shared(ownPrefix{other.prefix}, false) == true {
 			continue
 		}
 		var l *ledger
@@ -67,7 +68,8 @@ func (l *ledger) overtakenBy(e effect) bool {
 }
 
 func (l *ledger) noteTarget(ctx context.Context, e effect) error {
-	if _, l.repeated = l.steps[stepTarget]; e.Replaces {
+	_, l.repeated = l.steps[stepTarget]
+	if e.Replaces {
 		if err := l.record(ctx, stepReplaces, e.Part); err != nil {
 			return err
 		}

@@ -57,7 +57,8 @@ func (s *source) oldestInserts(ctx context.Context) (open, writing time.Duration
 	for _, row := range rows {
 		milliseconds, _ := strconv.ParseInt(row[0], 10, 64) // it was an Int64
 		age := time.Duration(milliseconds) * time.Millisecond
-		if open = max(open, age); row[1] == "1" {
+		open = max(open, age)
+		if row[1] == "1" {
 			writing = max(writing, age)
 		}
 	}

@@ -126,7 +126,8 @@ func (b *checkedBody) Read(p []byte) (int, error) {
 	if b.left == 0 && b.end == nil {
 		_, b.end = b.ahead.Peek(errorTail + 1)
 		data, _ := b.ahead.Peek(b.ahead.Buffered())
-		if b.left = len(data); b.end == nil {
+		b.left = len(data)
+		if b.end == nil {
 			b.left -= errorTail
 		} else if rows, exception := cutException(data); exception != nil {
 			b.left, b.end = len(rows), exception

@@ -34,7 +34,7 @@ func (w *targets) publishStages(ctx context.Context, receipts []haul.Receipt) er
 	return w.eachTarget(func(t *target) error { return ledgers[t.shard].moveAll(ctx, t.own(stages)) })
 }
 
-// choose settles which stages are published, once it has seen that they can be.
+// choose records which stages are published, once it has seen that they can be.
 func (l *ledger) choose(ctx context.Context, stages []stage) error {
 	hash := sha256.New()
 	for _, s := range stages {

@@ -127,7 +127,8 @@ func (s *source) inspect(ctx context.Context) (err error) {
 	if err := s.checkProfile(); err != nil {
 		return err
 	}
-	if s.from = s.config.Table; s.from != "" {
+	s.from = s.config.Table
+	if s.from != "" {
 		if name, ok := parseTableName(s.from); ok {
 			s.from = name.String()
 		}

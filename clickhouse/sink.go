@@ -152,7 +152,7 @@ func (s *sink) send(ctx context.Context) error {
 	if s.stage != nil && !s.stage.Shrinks {
 		settings["optimize_on_insert"] = 0 // or the block's own rows would be merged
 	}
-	return s.target.attend(ctx, func(ctx context.Context, _ *watch.Watch) (bool, error) { return true, s.insert(ctx, settings) })
+	return s.target.supervise(ctx, func(ctx context.Context, _ *watch.Watch) (bool, error) { return true, s.insert(ctx, settings) })
 }
 
 func (s *sink) insert(ctx context.Context, settings ch.Settings) error {

@@ -168,7 +168,8 @@ func (s *source) splitKeys(ctx context.Context) (keys []key, hashed []string, er
 			return nil, nil, err
 		}
 		// Where merges replace or sum the rows of one key, those rows must stay in one split.
-		if hashable = table.sortingKey; table.keepsRows() {
+		hashable = table.sortingKey
+		if table.keepsRows() {
 			hashable = s.storedColumns()
 		}
 		candidates = [][]string{table.sortingKey}
@@ -222,7 +223,8 @@ func (s *source) typesOf(ctx context.Context, expressions []string) (map[string]
 		}
 	}
 	slices.Sort(expressions)
-	if expressions = slices.Compact(expressions); len(expressions) == 0 {
+	expressions = slices.Compact(expressions)
+	if len(expressions) == 0 {
 		return nil, nil
 	}
 	columns, err := s.describe(ctx, "(SELECT "+strings.Join(expressions, ", ")+" FROM "+s.from+"\n)")
@@ -254,7 +256,8 @@ func orderedPrefix(expressions []string, types map[string]*native.Type) (k key) 
 		if !slices.Contains(k.expressions, expression) {
 			k.expressions = append(k.expressions, expression)
 		}
-		if k.nullable = t.Nullable; k.nullable {
+		k.nullable = t.Nullable
+		if k.nullable {
 			break
 		}
 	}

@@ -247,7 +247,7 @@ func (t *target) execute(ctx context.Context, statement string) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	settings := plainly()
+	settings := statementSettings()
 	// A table remembers its blocks after their rows are deleted, and would drop those of a second run.
 	settings["insert_deduplicate"], settings["deduplicate_insert"], settings["deduplicate_insert_select"] = 0, "disable", "disable"
 	waits, canWait := t.profile["mutations_sync"]

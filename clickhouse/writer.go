@@ -86,7 +86,7 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 		t := &target{client: c, config: w, table: table, logger: env.Logger, env: env, shard: len(started.shards)}
 		t.config.Table, t.prefix = shard.Table, stagingPrefix(env.RunID, t.shard)
 		t.rules = native.Rules{Zone: env.Zone, CutFractions: w.CutFractions && !w.Exact || env.Round, EmptyAsNull: w.EmptyAsNull}
-		t.introduce()
+		t.registerWriter()
 		started.shards = append(started.shards, t)
 		return t.findCalendars(ctx)
 	})

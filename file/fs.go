@@ -25,7 +25,7 @@ type Namer interface {
 // It should also be a [Resolver], and may be a [Locker] or a [Stamper].
 //
 // Errors match [fs.ErrNotExist], [fs.ErrExist] and [fs.ErrPermission] where those apply, and
-// passing faults carry [haul.Retryable]. No call waits for ever, or outlasts its context.
+// transient errors carry [haul.Retryable]. No call waits for ever, or outlasts its context.
 type Conn interface {
 	Stat(ctx context.Context, path string) (fs.FileInfo, error)
 	// List returns a folder's entries, in any order. Each has the ModTime that Stat gives, or none.

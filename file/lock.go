@@ -102,7 +102,8 @@ func (l *folderLock) Release(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	held := l.held
-	if l.held, l.id = nil, ""; held == nil {
+	l.held, l.id = nil, ""
+	if held == nil {
 		return nil
 	}
 	return held.Release(ctx)

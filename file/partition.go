@@ -149,7 +149,8 @@ func (k *partitionKey) value(v haul.Value, c *hivetype.Converter) (_ haul.Value,
 func (k *partitionKey) appendFolder(dst, text []byte) ([]byte, error) {
 	const hex = "0123456789ABCDEF"
 	start := len(dst)
-	if dst = append(append(dst, k.name...), '='); len(text) == 0 {
+	dst = append(append(dst, k.name...), '=')
+	if len(text) == 0 {
 		dst = append(dst, defaultPartition...)
 	}
 	for _, b := range text {

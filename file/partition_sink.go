@@ -68,7 +68,8 @@ func (p *partitioner) Write(ctx context.Context, batch []haul.Record) error {
 			p.cells = append(p.cells, record[at])
 		}
 		p.rows++
-		if to.lastRow = p.rows; to.isOpen {
+		to.lastRow = p.rows
+		if to.isOpen {
 			to.pending = append(to.pending, p.cells[start:])
 		} else {
 			p.aside.add(&to.pile, p.cells[start:])
@@ -104,7 +105,8 @@ func (p *partitioner) locate(record haul.Record) error {
 	for i := range p.layout.keys {
 		key := &p.layout.keys[i]
 		v, err := key.value(record[key.from], &p.converter)
-		if p.text = v.Append(p.text[:0]); err == nil {
+		p.text = v.Append(p.text[:0])
+		if err == nil {
 			p.folder, err = key.appendFolder(p.folder, p.text)
 		}
 		if err != nil {

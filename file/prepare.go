@@ -25,7 +25,7 @@ func (w *writing) Prepare(ctx context.Context, load haul.Load) (_ json.RawMessag
 		t.Created++
 	}
 	if load.Resumable {
-		if t, err = w.claim(ctx, t); err != nil {
+		if t, err = w.recordCreated(ctx, t); err != nil {
 			return nil, err
 		}
 	}

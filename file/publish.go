@@ -124,7 +124,7 @@ func (w *writing) beginInTurn(ctx context.Context, t token, load haul.Load, m ma
 		defer cancel()
 		_ = turn.end(ctx) // or the next run ends it
 	}()
-	if err := create(ctx, w.conn, turn.mark(), nil); err != nil && w.lacks(ctx, t.stage()) {
+	if err := create(ctx, w.conn, turn.marker(), nil); err != nil && w.lacks(ctx, t.stage()) {
 		return manifest{}, w.confirmPublished(ctx, t, load, m)
 	} else if err != nil {
 		return m, err

@@ -146,7 +146,8 @@ func (w *writing) compare(ctx context.Context, schema haul.Schema, first, second
 	var h hasher
 	sample := map[uint64]int{}
 	h.seen = func(row uint64) {
-		if sum += row; o.sampled < sampleRows {
+		sum += row
+		if o.sampled < sampleRows {
 			sample[row]++
 			o.sampled++
 		}

@@ -15,32 +15,33 @@ import (
 const (
 	// resumableSuffix ends the name of a staging folder that stays until its run is forgotten.
 	resumableSuffix = ".resumable"
-	// claimPrefix begins the name of an empty folder which says that a run made those below it, down to Dir.
-	claimPrefix = ".haul-made-"
+	// createdPrefix begins the name of an empty folder which says that a run made those below it, down to Dir.
+	createdPrefix = ".haul-made-"
 )
 
 func isResumable(stage string) bool { return strings.HasSuffix(stage, resumableSuffix) }
 
-func (w *writing) claimPath(t token, levelsUp int) string {
-	return w.in(strings.Repeat("../", levelsUp), claimPrefix+t.Run)
+func (w *writing) createdPath(t token, levelsUp int) string {
+	return w.in(strings.Repeat("../", levelsUp), createdPrefix+t.Run)
 }
 
-// claim records which folders a resumable run is about to make, since its token may never be stored.
-func (w *writing) claim(ctx context.Context, t token) (token, error) {
+// recordCreated records which folders a resumable run is about to make, since its token may never be stored.
+func (w *writing) recordCreated(ctx context.Context, t token) (token, error) {
 	if err := w.checkNotBegun(ctx, t); err != nil {
 		return t, err
 	}
-	claimed, err := w.claimed(ctx, t)
-	if t.Created = max(t.Created, claimed); err != nil || t.Created == claimed {
+	recorded, err := w.readCreated(ctx, t)
+	t.Created = max(t.Created, recorded)
+	if err != nil || t.Created == recorded {
 		return t, err
 	}
-	return t, w.conn.MkdirAll(ctx, w.claimPath(t, t.Created))
+	return t, w.conn.MkdirAll(ctx, w.createdPath(t, t.Created))
 }
 
-// claimed returns the token's Created, as an earlier Prepare recorded it.
-func (w *writing) claimed(ctx context.Context, t token) (int, error) {
+// readCreated returns the token's Created, as an earlier Prepare recorded it.
+func (w *writing) readCreated(ctx context.Context, t token) (int, error) {
 	for dir, up := w.config.Dir, 1; dir != path.Dir(dir); dir, up = path.Dir(dir), up+1 {
-		switch _, err := w.conn.Stat(ctx, w.claimPath(t, up)); {
+		switch _, err := w.conn.Stat(ctx, w.createdPath(t, up)); {
 		case err == nil:
 			return up, nil
 		case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission):
@@ -103,7 +104,7 @@ func (w *writing) FindCommit(ctx context.Context, task haul.Task, saved *haul.Co
 func (w *writing) Forget(ctx context.Context, load haul.Load) (err error) {
 	t := w.newToken(load)
 	if len(load.Token) == 0 {
-		if t.Created, err = w.claimed(ctx, t); err == nil {
+		if t.Created, err = w.readCreated(ctx, t); err == nil {
 			err = w.undo(ctx, t)
 		}
 	} else if t, err = decodeToken(load); err == nil {
@@ -112,5 +113,5 @@ func (w *writing) Forget(ctx context.Context, load haul.Load) (err error) {
 	if err != nil || t.Created == 0 {
 		return err
 	}
-	return w.remove(ctx, w.claimPath(t, t.Created))
+	return w.remove(ctx, w.createdPath(t, t.Created))
 }

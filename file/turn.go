@@ -22,9 +22,9 @@ import (
 //  1. A run marks its turn with an empty file in its staging folder.
 //  2. It looks into the staging folders of the others. If one has a turn too, it withdraws and waits.
 //     It carries out any manifest that it finds.
-//  3. It surveys the files and drafts its manifest, checks that its mark is still there, and renames the draft.
+//  3. It surveys the files and drafts its manifest, checks that its marker is still there, and renames the draft.
 //
-// A turn that lasts too long is ended by removing first its mark and then its draft, so that a run
+// A turn that lasts too long is ended by removing first its marker and then its draft, so that a run
 // which stood still cannot store what it decided before.
 const (
 	turnPrefix = "turn-"
@@ -57,11 +57,11 @@ func (w *writing) newTurn(t token) turn {
 	return turn{stage{w, t.stage()}, name + nonce()}
 }
 
-func (t turn) mark() string  { return t.stage.path(t.name) }
-func (t turn) draft() string { return t.mark() + draftSuffix }
+func (t turn) marker() string { return t.stage.path(t.name) }
+func (t turn) draft() string  { return t.marker() + draftSuffix }
 
 func (t turn) end(ctx context.Context) error {
-	if err := t.stage.w.remove(ctx, t.mark()); err != nil {
+	if err := t.stage.w.remove(ctx, t.marker()); err != nil {
 		return err
 	}
 	return t.stage.w.remove(ctx, t.draft())
@@ -74,26 +74,26 @@ func (t turn) take(ctx context.Context, partitions []string, patience time.Durat
 	if err != nil {
 		return nil, err
 	}
-	var rivals []turn
+	var others []turn
 	for _, s := range stages {
 		turns, err := s.turns(ctx)
 		if err != nil {
 			return nil, err
 		}
-		rivals = append(rivals, slices.DeleteFunc(turns, func(other turn) bool { return other.name == t.name || other.appends() && t.appends() })...)
+		others = append(others, slices.DeleteFunc(turns, func(other turn) bool { return other.name == t.name || other.appends() && t.appends() })...)
 	}
-	if len(rivals) == 0 {
+	if len(others) == 0 {
 		return stages, nil
 	}
 	if err := t.end(ctx); err != nil {
 		return nil, err
 	}
-	for _, rival := range rivals {
+	for _, other := range others {
 		wait := patience
-		if id := t.stage.w.lock.heldID(); id != "" && rival.stage.w == t.stage.w && strings.HasPrefix(rival.name, turnPrefix+id) {
+		if id := t.stage.w.lock.heldID(); id != "" && other.stage.w == t.stage.w && strings.HasPrefix(other.name, turnPrefix+id) {
 			wait = 0 // its run has lost the lock
 		}
-		if err := rival.await(ctx, wait); err != nil {
+		if err := other.await(ctx, wait); err != nil {
 			return nil, err
 		}
 	}
@@ -125,7 +125,7 @@ func (t turn) commit(ctx context.Context, m manifest) error {
 	if err := w.lock.Check(ctx); err != nil {
 		return err
 	}
-	if _, err = w.conn.Stat(ctx, t.mark()); errors.Is(err, fs.ErrNotExist) {
+	if _, err = w.conn.Stat(ctx, t.marker()); errors.Is(err, fs.ErrNotExist) {
 		return errTurnLost
 	} else if err != nil {
 		return err

@@ -107,7 +107,8 @@ func decimal(column haul.Column, sign, digits string) haul.Value {
 }
 
 func date(column haul.Column, t time.Time) haul.Value {
-	switch t = t.Truncate(tick(column)); column.Kind {
+	t = t.Truncate(tick(column))
+	switch column.Kind {
 	case haul.KindDate:
 		return haul.Date(t)
 	case haul.KindDateTime:

@@ -157,7 +157,7 @@ func (c *connection) durable(ctx context.Context) (*options.CollectionOptionsBui
 	if !c.defaultConcern {
 		return opts, nil
 	}
-	hello, err := c.greet(ctx, readpref.Primary())
+	hello, err := c.hello(ctx, readpref.Primary())
 	if err != nil {
 		return opts, err
 	}
@@ -183,20 +183,20 @@ func explainLogin(err error, opts *options.ClientOptions) error {
 
 func (c *connection) name() string { return c.collection.Database().Name() + "." + c.collection.Name() }
 
-// fail names what was tried, and marks a passing fault.
+// fail names what was tried, and marks a transient error.
 func (c *connection) fail(verb string, err error) error {
 	return classify(fmt.Errorf("%s %s: %w", verb, c.name(), err))
 }
 
 func (c *connection) Close(ctx context.Context) error {
 	if c.owned {
-		farewell(ctx, c.collection.Database().Client().Disconnect)
+		cleanUp(ctx, c.collection.Database().Client().Disconnect)
 	}
 	return nil
 }
 
-// farewell frees something on the server, even after a cancellation. A failure loses no data.
-func farewell(ctx context.Context, free func(context.Context) error) {
+// cleanUp frees something on the server, even after a cancellation. A failure loses no data.
+func cleanUp(ctx context.Context, free func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
 	defer cancel()
 	_ = free(ctx)

@@ -59,7 +59,7 @@ func (s *source) Max(ctx context.Context, name string) (haul.Value, error) {
 
 // Horizon never claims to know all: clients set the values, and take their time to send them.
 func (s *source) Horizon(ctx context.Context, name string) (h haul.Horizon, _ error) {
-	g, err := s.greet(ctx, s.member)
+	g, err := s.hello(ctx, s.member)
 	if err != nil {
 		return h, err
 	}

@@ -104,7 +104,8 @@ func elements(document []byte) iter.Seq2[[]byte, bsoncore.Value] {
 		for rest := document[min(4, len(document)):]; len(rest) > 1; {
 			var name []byte
 			var value bsoncore.Value
-			if name, value, rest = cutElement(rest); !yield(name, value) {
+			name, value, rest = cutElement(rest)
+			if !yield(name, value) {
 				return
 			}
 		}
@@ -134,7 +135,8 @@ func follow(dst []byte, v bsoncore.Value, steps []string) ([]byte, bsoncore.Type
 			at := len(dst)
 			var typ bsoncore.Type
 			// Nothing reads the names of these items, so they are left empty.
-			if dst, typ = follow(append(dst, 0, 0), item, steps); typ == 0 {
+			dst, typ = follow(append(dst, 0, 0), item, steps)
+			if typ == 0 {
 				dst = dst[:at]
 			} else {
 				dst[at] = byte(typ)

@@ -39,7 +39,7 @@ type Reader struct {
 	// Lenient joins an array even if an item contains the separator, and counts such items.
 	// Otherwise the row is bad, since it could not be taken apart again.
 	Lenient bool
-	// Exact overrides Lenient. Unlike turning that off, it lets an unfinished run resume, and keeps an increment's mark.
+	// Exact overrides Lenient. Unlike turning that off, it lets an unfinished run resume, and keeps an increment's watermark.
 	Exact bool
 }
 
@@ -141,7 +141,7 @@ func (s *source) Schema(ctx context.Context) (haul.Schema, error) {
 	if err != nil {
 		return nil, s.fail("query", err)
 	}
-	farewell(ctx, cursor.Close)
+	cleanUp(ctx, cursor.Close)
 
 	schema := make(haul.Schema, len(s.columns))
 	for i, c := range s.columns {
@@ -171,7 +171,7 @@ func (s *source) each(ctx context.Context, split haul.Split, use func(document [
 	if err != nil {
 		return err
 	}
-	if err := s.recognise(ctx, bounds.Collection); err != nil {
+	if err := s.checkSameCollection(ctx, bounds.Collection); err != nil {
 		return err
 	}
 	return s.narrowed(bounds.Since).readRange(ctx, bounds, use)

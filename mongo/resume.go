@@ -93,8 +93,8 @@ func (t *target) Forget(ctx context.Context, _ haul.Load) error {
 	return nil
 }
 
-// sweep deletes what attempts that did not commit have left, even in writes that arrived late.
-func (t *target) sweep(ctx context.Context, load haul.Load) error {
+// deleteUncommitted deletes what attempts that did not commit have left, even in writes that arrived late.
+func (t *target) deleteUncommitted(ctx context.Context, load haul.Load) error {
 	if !load.Resumable {
 		return nil
 	}
@@ -127,36 +127,37 @@ func (t *target) erase(ctx context.Context, stale []series) error {
 	return nil
 }
 
-// claim takes the split's marker over, and deletes the documents whose _id earlier attempts made.
-func (s *sink) claim(ctx context.Context) error {
+// acquireMarker takes the split's marker over, and deletes the documents whose _id earlier attempts made.
+func (s *sink) acquireMarker(ctx context.Context) error {
 	owner := bson.NewObjectID()
 	s.owned = append(byID(s.task.Split.Index), bson.E{Key: "owner", Value: owner})
 	var before marker
 	err := s.markers.FindOneAndUpdate(ctx, append(byID(s.task.Split.Index), bson.E{Key: "summary", Value: nil}),
 		bson.D{{Key: "$set", Value: bson.D{{Key: "version", Value: formatVersion}, {Key: "owner", Value: owner}}}},
 		options.FindOneAndUpdate().SetUpsert(true)).Decode(&before)
-	switch s.redo = err == nil; {
+	s.redo = err == nil
+	switch {
 	case hasCode(err, codeDuplicateKey):
 		return errSuperseded
 	case err != nil && !errors.Is(err, driver.ErrNoDocuments):
 		return s.fail("mark a split of", err)
 	}
 	if err := s.checkOpen(ctx); errors.Is(err, haul.ErrSuperseded) {
-		return errors.Join(err, s.Forget(ctx, s.task.Load)) // the claim has made the collection anew
+		return errors.Join(err, s.Forget(ctx, s.task.Load)) // the upsert has made the collection anew
 	} else if err != nil {
 		return err
 	}
 	return s.erase(ctx, before.Series)
 }
 
-// mark updates the marker, if this attempt still owns it.
-func (s *sink) mark(ctx context.Context, operator string, fields bson.D) error {
+// updateMarker updates the marker, if this attempt still owns it.
+func (s *sink) updateMarker(ctx context.Context, operator string, fields bson.D) error {
 	result, err := s.markers.UpdateOne(ctx, s.owned, bson.D{{Key: operator, Value: fields}})
 	switch {
 	case err != nil:
 		return s.fail("mark a split of", err)
 	case result.MatchedCount == 0:
-		return s.withdraw(ctx)
+		return s.undo(ctx)
 	}
 	return nil
 }
@@ -168,15 +169,15 @@ func (s *sink) confirm(ctx context.Context) error {
 	}
 	switch err := s.markers.FindOne(ctx, s.owned, options.FindOne().SetProjection(idIndex)).Err(); {
 	case errors.Is(err, driver.ErrNoDocuments):
-		return s.withdraw(ctx)
+		return s.undo(ctx)
 	case err != nil:
 		return s.fail("read the markers of", err)
 	}
 	return nil
 }
 
-// withdraw deletes this attempt's documents, since nobody else may come after it.
-func (s *sink) withdraw(ctx context.Context) error {
+// undo deletes this attempt's documents, since nobody else may come after it.
+func (s *sink) undo(ctx context.Context) error {
 	return errors.Join(errSuperseded, s.erase(ctx, s.ids.series))
 }
 
@@ -187,7 +188,7 @@ func (s *sink) Commit(ctx context.Context) (haul.Receipt, error) {
 			return nil, err
 		}
 		s.committing = true
-		err = s.mark(ctx, "$set", bson.D{{Key: "summary", Value: string(summary)}, {Key: "kept", Value: s.ids.series}})
+		err = s.updateMarker(ctx, "$set", bson.D{{Key: "summary", Value: string(summary)}, {Key: "kept", Value: s.ids.series}})
 		if errors.Is(err, errSuperseded) {
 			return nil, err
 		} else if err != nil {
@@ -197,8 +198,8 @@ func (s *sink) Commit(ctx context.Context) (haul.Receipt, error) {
 	return json.Marshal(receipt{formatVersion, s.ids.series})
 }
 
-// forgive returns the refusals without the duplicates that an earlier attempt stored just as they are.
-func (s *sink) forgive(ctx context.Context, models []driver.WriteModel, refusals []driver.BulkWriteError) ([]driver.BulkWriteError, error) {
+// dropOwnDuplicates returns the refusals without the duplicates that an earlier attempt stored just as they are.
+func (s *sink) dropOwnDuplicates(ctx context.Context, models []driver.WriteModel, refusals []driver.BulkWriteError) ([]driver.BulkWriteError, error) {
 	document := func(r driver.BulkWriteError) bson.Raw {
 		return models[r.Index].(*driver.InsertOneModel).Document.(bson.Raw)
 	}
@@ -214,7 +215,7 @@ func (s *sink) forgive(ctx context.Context, models []driver.WriteModel, refusals
 	stored := map[string][]byte{}
 	cursor, err := s.collection.Find(ctx, byID(bson.D{{Key: "$in", Value: ids}}))
 	if err == nil {
-		defer farewell(ctx, cursor.Close)
+		defer cleanUp(ctx, cursor.Close)
 		for cursor.Next(ctx) {
 			stored[string(cursor.Current.Lookup("_id").Value)] = slices.Clone(cursor.Current)
 		}

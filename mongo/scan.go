@@ -71,13 +71,14 @@ func (s *source) fetch(ctx context.Context, find search, pages chan<- []byte) (e
 	if err != nil {
 		return err
 	}
-	defer farewell(ctx, cursor.Close)
+	defer cleanUp(ctx, cursor.Close)
 
 	idle := time.NewTicker(s.keepAlive)
 	defer idle.Stop()
 	var page, spare []byte
 	for rows := 1; cursor.Next(ctx); rows++ {
-		if page = append(page, cursor.Current...); cursor.RemainingBatchLength() > 0 {
+		page = append(page, cursor.Current...)
+		if cursor.RemainingBatchLength() > 0 {
 			continue
 		}
 		cursor.SetBatchSize(int32(max(1, int64(rows)*pageBytes/int64(len(page)))))

@@ -37,7 +37,7 @@ type greeting struct {
 	} `bson:"$clusterTime"`
 }
 
-func (c *connection) greet(ctx context.Context, member *readpref.ReadPref) (g greeting, _ error) {
+func (c *connection) hello(ctx context.Context, member *readpref.ReadPref) (g greeting, _ error) {
 	// Unlike hello, every version has isMaster.
 	err := c.collection.Database().RunCommand(ctx, bson.D{{Key: "isMaster", Value: 1}}, options.RunCmd().SetReadPreference(member)).Decode(&g)
 	if err != nil {
@@ -73,7 +73,7 @@ func (c *connection) cluster(ctx context.Context, g greeting) (string, error) {
 }
 
 func (c *connection) place(ctx context.Context) (haul.Place, error) {
-	g, err := c.greet(ctx, c.member)
+	g, err := c.hello(ctx, c.member)
 	place := haul.Place{Server: g.server(), Address: strings.Join(c.hosts, ","), Name: c.name()}
 	if err == nil && g.Router != "" {
 		place.Server, err = c.cluster(ctx, g)

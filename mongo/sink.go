@@ -73,7 +73,8 @@ func (s *sink) add(record haul.Record) error {
 		}
 		filter := bson.Raw(buffer[len(s.buffer)+len(document):])
 		replace := &driver.ReplaceOneModel{Filter: filter, Replacement: document, Upsert: new(true)}
-		if model = replace; s.spellsKeys {
+		model = replace
+		if s.spellsKeys {
 			replace.Filter = spelled(filter, document, s.encoder.keys)
 		}
 	} else {
@@ -93,7 +94,7 @@ func (s *sink) send(ctx context.Context) error {
 		return errNoID
 	}
 	if fresh := s.ids.series[s.listed:]; s.task.Resumable && len(fresh) > 0 {
-		if err := s.mark(ctx, "$addToSet", bson.D{{Key: "series", Value: bson.D{{Key: "$each", Value: fresh}}}}); err != nil {
+		if err := s.updateMarker(ctx, "$addToSet", bson.D{{Key: "series", Value: bson.D{{Key: "$each", Value: fresh}}}}); err != nil {
 			return err
 		}
 		s.listed += len(fresh)
@@ -106,7 +107,7 @@ func (s *sink) send(ctx context.Context) error {
 
 func (s *sink) store(ctx context.Context, models []driver.WriteModel, records []haul.Record) error {
 	var result *driver.BulkWriteResult
-	err := s.attend(ctx, func(ctx context.Context) (err error) {
+	err := s.supervise(ctx, func(ctx context.Context) (err error) {
 		result, err = s.collection.BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
 		return err
 	})
@@ -131,7 +132,7 @@ func (s *sink) store(ctx context.Context, models []driver.WriteModel, records []
 	}
 	refusals := failed.WriteErrors
 	if s.redo && s.config.Mode == Insert {
-		if refusals, err = s.forgive(ctx, models, refusals); err != nil {
+		if refusals, err = s.dropOwnDuplicates(ctx, models, refusals); err != nil {
 			return err
 		}
 	}
@@ -157,7 +158,7 @@ func blame(refusal driver.WriteError) string {
 // Abort leaves the documents to the next attempt, unless that has come already.
 func (s *sink) Abort(ctx context.Context) error {
 	if len(s.ids.series) > 0 && !s.committing {
-		farewell(ctx, s.confirm)
+		cleanUp(ctx, s.confirm)
 	}
 	return nil
 }

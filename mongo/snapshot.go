@@ -61,7 +61,7 @@ func (s *source) moment(ctx context.Context) (_ *bson.Timestamp, err error) {
 
 // findMoment takes the last write, and not the last that most members have, which may be long ago.
 func (s *source) findMoment(ctx context.Context) (*bson.Timestamp, error) {
-	g, err := s.greet(ctx, s.member)
+	g, err := s.hello(ctx, s.member)
 	if err != nil || g.Applied.IsZero() {
 		return nil, err
 	}

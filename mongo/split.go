@@ -170,8 +170,8 @@ func (s *source) uuid(ctx context.Context) ([]byte, error) {
 	return found[0].UUID.Data, nil
 }
 
-// recognise refuses to mix the ranges of two collections, in which one document may have two ids.
-func (s *source) recognise(ctx context.Context, then []byte) error {
+// checkSameCollection refuses to mix the ranges of two collections, in which one document may have two ids.
+func (s *source) checkSameCollection(ctx context.Context, then []byte) error {
 	if then == nil {
 		return nil
 	}

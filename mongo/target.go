@@ -130,7 +130,7 @@ func (t *target) count(ctx context.Context, filter bson.D, limit int64) (count i
 	if limit > 0 && limit < math.MaxInt64 {
 		opts.SetLimit(limit)
 	}
-	err := t.attend(ctx, func(ctx context.Context) (err error) {
+	err := t.supervise(ctx, func(ctx context.Context) (err error) {
 		count, err = t.collection.CountDocuments(ctx, filter, opts)
 		return err
 	})

@@ -146,7 +146,7 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 	case c.kind == "view":
 		err = fmt.Errorf("%s is a view, which cannot be written to", c.name())
 	case w.Mode == Replace:
-		err = t.weighKey(ctx, env.Logger)
+		err = t.inspectKey(ctx, env.Logger)
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close(ctx))
@@ -173,8 +173,8 @@ type target struct {
 
 func (t *target) WriterTraits() haul.WriterTraits { return t.traits }
 
-// weighKey finds how the server compares keys, and allows parallel sinks only if it keeps them unique.
-func (t *target) weighKey(ctx context.Context, log *slog.Logger) error {
+// inspectKey finds how the server compares keys, and allows parallel sinks only if it keeps them unique.
+func (t *target) inspectKey(ctx context.Context, log *slog.Logger) error {
 	var indexes []index
 	if !t.config.Drop {
 		s, err := t.settingsOf(ctx, t.collection.Name())
@@ -247,7 +247,7 @@ func (t *target) empty(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := t.attend(ctx, remove); err != nil {
+	if err := t.supervise(ctx, remove); err != nil {
 		return t.fail(verb, err)
 	}
 	return nil
@@ -264,10 +264,12 @@ func (t *target) Publish(ctx context.Context, load haul.Load, receipts []haul.Re
 			return err
 		}
 	}
-	return t.sweep(ctx, load)
+	return t.deleteUncommitted(ctx, load)
 }
 
-func (t *target) Rollback(ctx context.Context, load haul.Load) error { return t.sweep(ctx, load) }
+func (t *target) Rollback(ctx context.Context, load haul.Load) error {
+	return t.deleteUncommitted(ctx, load)
+}
 
 func (t *target) Open(ctx context.Context, task haul.Task) (haul.Sink, error) {
 	e, err := newEncoder(t.config, task.Schema, task.Env)
@@ -281,7 +283,7 @@ func (t *target) Open(ctx context.Context, task haul.Task) (haul.Sink, error) {
 	s := &sink{target: t, encoder: e, task: task, needsID: task.Verify && !tok.Empty && e.whole()}
 	s.spellsKeys = t.mustSpellKeys(task.Schema, e.fields)
 	if task.Resumable {
-		if err := s.claim(ctx); err != nil {
+		if err := s.acquireMarker(ctx); err != nil {
 			return nil, err
 		}
 	}

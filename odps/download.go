@@ -65,7 +65,7 @@ func (r *reading) newDownload(rows rowRange, out haul.Emitter) (*download, error
 			d.record[i], err = haul.String(values[o.level]).Convert(r.schema[i].Kind, r.env.Zone)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", r.table.place(rows.Partition), err)
+			return nil, fmt.Errorf("%s: %w", r.table.label(rows.Partition), err)
 		}
 	}
 	return d, nil
@@ -99,7 +99,7 @@ func (d *download) describe(err error) error {
 	if isGone(err) {
 		err = fmt.Errorf("%w: the session has expired or its rows are gone: %w", haul.ErrSourceChanged, err)
 	}
-	return fmt.Errorf("download %s at row %d: %w", d.table.place(d.left.Partition), d.left.Start, err)
+	return fmt.Errorf("download %s at row %d: %w", d.table.label(d.left.Partition), d.left.Start, err)
 }
 
 func (d *download) request() request {

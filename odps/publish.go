@@ -92,7 +92,7 @@ func (w *writing) Publish(ctx context.Context, load haul.Load, receipts []haul.R
 	for _, u := range uploads {
 		group.Go(func() error {
 			if err := w.reconcile(groupCtx, u); err != nil {
-				return fmt.Errorf("check the upload to %s: %w", w.table.place(u.Partition), err)
+				return fmt.Errorf("check the upload to %s: %w", w.table.label(u.Partition), err)
 			}
 			return nil
 		})
@@ -115,8 +115,9 @@ func (w *writing) Publish(ctx context.Context, load haul.Load, receipts []haul.R
 		if err == nil {
 			err = w.commit(ctx, u)
 		}
-		if u.committed = err == nil; err != nil {
-			err = fmt.Errorf("commit the upload to %s: %w", w.table.place(u.Partition), err)
+		u.committed = err == nil
+		if err != nil {
+			err = fmt.Errorf("commit the upload to %s: %w", w.table.label(u.Partition), err)
 			if i > 0 {
 				err = fmt.Errorf("%w; %d of %d uploads were committed before it, in the order of their partitions' names", err, i, len(uploads))
 			}
@@ -155,7 +156,7 @@ func (w *writing) gather(tok token, receipts []haul.Receipt) ([]*upload, error) 
 	overwritten := map[string]bool{}
 	for s := range uploads {
 		if s.Overwrite && overwritten[s.Partition] {
-			return nil, fmt.Errorf("two uploads would overwrite %s: the receipts are from different loads", w.table.place(s.Partition))
+			return nil, fmt.Errorf("two uploads would overwrite %s: the receipts are from different loads", w.table.label(s.Partition))
 		}
 		overwritten[s.Partition] = overwritten[s.Partition] || s.Overwrite
 	}
@@ -172,13 +173,14 @@ func (w *writing) gather(tok token, receipts []haul.Receipt) ([]*upload, error) 
 
 // reconcile makes the session hold the rows in the receipts and no others.
 func (w *writing) reconcile(ctx context.Context, u *upload) error {
-	state, err := w.settledState(ctx, u.session)
+	state, err := w.awaitState(ctx, u.session)
 	if isGone(err) {
 		return fmt.Errorf("%w; sessions last 24 hours", err)
 	} else if err != nil {
 		return err
 	}
-	if u.committed = state.Status == "closed"; u.committed {
+	u.committed = state.Status == "closed"
+	if u.committed {
 		return u.checkStrays(state)
 	}
 	if state.Status != "normal" {
@@ -216,8 +218,8 @@ func (u *upload) checkStrays(committed sessionState) error {
 	return nil
 }
 
-// settledState waits for a commit that is under way. The status is in lower case.
-func (w *writing) settledState(ctx context.Context, s session) (state sessionState, _ error) {
+// awaitState waits for a commit that is under way. The status is in lower case.
+func (w *writing) awaitState(ctx context.Context, s session) (state sessionState, _ error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, maxSessionWait, fmt.Errorf("the service was still committing after %v", maxSessionWait))
 	defer cancel()
 	err := polls.Until(ctx, func() (_ bool, err error) {
@@ -241,7 +243,7 @@ func (w *writing) commit(ctx context.Context, u *upload) error {
 		if status := strings.ToLower(reply.Status); err == nil && (status == "closed" || status == "normal") {
 			return u.checkStrays(reply)
 		}
-		state, stateErr := w.settledState(ctx, s)
+		state, stateErr := w.awaitState(ctx, s)
 		_, answered := errors.AsType[serviceError](err)
 		if err == nil {
 			err = fmt.Errorf("the session's status is %q", cmp.Or(state.Status, reply.Status))

@@ -147,7 +147,8 @@ func (r *reading) project() error {
 // expand replaces "*" with the data columns.
 func (t *definition) expand(columns []string) (expanded []string) {
 	for _, name := range columns {
-		if name = strings.TrimSpace(name); name == "*" {
+		name = strings.TrimSpace(name)
+		if name == "*" {
 			expanded = append(expanded, names(t.columns)...)
 		} else {
 			expanded = append(expanded, name)

@@ -18,7 +18,7 @@ func (w *writing) FindCommit(ctx context.Context, task haul.Task, saved *haul.Co
 		for _, b := range r.Blocks {
 			blocks, err := w.heldBlocks(ctx, b.session)
 			if err != nil {
-				return fmt.Errorf("check the upload to %s: %w", w.table.place(b.Partition), err)
+				return fmt.Errorf("check the upload to %s: %w", w.table.label(b.Partition), err)
 			}
 			if rows, held := blocks[b.Block]; !held || rows != nil && *rows != b.Rows {
 				return fmt.Errorf("%w: session %s no longer has block %d", table.ErrStagingLost, b.ID, b.Block)
@@ -34,7 +34,7 @@ func (w *writing) heldBlocks(ctx context.Context, s session) (map[int]*int64, er
 		return blocks.(map[int]*int64), nil
 	}
 	blocks := map[int]*int64{}
-	switch state, err := w.settledState(ctx, s); {
+	switch state, err := w.awaitState(ctx, s); {
 	case isGone(err):
 	case err != nil:
 		return nil, err

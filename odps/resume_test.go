@@ -146,13 +146,19 @@ func TestAResumedDownloadShowsTheRowsAsTheyWere(t *testing.T) {
 func TestARunOfTheFirstReleaseFindsItsStatementsByPosition(t *testing.T) {
 	s, w := occupied(t, odps.Append)
 	s.Exec("create table log (id bigint)")
-	w.After = []string{"insert into log values (1)", "insert into log values (2)"}
+	w.Before = []string{"insert into log values (1)", "insert into log values (2)"}
 	job, _ := inThirds(w)
-	job.RunID = "first"
+	job.RunID, job.State, job.Resumable = "first", nil, true
 	// A run that cannot be resumed still names its jobs as that release did.
-	_, err := haul.Run(t.Context(), haul.Job{RunID: job.RunID, Reader: job.Reader, Writer: odps.Writer{Service: w.Service, Table: w.Table, After: w.After[:1]}})
+	_, err := haul.Run(t.Context(), haul.Job{RunID: job.RunID, Reader: job.Reader, Writer: odps.Writer{Service: w.Service, Table: w.Table, Before: w.Before[:1]}})
 	must(t, err)
-	finish(t, job, 0)
+	session, err := haul.Start(t.Context(), job)
+	must(t, err)
+	defer func() { must(t, session.Close(t.Context())) }()
+	plan, err := session.Plan(t.Context())
+	must(t, err)
+	_, err = session.Prepare(t.Context(), plan)
+	must(t, err)
 	if got := s.Rows("log")[""]; len(got) != 2 {
 		t.Errorf("the log has %v", got)
 	}

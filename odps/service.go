@@ -56,7 +56,7 @@ func (s Service) connect(ctx context.Context, name string) (*client, *definition
 	if err != nil {
 		return nil, nil, err
 	}
-	// A mistyped address looks like a passing fault, and must not take minutes to report.
+	// A mistyped address looks like a transient error, and must not take minutes to report.
 	first := *c
 	first.Attempts = min(c.Attempts, 3)
 	t, err := first.describe(ctx)
@@ -108,7 +108,8 @@ func (s Service) newClient(table string) (*client, error) {
 	}
 	paths := common.NewResourceBuilder(s.Project)
 	c := &client{Service: s, table: table, schemaName: schemaName, path: paths.Table(schemaName, tableName)}
-	if c.ownsHTTP = s.HTTPClient == nil; c.ownsHTTP {
+	c.ownsHTTP = s.HTTPClient == nil
+	if c.ownsHTTP {
 		c.HTTPClient = &http.Client{
 			Transport: &http.Transport{
 				Proxy: http.ProxyFromEnvironment, DisableCompression: true, TLSHandshakeTimeout: s.Timeout,

@@ -154,7 +154,8 @@ func (s *sink) route(record haul.Record) (err error) {
 	for _, l := range s.levels {
 		v := haul.String(l.value)
 		if l.source >= 0 {
-			if v = record[l.source]; s.config.PartitionValue != nil {
+			v = record[l.source]
+			if s.config.PartitionValue != nil {
 				v, err = s.config.PartitionValue(l.name, v)
 			}
 		}
@@ -179,7 +180,8 @@ func (s *sink) spill() (err error) {
 			return err
 		}
 		s.extents += len(b.extents)
-		if b.pending = b.pending[:0]; len(s.blocks) > 1 {
+		b.pending = b.pending[:0]
+		if len(s.blocks) > 1 {
 			b.pending = nil // or each partition would keep its largest buffer
 		}
 	}

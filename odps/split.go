@@ -77,7 +77,7 @@ func (r *reading) openSessions(ctx context.Context) ([]rowRange, error) {
 	for i, partition := range partitions {
 		group.Go(func() (err error) {
 			if wholes[i], err = r.openSession(ctx, partition); err != nil {
-				return fmt.Errorf("open a download of %s: %w", r.table.place(partition), err)
+				return fmt.Errorf("open a download of %s: %w", r.table.label(partition), err)
 			}
 			return nil
 		})
@@ -142,11 +142,11 @@ func (r *reading) choosePartitions(ctx context.Context) (chosen []string, err er
 	chosen = slices.Compact(slices.Sorted(slices.Values(chosen)))
 	for _, spec := range chosen {
 		if values[spec] == nil {
-			return nil, fmt.Errorf("there is no %s", r.table.place(spec))
+			return nil, fmt.Errorf("there is no %s", r.table.label(spec))
 		}
 		for _, value := range values[spec] {
 			if err := checkPartitionValue(haul.String(value)); err != nil {
-				return nil, fmt.Errorf("%s cannot be downloaded: %w", r.table.place(spec), err)
+				return nil, fmt.Errorf("%s cannot be downloaded: %w", r.table.label(spec), err)
 			}
 		}
 	}
@@ -163,7 +163,8 @@ func (r *reading) match(specs []string) (matched []string, err error) {
 		found := false
 		for _, spec := range specs {
 			if pattern.MatchString(spec) {
-				if found = true; !seen[spec] {
+				found = true
+				if !seen[spec] {
 					matched, seen[spec] = append(matched, spec), true
 				}
 			}

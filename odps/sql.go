@@ -121,7 +121,8 @@ func (c *client) run(ctx context.Context, name, statement string) error {
 	paths := common.NewResourceBuilder(c.CurrentProject)
 	var id string
 	err = c.once(ctx, withXML(c.api(http.MethodPost, paths.Instances(), url.Values{}), body), func(res *http.Response) error {
-		if id = path.Base(res.Header.Get("Location")); !isName(id) {
+		id = path.Base(res.Header.Get("Location"))
+		if !isName(id) {
 			return errors.New("the reply names no instance")
 		}
 		return nil

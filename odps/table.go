@@ -123,8 +123,8 @@ func (t *definition) checkSession(l layout) error {
 	return nil
 }
 
-// place names a partition, or the table if it has none, in messages.
-func (t *definition) place(partition string) string {
+// label names a partition, or the table if it has none, in messages.
+func (t *definition) label(partition string) string {
 	if partition == "" {
 		return "table " + t.name
 	}

@@ -73,8 +73,11 @@ func (w *writing) Targets(ctx context.Context, load haul.Load) ([]haul.Target, e
 	}
 	if e.Replaces {
 		t.Scope, t.Overlaps = e.Scope, w.table.overlaps(e.Scope)
-	} else if t.Count = w.count; w.fixed != "" {
-		t.Name += "/" + w.fixed
+	} else {
+		t.Count = w.count
+		if w.fixed != "" {
+			t.Name += "/" + w.fixed
+		}
 	}
 	t.Drained, t.Onward = e.Drained, e.Targets(t, load.Schema, func(r statements.Destination) haul.Target {
 		return haul.Target{Place: haul.Place{Server: t.Server, Address: t.Address, Name: r.Table}}
@@ -213,7 +216,7 @@ func (w *writing) countEach(ctx context.Context, partitions []string) (map[strin
 		group.Go(func() error {
 			rows, err := w.rowsOf(ctx, partition)
 			if err != nil {
-				return fmt.Errorf("count the rows of %s: %w", w.table.place(partition), err)
+				return fmt.Errorf("count the rows of %s: %w", w.table.label(partition), err)
 			}
 			mu.Lock()
 			defer mu.Unlock()
@@ -236,7 +239,7 @@ func (w *writing) uncounted(ctx context.Context, err error) error {
 	return nil
 }
 
-func (w *writing) introduce() {
+func (w *writing) registerWriter() {
 	w.writers = w.env.Shared(writersOf{w.client.fullName(w.table.name)}, new(sync.Map)).(*sync.Map)
 	w.writers.Store(w.env.RunID, w)
 }
@@ -285,7 +288,7 @@ func (r replacement) check(ctx context.Context, partitions ...string) error {
 	}
 	for _, partition := range partitions {
 		if want, _ := r.want(partition); counts[partition] != want {
-			return fmt.Errorf("%w: %s has %d rows, and should have %d", haul.ErrSuperseded, r.table.place(partition), counts[partition], want)
+			return fmt.Errorf("%w: %s has %d rows, and should have %d", haul.ErrSuperseded, r.table.label(partition), counts[partition], want)
 		}
 	}
 	return nil

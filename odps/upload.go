@@ -122,7 +122,7 @@ func (w *writing) openSession(ctx context.Context, partition string, overwrite b
 		err = w.table.checkSession(state.Schema)
 	}
 	if err != nil {
-		return session{}, 0, fmt.Errorf("open an upload to %s: %w", w.table.place(partition), err)
+		return session{}, 0, fmt.Errorf("open an upload to %s: %w", w.table.label(partition), err)
 	}
 	return session{partition, state.UploadID, overwrite}, cmp.Or(state.MaxFieldSize, defaultMaxFieldSize), nil
 }
@@ -134,7 +134,7 @@ func (w *writing) putBlock(ctx context.Context, s session, id int, body func() i
 	req.header.Set("Content-Encoding", snappyEncoding)
 	req.body = body
 	if err := w.client.call(ctx, req, ignoreReply); err != nil {
-		return fmt.Errorf("upload a block to %s: %w", w.table.place(s.Partition), err)
+		return fmt.Errorf("upload a block to %s: %w", w.table.label(s.Partition), err)
 	}
 	return nil
 }

@@ -34,7 +34,7 @@ func (w *writing) checkVerifiable(ctx context.Context, settled bool) error {
 	for _, whole := range wholes {
 		if whole.Count > 0 {
 			return fmt.Errorf("the copy cannot be verified: %s has %d rows already, and may get more; overwrite, or name a partition that is empty",
-				w.table.place(whole.Partition), whole.Count)
+				w.table.label(whole.Partition), whole.Count)
 		}
 	}
 	return nil

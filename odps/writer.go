@@ -102,7 +102,7 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 		c.close()
 		return nil, err
 	}
-	run.introduce()
+	run.registerWriter()
 	return run, nil
 }
 

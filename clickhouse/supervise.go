@@ -23,9 +23,9 @@ func withID(ctx context.Context, id string) context.Context {
 	return context.WithValue(ctx, queryID{}, id)
 }
 
-// attend runs one query. It gives up on a frozen connection, and stops a query that is left
+// supervise runs one query. It gives up on a frozen connection, and stops a query that is left
 // unfinished: over HTTP the server would go on with it.
-func (c *client) attend(ctx context.Context, do func(context.Context, *watch.Watch) (finished bool, _ error)) error {
+func (c *client) supervise(ctx context.Context, do func(context.Context, *watch.Watch) (finished bool, _ error)) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

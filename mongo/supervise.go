@@ -18,9 +18,9 @@ import (
 // killTimeout bounds the wait for the server to stop a command.
 const killTimeout = 2 * time.Second
 
-// attend runs commands in a session, by which they are found on the server. It gives up on a frozen
+// supervise runs commands in a session, by which they are found on the server. It gives up on a frozen
 // connection, and stops them if ctx ends: the server would go on with a write whose client has gone.
-func (c *connection) attend(ctx context.Context, do func(context.Context) error) error {
+func (c *connection) supervise(ctx context.Context, do func(context.Context) error) error {
 	session, err := c.collection.Database().Client().StartSession(options.Session().SetCausalConsistency(false))
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func (c *connection) runs(ctx context.Context, session bson.Raw) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	defer farewell(ctx, cursor.Close)
+	defer cleanUp(ctx, cursor.Close)
 	return cursor.Next(ctx), cursor.Err()
 }
 
