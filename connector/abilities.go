@@ -52,6 +52,7 @@ type WriterAbilities struct {
 	Publisher      Publisher
 	Targeter       Targeter
 	ColumnAccepter ColumnAccepter
+	VerbatimTaker  VerbatimTaker
 	Resumer        Resumer
 	Verifier       Verifier
 	KeyFinder      KeyFinder
@@ -74,6 +75,7 @@ func WriterAbilitiesOf(w Writer) (can WriterAbilities) {
 		can.Publisher, _ = w.(Publisher)
 		can.Targeter, _ = w.(Targeter)
 		can.ColumnAccepter, _ = w.(ColumnAccepter)
+		can.VerbatimTaker, _ = w.(VerbatimTaker)
 		can.Resumer, _ = w.(Resumer)
 		can.Verifier, _ = w.(Verifier)
 		can.KeyFinder, _ = w.(KeyFinder)

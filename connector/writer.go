@@ -19,7 +19,7 @@ type Writer interface {
 // or else with Abort, which also follows a Commit that failed.
 type Sink interface {
 	// Write must not change the batch, nor keep it: its memory is reused when Write returns.
-	// Every record fits the task's schema. Write may buffer, and reject a row in a later call.
+	// Every record fits the task's schema, but for the columns of a [VerbatimTaker]. Write may buffer, and reject a row in a later call.
 	Write(ctx context.Context, batch []record.Record) error
 	// Commit makes durable every record that was not rejected or ignored.
 	// If its reply is lost, its error must carry [OutcomeUnknown].

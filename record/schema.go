@@ -20,6 +20,9 @@ type Column struct {
 	// Kind is the kind of every value that is not NULL. The zero Kind leaves it open, as documents need.
 	Kind    Kind `json:"kind"`
 	NotNull bool `json:"notNull,omitempty"`
+	// Declared is the kind that the job expects of a column whose Kind is open. It converts no value:
+	// it only gives the column its type in a table that a writer creates.
+	Declared Kind `json:"declared,omitempty"`
 	// Precision counts a decimal's digits. Zero means that it, and Scale, are unknown.
 	Precision int `json:"precision,omitempty"`
 	// Scale counts the digits after the point, of a decimal or of a date kind's seconds.
@@ -61,6 +64,9 @@ type Native struct {
 	Charset string `json:"charset,omitempty"`
 	// Default is the expression that fills the column when a row leaves it out. Empty means none.
 	Default string `json:"default,omitempty"`
+	// Verbatim is set by the run if the writer takes the column's values in the store's own form.
+	// They may then be of any kind, and are passed on as the reader gives them.
+	Verbatim bool `json:"verbatim,omitempty"`
 }
 
 // Index returns the position of the named column, or -1. An exact match wins over one in

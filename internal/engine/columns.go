@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/step"
+	"github.com/rowhaul/haul/internal/verify"
 	"github.com/rowhaul/haul/record"
 	"github.com/rowhaul/haul/run"
 )
@@ -22,8 +24,23 @@ func (st *stream) schemas(ctx context.Context) (source, transformed record.Schem
 	if err != nil {
 		return nil, nil, fmt.Errorf("reader: %w", err)
 	}
+	source = st.withVerbatim(source)
 	transformed, _, err = st.bind(source)
 	return source, transformed, err
+}
+
+// withVerbatim marks the columns whose values the writer takes as the reader gives them.
+func (st *stream) withVerbatim(source record.Schema) record.Schema {
+	taker := st.Writes.VerbatimTaker
+	_, verifying := st.Writer.(*verify.Digester) // it answers as the run that it checks was planned
+	possible := taker != nil && (len(st.Transforms) == 0 || verifying)
+	source = slices.Clone(source)
+	for i := range source {
+		c := &source[i]
+		isCursor := strings.EqualFold(c.Name, st.Incremental.Column) && c.Name != ""
+		c.Native.Verbatim = possible && c.Native.Store != "" && !isCursor && taker.TakesVerbatim(i, c.Native)
+	}
+	return source
 }
 
 // selector is nil once the columns are fixed.
@@ -113,6 +130,10 @@ func (st *stream) bind(schema record.Schema) (record.Schema, []func(record.Recor
 	}
 	steps := make([]func(record.Record) (record.Record, error), len(st.Transforms))
 	for i, transform := range st.Transforms {
+		given := map[record.Column]bool{}
+		for _, c := range schema {
+			given[typeOf(c)] = true
+		}
 		var err error
 		if schema, steps[i], err = transform.Bind(slices.Clone(schema), st.Env); err != nil {
 			return nil, nil, fmt.Errorf("transform %d: %w", i+1, err)
@@ -120,7 +141,15 @@ func (st *stream) bind(schema record.Schema) (record.Schema, []func(record.Recor
 		schema = slices.Clone(schema)
 		for j := range schema {
 			schema[j].Unique = 0
+			if !given[typeOf(schema[j])] {
+				schema[j].Native = record.Native{}
+			}
 		}
 	}
 	return schema, steps, nil
+}
+
+// typeOf keeps what tells whether a transform has changed a column's type.
+func typeOf(c record.Column) record.Column {
+	return record.Column{Kind: c.Kind, NotNull: c.NotNull, Precision: c.Precision, Scale: c.Scale, Length: c.Length, Bits: c.Bits, Native: c.Native}
 }

@@ -92,6 +92,11 @@ func (e *emitter) poll() error {
 	return nil
 }
 
+// IsVerbatim answers [connector.IsVerbatim].
+func (e *emitter) IsVerbatim(column int) bool {
+	return column < len(e.attempt.source) && e.attempt.source[column].Native.Verbatim
+}
+
 // check makes an error final, so that a reader which swallows it cannot commit a short split.
 func (e *emitter) check(err error) error {
 	if err != nil {
@@ -130,6 +135,9 @@ func (e *emitter) conform(stage string, original, row record.Record, schema reco
 	e.scratch = append(e.scratch[:0], row...)
 	for i := range schema {
 		column := &schema[i]
+		if column.Native.Verbatim && !row[i].IsNull() {
+			continue
+		}
 		v, err := e.convert(row[i], column.Kind)
 		if err == nil {
 			err = column.Check(v)

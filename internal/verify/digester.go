@@ -38,6 +38,11 @@ func (d *Digester) Sum() *Digest { return &d.total }
 // WriterTraits lets a split be redone.
 func (*Digester) WriterTraits() connector.WriterTraits { return connector.WriterTraits{Atomic: true} }
 
+// TakesVerbatim asks for the values in the form in which the copy had them.
+func (d *Digester) TakesVerbatim(column int, _ record.Native) bool {
+	return column < len(d.Load.Schema) && d.Load.Schema[column].Native.Verbatim
+}
+
 // Open begins a split.
 func (d *Digester) Open(_ context.Context, task connector.Task) (connector.Sink, error) {
 	return digestSink{d, task, d.Track(), maps.Clone(d.rejected)}, nil
