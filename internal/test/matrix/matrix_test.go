@@ -67,7 +67,7 @@ func TestMatrix(t *testing.T) {
 			t.Parallel()
 			sources := loadSources(t, side{from, from.open(t)})
 			for _, to := range entries {
-				if to.readOnly {
+				if to.readOnly || !from.pairsWith(to) || !to.pairsWith(from) {
 					continue
 				}
 				t.Run(to.name, func(t *testing.T) {
@@ -151,7 +151,7 @@ func loadSource(t *testing.T, from side, types []*column) *source {
 // targetsOf returns the types that a column is copied to.
 func targetsOf(from *column, to side) []*column {
 	var targets []*column
-	if from.store == to.name {
+	if from.store == to.name && !from.readOnly {
 		targets = append(targets, from)
 	}
 	pickedFor := from
@@ -237,7 +237,7 @@ func (s *source) copy(t *testing.T, to side, crossings []crossing, create bool) 
 		}
 	}
 	faults = s.judge(crossings, to.read(t, target), result.rejections)
-	if result.err != nil && len(faults) == 0 {
+	if result.err != nil && (len(faults) == 0 || !result.report.Streams[0].Published) {
 		return s.isolate(t, to, crossings, create, result.err)
 	}
 	return faults

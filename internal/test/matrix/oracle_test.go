@@ -33,8 +33,12 @@ func (x crossing) sameType() bool {
 // exact reports whether got is what v should have become.
 func (x crossing) exact(v, got value) bool {
 	switch {
+	case x.sameType() && v.stored != "":
+		return v.stored == got.stored
 	case x.sameType() && v.family != document && v.family != array:
 		return v.family == got.family && v.plain() == got.plain() && v.stored == got.stored
+	case x.to.oneNull && got.family == null && v.text == "null":
+		return true
 	case v.orNull && got.family == null:
 		return x.from.store != x.to.store || x.from.family != x.to.family
 	case v.family == bits && v.text == "" && got.family == null: // by emptyAsNull, which job files have on

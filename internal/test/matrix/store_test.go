@@ -61,9 +61,15 @@ type entry struct {
 	open                func(t *testing.T) store
 	readOnly, writeOnly bool
 	cannotVerify        bool
+	// peers, if any, are the only other stores that this one is paired with.
+	peers []string
 }
 
 var entries []entry
+
+func (e entry) pairsWith(other entry) bool {
+	return e.peers == nil || e.name == other.name || slices.Contains(e.peers, other.name)
+}
 
 // register is for a store's file to call, as in var _ = register(entry{...}).
 func register(e entry) bool {
@@ -110,6 +116,8 @@ type column struct {
 	tag string
 	// spelling marks another name for a type that is there already. It gets few values and few targets.
 	spelling bool
+	// readOnly marks a type that its own store's writer cannot be asked for.
+	readOnly bool
 
 	// low and high bound a number, or a clock in seconds.
 	low, high *big.Rat
@@ -129,13 +137,17 @@ type column struct {
 	zone *time.Location
 	// element is the type of an array's elements.
 	element *column
-	// notNull says that NULL does not fit. Such a column can only be a target for arrays, which are never left NULL.
+	// notNull says that NULL does not fit. Such a column can only be a target for arrays, which are never left NULL,
+	// and for itself. As a source it needs a filler in place of NULL.
 	notNull bool
+	filler  value
 	// limit is any further condition on what fits. It gets values of the column's family.
 	limit func(value) bool
 	// closed says that the type's values are those in extra: none is made up, and only those of the same
 	// declared type or tag have to arrive in it.
 	closed bool
+	// oneNull says that JSON's null is the store's NULL.
+	oneNull bool
 	// untyped says that each value has a type of its own, so that a writer may refuse to create a column for it.
 	untyped bool
 	// extra are values beside the edges that the bounds imply.
@@ -161,7 +173,7 @@ func (c *column) blank() value {
 	if c.family == array {
 		return arrayOf()
 	}
-	return value{}
+	return c.filler
 }
 
 // integerColumn holds the integers of so many bits.

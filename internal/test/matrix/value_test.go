@@ -45,7 +45,8 @@ type value struct {
 	items []value
 	// literal is loaded as it is, in the store's syntax. The value is then whatever the store reads back.
 	literal string
-	// stored tells apart the bytes that a character set has for the same text. Only the same type has to keep them.
+	// stored tells apart the forms that a store has for one value: a character set's bytes, or BSON's types.
+	// Only the same type has to keep it.
 	stored string
 	// orNull lets a special value become NULL in a store that lacks it.
 	orNull bool
