@@ -1,9 +1,11 @@
 package clickhouse
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -62,17 +64,13 @@ func (t *target) createStatement(ctx context.Context, schema haul.Schema) (strin
 	if err != nil {
 		return "", err
 	}
-	rows, err := t.lookup(ctx, "SELECT name FROM system.data_type_families WHERE alias_to = ''")
+	rows, err := t.lookup(ctx, "SELECT name FROM system.data_type_families")
 	if err != nil {
 		return "", err
 	}
 	types := typeChooser{families: slices.Concat(rows...), zone: zoneName(t.rules.Zone)}
 	for i, column := range schema {
-		typeName := types.choose(column)
-		if !column.NotNull {
-			typeName = "Nullable(" + typeName + ")"
-		}
-		names[i] = native.QuoteName(names[i]) + " " + typeName
+		names[i] = native.QuoteName(names[i]) + " " + types.declare(column)
 	}
 	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = MergeTree ORDER BY tuple()", t.table, strings.Join(names, ", ")), nil
 }
@@ -104,10 +102,53 @@ type typeChooser struct {
 	zone     string
 }
 
+func (c typeChooser) declare(column haul.Column) string {
+	// A transform may have made text that an enum or a UUID cannot hold.
+	unchanged := column.Native.Verbatim || column.Kind != haul.KindString
+	switch {
+	case column.Native.Store == native.Store && unchanged && c.canDeclare(column.Native.Type):
+		return column.Native.Type
+	case column.NotNull:
+		return c.choose(column)
+	}
+	return "Nullable(" + c.choose(column) + ")"
+}
+
+var (
+	// typeShape is a name, and perhaps brackets around names and numbers. It has no comment, operator or statement's end.
+	typeShape = regexp.MustCompile(`^\w+(\((?:[\w ,=()]|-\d)*\))?$`)
+	// typeFamily finds the names of types, and not those of a tuple's elements, which a blank follows.
+	typeFamily = regexp.MustCompile(`([A-Za-z]\w*)(?:[(),]|$)`)
+	// resultOnly finds the types that a query may give, and that a table does not take by default.
+	resultOnly = regexp.MustCompile(`\bNothing\b|\bNested\(|LowCardinality\((Nullable\()?(U?Int|B?Float|Date|Bool|IP|UUID)`)
+)
+
+// canDeclare reports whether text is one type and nothing else, and whether this server has it.
+func (c typeChooser) canDeclare(text string) bool {
+	bare := quotedText.ReplaceAllString(text, "0")
+	if !typeShape.MatchString(bare) || resultOnly.MatchString(bare) {
+		return false
+	}
+	depth := 0
+	for i, char := range bare {
+		switch char {
+		case '(':
+			depth++
+		case ')':
+			depth--
+			if depth == 0 && i < len(bare)-1 {
+				return false
+			}
+		}
+	}
+	lacks := func(match []string) bool { return !slices.Contains(c.families, match[1]) }
+	return depth == 0 && !slices.ContainsFunc(typeFamily.FindAllStringSubmatch(bare, -1), lacks)
+}
+
 // choose falls back on String, which holds any value exactly.
 func (c typeChooser) choose(column haul.Column) string {
 	has := func(family string) bool { return slices.Contains(c.families, family) }
-	switch column.Kind {
+	switch cmp.Or(column.Kind, column.Declared) {
 	case haul.KindLong:
 		return "Int64"
 	case haul.KindDouble:

@@ -254,7 +254,7 @@ func (s *source) read(ctx context.Context, body splitBody, out haul.Emitter) err
 			checked = true
 		}
 		for i, vector := range b.vectors {
-			vector.Binary = s.schema[i].Kind == haul.KindBytes
+			vector.Binary, vector.Verbatim = s.schema[i].Kind == haul.KindBytes, connector.IsVerbatim(out, i)
 		}
 		for row := range b.rows {
 			var err error

@@ -17,6 +17,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/retry"
 	"github.com/rowhaul/haul/internal/store/watch"
 )
@@ -57,8 +58,8 @@ func (t *target) open(ctx context.Context, task haul.Task) (haul.Sink, error) {
 	}
 	for _, at := range plan.written {
 		columnType := plan.types[at]
-		s.builders = append(s.builders, native.NewBuilder(columnType, &s.rules))
-		s.kinds = append(s.kinds, columnType.Column("").Kind)
+		s.builders = append(s.builders, native.NewBuilder(columnType, &s.rules).From(task.Schema[at]))
+		s.kinds = append(s.kinds, columnType.WrittenAs(task.Schema[at]))
 	}
 	return s, nil
 }
@@ -83,7 +84,7 @@ func (s *sink) Write(ctx context.Context, batch []haul.Record) error {
 
 // add appends all of a record, or none of it.
 func (s *sink) add(record haul.Record) error {
-	cut, emptied := s.rules.Cut, s.rules.Emptied
+	cut, emptied := s.rules.Rounding.Count, s.rules.Emptied
 	for i, at := range s.plan.written {
 		v, err := s.task.Notation.Apply(record[at], s.kinds[i], s.task.Zone)
 		if err == nil {
@@ -93,7 +94,7 @@ func (s *sink) add(record haul.Record) error {
 			for _, builder := range s.builders[:i+1] {
 				builder.Truncate(s.rows)
 			}
-			s.rules.Cut, s.rules.Emptied = cut, emptied
+			s.rules.Rounding.Count, s.rules.Emptied = cut, emptied
 			return haul.BadRow(s.plan.columns[at].name, err)
 		}
 	}
@@ -212,11 +213,11 @@ func (s *sink) Commit(ctx context.Context) (haul.Receipt, error) {
 	if err := s.flush(ctx); err != nil {
 		return nil, err
 	}
-	if s.rules.Cut > 0 {
-		s.task.Note("values cut to their column's precision", s.rules.Cut)
+	if s.rules.Rounding.Count > 0 {
+		s.task.Note("values cut to their column's precision", s.rules.Rounding.Count)
 	}
 	if s.rules.Emptied > 0 {
-		s.task.Note("empty strings written as NULL", s.rules.Emptied)
+		s.task.Note(table.NoteEmpty, s.rules.Emptied)
 	}
 	if s.stage == nil {
 		return json.Marshal(inserted{s.target.shard, s.sent})

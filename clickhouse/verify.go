@@ -86,7 +86,7 @@ func (w *targets) Comparison(ctx context.Context, load haul.Load) (comparison ha
 		if err != nil {
 			return comparison, err
 		}
-		comparison.Columns = append(comparison.Columns, columnType.Form(load.Schema[i], w.shards[0].rules))
+		comparison.Columns = append(comparison.Columns, columnType.Form(load.Schema[i], w.shards[0].rules, w.shards[0].env))
 	}
 	return comparison, nil
 }

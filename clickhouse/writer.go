@@ -12,6 +12,7 @@ import (
 	"github.com/rowhaul/haul/clickhouse/internal/native"
 	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/oneshot"
+	"github.com/rowhaul/haul/record"
 )
 
 // Writer inserts into a table.
@@ -79,13 +80,13 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 	}
 	started := &targets{servers: servers{workers: env.Workers}, identity: w.identity()}
 	err := started.each(ctx, Shard{DSN: w.DSN, Conn: w.Conn, Table: w.Table}, w.Shards, func(c *client, shard Shard) error {
-		table, ok := parseTableName(shard.Table)
+		name, ok := parseTableName(shard.Table)
 		if !ok || shard.Query != "" {
 			return fmt.Errorf("clickhouse: Table must be name or database.name, with no Query, not %q", shard.Table)
 		}
-		t := &target{client: c, config: w, table: table, logger: env.Logger, env: env, shard: len(started.shards)}
+		t := &target{client: c, config: w, table: name, logger: env.Logger, env: env, shard: len(started.shards)}
 		t.config.Table, t.prefix = shard.Table, stagingPrefix(env.RunID, t.shard)
-		t.rules = native.Rules{Zone: env.Zone, CutFractions: w.CutFractions && !w.Exact || env.Round, EmptyAsNull: w.EmptyAsNull}
+		t.rules = native.Rules{Zone: env.Zone, Rounding: table.Rounding{Allowed: w.CutFractions && !w.Exact || env.Round}, Empty: table.NullInNumbers.If(w.EmptyAsNull)}
 		t.registerWriter()
 		started.shards = append(started.shards, t)
 		return t.findCalendars(ctx)
@@ -102,6 +103,9 @@ type targets struct {
 	shards   []*target
 	identity string
 }
+
+// TakesVerbatim takes ClickHouse's strings that are not UTF-8.
+func (*targets) TakesVerbatim(_ int, from record.Native) bool { return from.Store == native.Store }
 
 // WriterTraits rests on Abort, which fails once a block has been sent to the table.
 func (w *targets) WriterTraits() haul.WriterTraits {

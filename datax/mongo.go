@@ -87,6 +87,12 @@ func mongoCollection(p Param) mongo.Reader {
 	return r
 }
 
+var mongoKinds = map[string]haul.Kind{
+	"int": haul.KindLong, "long": haul.KindLong, "double": haul.KindDouble, "decimal": haul.KindDecimal, "bool": haul.KindBool, "boolean": haul.KindBool,
+	"date": haul.KindInstant, "datetime": haul.KindInstant, "timestamp": haul.KindInstant, "bytes": haul.KindBytes,
+	"string": haul.KindString, "objectid": haul.KindString, "array": haul.KindString, "json": haul.KindString, "document": haul.KindString,
+}
+
 // mongoColumn leaves the kind open, because in DataX the stored value decides it.
 func mongoColumn(p Param) mongo.Column {
 	if !p.IsObject() {
@@ -94,6 +100,7 @@ func mongoColumn(p Param) mongo.Column {
 	}
 	column := mongo.Column{Name: p.Get("name").Required().Text("")}
 	typ, splitter := p.Get("type").Text(""), p.Get("splitter")
+	column.Declared = mongoKinds[strings.TrimPrefix(strings.ToLower(typ), "document.")]
 	if typ == "array" || typ == "document.array" {
 		column.Separator = splitter.Text("")
 	}

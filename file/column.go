@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/format"
 	"github.com/rowhaul/haul/internal/cell/dateformat"
-	"github.com/rowhaul/haul/internal/store/rounding"
 )
 
 // Column is one column of a [Reader]'s records.
@@ -160,7 +160,7 @@ func resultSchema(columns []column, first haul.Schema) (haul.Schema, error) {
 		}
 		switch {
 		case c.KeepDigits:
-			result = haul.Column{Name: result.Name}
+			result = haul.Column{Name: result.Name, Declared: haul.KindDouble}
 		case c.Kind != haul.KindNull && c.Kind != result.Kind:
 			result = haul.Column{Name: result.Name, Kind: c.Kind}
 		}
@@ -205,12 +205,12 @@ func (r *reading) likeFirst(columns []column, file nameIndex, first haul.Schema)
 type converter struct {
 	zone     *time.Location
 	notation *haul.Notation
-	round    rounding.Rule
+	round    table.Rounding
 	text     []byte
 }
 
 func newConverter(env haul.Env) converter {
-	return converter{zone: env.Zone, notation: env.Notation, round: rounding.Rule{Allowed: env.Round}}
+	return converter{zone: env.Zone, notation: env.Notation, round: table.Rounding{Allowed: env.Round}}
 }
 
 func (k *converter) convert(c *column, v haul.Value) (_ haul.Value, err error) {

@@ -26,6 +26,8 @@ type decoder struct {
 	columns []Column
 	paths   *pathTree
 	lenient bool
+	// verbatim, if not nil, marks the columns that another collection takes with their BSON types.
+	verbatim []bool
 
 	found  []bsoncore.Value
 	record haul.Record
@@ -55,7 +57,13 @@ func (d *decoder) decode(document []byte) (haul.Record, error) {
 		if found.Type == 0 {
 			d.missing[i]++
 		}
-		v, err := d.value(found, &d.columns[i])
+		var v haul.Value
+		var err error
+		if d.verbatim != nil && d.verbatim[i] {
+			v, err = d.canonical(found)
+		} else {
+			v, err = d.value(found, &d.columns[i])
+		}
 		if err != nil && bad == nil {
 			bad = haul.BadRow(d.columns[i].Name, err)
 		}
@@ -142,6 +150,15 @@ func (d *decoder) value(v bsoncore.Value, column *Column) (haul.Value, error) {
 		return haul.Null(), err
 	}
 	return haul.RawString(d.text[start:]), nil
+}
+
+func (d *decoder) canonical(v bsoncore.Value) (_ haul.Value, err error) {
+	if v.Type == 0 || v.Type == bsoncore.TypeNull {
+		return haul.Null(), nil
+	}
+	start := len(d.text)
+	d.text, err = appendJSON(d.text, v, true)
+	return haul.RawString(d.text[start:]), err
 }
 
 // scalar spells v if the column is text, which the engine would allocate for.

@@ -2,8 +2,10 @@ package mongo
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +16,8 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector/table"
-	"github.com/rowhaul/haul/internal/store/rounding"
+	"github.com/rowhaul/haul/internal/cell/pgarray"
+	"github.com/rowhaul/haul/record"
 )
 
 // idBytes is the size of the _id that the driver or the server adds to a document with none.
@@ -31,9 +34,9 @@ type encoder struct {
 	// keepEmpty leaves empty text as text, whatever the field's type.
 	keepEmpty bool
 	// round is for any value, and cut for a time's fraction of a millisecond.
-	round, cut rounding.Rule
-	// unseal is for values in the form in which they are compared.
-	unseal bool
+	round, cut table.Rounding
+	// takesForms is for values in the form in which they are compared.
+	takesForms bool
 
 	text                []byte
 	keptTexts, reshaped int64
@@ -46,11 +49,23 @@ type slot struct {
 	children []*slot
 }
 
+// store is MongoDB's name in [record.Native].
+const store = "mongo"
+
+// TakesVerbatim asks for canonical Extended JSON, which has every BSON type, for a field that is given no type.
+func (t *target) TakesVerbatim(column int, from record.Native) bool {
+	if from.Store != store || column >= len(t.config.Columns) {
+		return from.Store == store
+	}
+	field := t.config.Columns[column]
+	return field.Type == 0 && field.Separator == ""
+}
+
 // valueEncoder returns an encoder that has no fields.
 func valueEncoder(w Writer, env haul.Env) encoder {
 	return encoder{
 		zone: env.Zone, notation: env.Notation, lenient: w.Lenient, keepEmpty: w.Lenient || w.keepEmpty,
-		round: rounding.Rule{Allowed: env.Round}, cut: rounding.Rule{Allowed: env.Round || w.Lenient},
+		round: table.Rounding{Allowed: env.Round}, cut: table.Rounding{Allowed: env.Round || w.Lenient},
 	}
 }
 
@@ -65,6 +80,14 @@ func newEncoder(w Writer, schema haul.Schema, env haul.Env) (*encoder, error) {
 		return nil, err
 	}
 	for i := range e.fields {
+		f := &e.fields[i]
+		if i < len(schema) {
+			f.source = schema[i].Native
+		}
+		if i < len(schema) && f.source.Verbatim {
+			f.unquote = f.JSON || f.Name == WholeDocument
+			f.JSON, f.KeepText = true, false
+		}
 		if err := e.place(i); err != nil {
 			return nil, fmt.Errorf("column %d: %w", i+1, err)
 		}
@@ -119,9 +142,9 @@ func (e *encoder) place(column int) error {
 }
 
 // appendDocument fails only for a bad row.
-func (e *encoder) appendDocument(dst []byte, record haul.Record) ([]byte, error) {
+func (e *encoder) appendDocument(dst []byte, row haul.Record) ([]byte, error) {
 	start := len(dst)
-	dst, typ, err := e.appendSlot(dst, &e.root, record)
+	dst, typ, err := e.appendSlot(dst, &e.root, row)
 	if err != nil {
 		return nil, err
 	}
@@ -139,10 +162,10 @@ func (e *encoder) appendDocument(dst []byte, record haul.Record) ([]byte, error)
 	return dst, nil
 }
 
-func (e *encoder) appendSlot(dst []byte, s *slot, record haul.Record) (_ []byte, typ bsoncore.Type, err error) {
+func (e *encoder) appendSlot(dst []byte, s *slot, row haul.Record) (_ []byte, typ bsoncore.Type, err error) {
 	if s.children == nil {
 		field := &e.fields[s.column]
-		if dst, typ, err = e.appendField(dst, field, record[s.column]); err != nil {
+		if dst, typ, err = e.appendField(dst, field, row[s.column]); err != nil {
 			return nil, 0, haul.BadRow(field.Name, err)
 		}
 		return dst, typ, nil
@@ -150,7 +173,7 @@ func (e *encoder) appendSlot(dst []byte, s *slot, record haul.Record) (_ []byte,
 	start, dst := bsoncore.ReserveLength(dst)
 	for _, child := range s.children {
 		header := len(dst)
-		if dst, typ, err = e.appendSlot(bsoncore.AppendHeader(dst, 0, child.name), child, record); err != nil {
+		if dst, typ, err = e.appendSlot(bsoncore.AppendHeader(dst, 0, child.name), child, row); err != nil {
 			return nil, 0, err
 		}
 		dst[header] = byte(typ)
@@ -159,10 +182,17 @@ func (e *encoder) appendSlot(dst []byte, s *slot, record haul.Record) (_ []byte,
 }
 
 func (e *encoder) appendField(dst []byte, field *Field, v haul.Value) ([]byte, bsoncore.Type, error) {
-	if e.unseal && field.sealed() {
-		if stored, ok := unseal(v); ok {
+	if e.takesForms && field.comparedInBSON() {
+		if stored, ok := fromBSONForm(v); ok {
 			return append(dst, stored.Data...), stored.Type, nil
 		}
+	}
+	if field.unquote && bytes.HasPrefix(v.Raw(), []byte(`"`)) {
+		var text string
+		if err := json.Unmarshal(v.Raw(), &text); err != nil {
+			return nil, 0, err
+		}
+		v = haul.String(text)
 	}
 	switch {
 	case field.Separator != "" && (e.lenient || !v.IsNull()):
@@ -175,8 +205,11 @@ func (e *encoder) appendField(dst []byte, field *Field, v haul.Value) ([]byte, b
 		}
 		return e.appendValue(dst, v, bson.TypeString)
 	case field.JSON:
+		if toJSON := pgarray.ToJSON(haul.Column{Native: field.source}); toJSON != nil {
+			v = toJSON(v)
+		}
 		e.text = v.Append(e.text[:0])
-		return parseJSON(dst, e.text, e.zone)
+		return parseJSON(dst, e.text, e.zone, !e.round.Allowed)
 	}
 	return e.appendValue(dst, v, field.Type)
 }
@@ -209,6 +242,12 @@ func (e *encoder) appendArray(dst []byte, field *Field, v haul.Value) (_ []byte,
 func (e *encoder) appendValue(dst []byte, v haul.Value, typ bson.Type) (_ []byte, _ bsoncore.Type, err error) {
 	if typ == 0 {
 		typ = typeFor(v.Kind())
+	}
+	if typ == bson.TypeDecimal128 && v.Kind() == haul.KindDouble {
+		if f, _ := v.Double(); math.IsNaN(f) || math.IsInf(f, 0) { // which no decimal is
+			dst, err = parseDecimal128(dst, v.String())
+			return dst, bsoncore.TypeDecimal128, err
+		}
 	}
 	if typ != bson.TypeObjectID {
 		if v, err = e.fit(v, typ); err != nil {

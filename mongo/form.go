@@ -5,25 +5,31 @@ import (
 	"cmp"
 	"encoding/hex"
 	"slices"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
-// seal begins bytes that hold a BSON type and value. No text begins with it, and hardly any bytes.
-const seal = "\xff\x9d\xc1haul\xf7"
+// bsonPrefix begins the form of a value that is compared in BSON. Its type and its data follow.
+// Stored digests depend on these bytes.
+const bsonPrefix = "\xff\x9d\xc1haul\xf7"
 
-// sealed reports whether the field is compared in BSON, since no kind tells all that it may store.
-func (f *Field) sealed() bool {
+// comparedInBSON reports whether no kind tells all that the field may store.
+func (f *Field) comparedInBSON() bool {
 	return f.JSON || f.Separator != "" || f.Type == bson.TypeBinary || f.KeepText && f.Type == bson.TypeObjectID
 }
 
-func appendSeal(dst []byte, typ bsoncore.Type) []byte { return append(append(dst, seal...), byte(typ)) }
+func appendBSONHead(dst []byte, typ bsoncore.Type) []byte {
+	return append(append(dst, bsonPrefix...), byte(typ))
+}
 
-func unseal(v haul.Value) (_ bsoncore.Value, ok bool) {
-	rest, ok := bytes.CutPrefix(v.Raw(), []byte(seal))
+// fromBSONForm fails for the value of a bad row, which has no such form.
+func fromBSONForm(v haul.Value) (_ bsoncore.Value, ok bool) {
+	rest, ok := bytes.CutPrefix(v.Raw(), []byte(bsonPrefix))
 	if !ok || len(rest) == 0 {
 		return bsoncore.Value{}, false
 	}
@@ -39,8 +45,8 @@ func (t *target) blindToID() bool {
 func (t *target) form(field Field, column haul.Column) haul.Form {
 	typ := field.Type
 	switch {
-	case field.sealed():
-		return haul.Form{Kind: haul.KindBytes, Normalize: func(v haul.Value) haul.Value { return t.sealValue(&field, v) }}
+	case field.comparedInBSON():
+		return haul.Form{Kind: haul.KindBytes, Stored: func(v haul.Value) haul.Value { return t.bsonForm(&field, v) }}
 	case typ == bson.TypeObjectID:
 		return haul.Form{Kind: haul.KindString, Normalize: spellObjectID}
 	case column.Kind == haul.KindNull && (typ == 0 || field.KeepText):
@@ -53,11 +59,14 @@ func (t *target) form(field Field, column haul.Column) haul.Form {
 	case typ == 0 || field.KeepText && column.Kind == haul.KindString:
 		typ = typeFor(column.Kind)
 	}
-	form := haul.Form{Kind: kindFor(typ)}
-	if t.env.Round || typ == bson.TypeDateTime && t.config.Lenient || t.env.Notation != nil && form.Kind != column.Kind {
-		form.Normalize = func(v haul.Value) haul.Value { return t.storedAs(v, typ) }
+	s := table.Storage{Kind: kindFor(typ), Encode: func(v haul.Value) (haul.Value, error) { return t.storedAs(v, typ), nil }}
+	switch {
+	case typ == bson.TypeDateTime && (t.env.Round || t.config.Lenient):
+		s.Fits = table.FitsTick(time.Millisecond)
+	case typ == bson.TypeDecimal128 && t.env.Round:
+		s.Fits = func(v haul.Value) bool { return len(v.Raw()) <= decimalDigits }
 	}
-	return form
+	return s.Form(column, t.env)
 }
 
 func (t *target) storedAs(v haul.Value, typ bson.Type) haul.Value {
@@ -77,22 +86,19 @@ func spellObjectID(v haul.Value) haul.Value {
 	return haul.String(hex.EncodeToString(id))
 }
 
-func (t *target) sealValue(field *Field, v haul.Value) haul.Value {
-	if _, ok := unseal(v); ok {
-		return v
-	}
+func (t *target) bsonForm(field *Field, v haul.Value) haul.Value {
 	e := valueEncoder(t.config, t.env)
-	sealed, typ, err := e.appendField(appendSeal(make([]byte, 0, len(v.Raw())+32), 0), field, v)
+	form, typ, err := e.appendField(appendBSONHead(make([]byte, 0, len(v.Raw())+32), 0), field, v)
 	if err != nil {
 		return v
 	}
-	sealed[len(seal)] = byte(typ)
-	if document := sealed[len(seal)+1:]; field.Name == WholeDocument && typ == bsoncore.TypeEmbeddedDocument {
+	form[len(bsonPrefix)] = byte(typ)
+	if document := form[len(bsonPrefix)+1:]; field.Name == WholeDocument && typ == bsoncore.TypeEmbeddedDocument {
 		if bsoncore.Document(document).Lookup("_id").Type == 0 {
 			t.lackedID.Store(true)
 		} else if first, _, _ := cutElement(document[4:]); string(first) != "_id" || t.blindToID() {
-			sealed = appendOrdered(appendSeal(nil, typ), document, !t.blindToID())
+			form = appendOrdered(appendBSONHead(nil, typ), document, !t.blindToID())
 		}
 	}
-	return haul.Bytes(sealed)
+	return haul.Bytes(form)
 }

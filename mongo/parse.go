@@ -37,7 +37,7 @@ func ParseQuery(text string, zone *time.Location) (bson.D, error) {
 	if len(text) > maxDocumentBytes {
 		return nil, fmt.Errorf("the query is longer than %d MiB", maxDocumentBytes>>20)
 	}
-	data, typ, err := parseJSON(nil, []byte(text), zone)
+	data, typ, err := parseJSON(nil, []byte(text), zone, false)
 	if err != nil {
 		return nil, err
 	}
@@ -72,11 +72,12 @@ func refuseRepeatedKeys(document []byte) error {
 }
 
 // parseJSON appends to dst the BSON value that text spells, in the syntax of ParseQuery.
-func parseJSON(dst, text []byte, zone *time.Location) ([]byte, bsoncore.Type, error) {
+// With keepDigits, a number that a double would change becomes a Decimal128.
+func parseJSON(dst, text []byte, zone *time.Location, keepDigits bool) ([]byte, bsoncore.Type, error) {
 	if !utf8.Valid(text) {
 		return dst, 0, errNotUTF8
 	}
-	p := parser{text: text, out: dst, zone: zone}
+	p := parser{text: text, out: dst, zone: zone, keepDigits: keepDigits}
 	typ, err := p.value(0)
 	if p.skipSpace(); err == nil && p.at < len(text) {
 		err = p.expected("the end")
@@ -89,10 +90,11 @@ func parseJSON(dst, text []byte, zone *time.Location) ([]byte, bsoncore.Type, er
 
 // parser appends the BSON of what it reads to out.
 type parser struct {
-	text []byte
-	at   int
-	out  []byte
-	zone *time.Location
+	keepDigits bool
+	text       []byte
+	at         int
+	out        []byte
+	zone       *time.Location
 }
 
 func (p *parser) value(depth int) (bsoncore.Type, error) {
@@ -253,7 +255,14 @@ func (p *parser) regex() error {
 // number keeps every integer exact: in 32 bits, in 64, or as a Decimal128.
 func (p *parser) number(word []byte) (bsoncore.Type, error) {
 	if bytes.ContainsAny(word, ".eENI") {
-		return p.convert(haul.RawString(word), bson.TypeDouble)
+		v, _, err := haul.RawString(word).Fit(haul.KindDouble, nil, !p.keepDigits)
+		if err != nil && p.keepDigits {
+			p.out, err = parseDecimal128(p.out, string(word))
+			return bsoncore.TypeDecimal128, err
+		} else if err != nil {
+			return 0, err
+		}
+		return p.convert(v, bson.TypeDouble)
 	}
 	n, err := strconv.ParseInt(string(word), 10, 64)
 	switch {

@@ -134,7 +134,7 @@ func FuzzParse(f *testing.F) {
 	f.Add(`{a: [/x/i, new Date(1,2), ISODate('2024-01-02'), BinData(2, 'AP8='), NumberDecimal(1e3), MinKey]}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		_, _ = ParseQuery(text, nil) // it must not panic
-		data, typ, err := parseJSON(nil, []byte(text), nil)
+		data, typ, err := parseJSON(nil, []byte(text), nil, false)
 		if err != nil {
 			return
 		}
@@ -144,7 +144,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil || bytes.Count(spelt, []byte("{"))+bytes.Count(spelt, []byte("[")) > maxDepth {
 			return
 		}
-		again, _, err := parseJSON(nil, spelt, nil)
+		again, _, err := parseJSON(nil, spelt, nil, false)
 		if err != nil || !bytes.Equal(again, data) {
 			t.Fatalf("%s came back as %x, not %x (%v)", spelt, again, data, err)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/oneshot"
+	"github.com/rowhaul/haul/record"
 )
 
 // Reader reads a collection or a view. Several workers share a collection by ranges of _id.
@@ -53,6 +54,8 @@ type Column struct {
 	// for a decimal also Precision and Scale.
 	Kind             haul.Kind
 	Precision, Scale int
+	// Declared converts nothing. It gives a column with no Kind its type in a table that a writer creates.
+	Declared haul.Kind
 	// Separator joins the items of an array. Without one, an array is JSON, as a sub-document is.
 	Separator string
 	// Canonical asks for canonical Extended JSON, which unlike the relaxed form tells a 32-bit
@@ -145,7 +148,10 @@ func (s *source) Schema(ctx context.Context) (haul.Schema, error) {
 
 	schema := make(haul.Schema, len(s.columns))
 	for i, c := range s.columns {
-		schema[i] = haul.Column{Name: c.Name, Kind: c.Kind, Precision: c.Precision, Scale: c.Scale}
+		schema[i] = haul.Column{Name: c.Name, Kind: c.Kind, Declared: c.Declared, Precision: c.Precision, Scale: c.Scale}
+		if c.Kind == haul.KindNull && c.Separator == "" {
+			schema[i].Native = record.Native{Store: store, Type: "any"}
+		}
 		if c.Scale == 0 && (c.Kind == haul.KindInstant || c.Kind == haul.KindDateTime) {
 			schema[i].Scale = 3
 		}
@@ -156,12 +162,15 @@ func (s *source) Schema(ctx context.Context) (haul.Schema, error) {
 func (s *source) Read(ctx context.Context, split haul.Split, out haul.Emitter) error {
 	d := newDecoder(s.columns, s.paths, s.lenient)
 	defer d.report(out)
+	for i := range s.columns {
+		d.verbatim = append(d.verbatim, connector.IsVerbatim(out, i))
+	}
 	return s.each(ctx, split, func(document []byte) error {
-		record, err := d.decode(document)
+		row, err := d.decode(document)
 		if err != nil {
-			return out.Reject(record, err)
+			return out.Reject(row, err)
 		}
-		return out.Emit(record)
+		return out.Emit(row)
 	})
 }
 

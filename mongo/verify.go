@@ -117,7 +117,7 @@ func (t *target) FindKeys(ctx context.Context, load haul.Load, _ int, keys []hau
 	if err != nil {
 		return err
 	}
-	e.unseal = true
+	e.takesForms = true
 	var filters bson.A
 	for _, key := range keys {
 		document, err := e.appendDocument(nil, key)
@@ -176,16 +176,16 @@ func (r *readBack) record(d *decoder, document []byte) haul.Record {
 	d.text = d.text[:0]
 	d.find(d.paths, bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: document})
 	for i, v := range d.found {
-		if !r.fields[i].sealed() {
+		if !r.fields[i].comparedInBSON() {
 			d.record[i], _ = d.value(v, &d.columns[i])
 			continue
 		}
 		start := len(d.text)
 		if r.fields[i].Name == WholeDocument {
 			id := bsoncore.Document(document).Lookup("_id")
-			d.text = appendOrdered(appendSeal(d.text, v.Type), document, !r.blind && (id.Type != bsoncore.TypeObjectID || !r.madeID(id.Data)))
+			d.text = appendOrdered(appendBSONHead(d.text, v.Type), document, !r.blind && (id.Type != bsoncore.TypeObjectID || !r.madeID(id.Data)))
 		} else {
-			d.text = append(appendSeal(d.text, v.Type), v.Data...)
+			d.text = append(appendBSONHead(d.text, v.Type), v.Data...)
 		}
 		d.record[i] = haul.Bytes(d.text[start:])
 	}

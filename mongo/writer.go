@@ -19,6 +19,7 @@ import (
 	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/lease"
 	"github.com/rowhaul/haul/internal/store/oneshot"
+	"github.com/rowhaul/haul/record"
 )
 
 // Writer writes one document for each record, and creates the collection if there is none.
@@ -72,6 +73,11 @@ type Field struct {
 	Separator string
 	// JSON parses text as [ParseQuery] does, into a sub-document, an array or any other value.
 	JSON bool
+
+	// unquote is for a JSON field whose source is another collection, where a string still holds JSON to parse.
+	unquote bool
+	// source is where a JSON field's values come from.
+	source record.Native
 }
 
 func (w Writer) fieldNames() (names []string) {

@@ -33,6 +33,8 @@ type decoder struct {
 	columns       []column
 	zone          *time.Location
 	nestedStrings bool
+	// verbatim marks the STRING columns that give bytes for text that is not UTF-8.
+	verbatim []bool
 
 	source    io.Reader
 	sourceErr error
@@ -114,17 +116,24 @@ func (d *decoder) parseRow() error {
 			c := &d.columns[field-1]
 			d.badValue = nil
 			if c.nested() {
-				start := len(d.json)
-				d.appendJSON(c.dataType, false)
-				d.row[field-1] = haul.RawString(d.json[start:])
+				d.row[field-1] = d.value(c.dataType)
 			} else {
 				d.row[field-1] = d.scalar(c.dataType)
 			}
-			if d.badValue != nil && d.invalid == nil {
+			if d.badValue != nil && d.invalid == nil && (int(field) > len(d.verbatim) || !d.verbatim[field-1]) {
 				d.invalid = haul.BadRow(c.name, d.badValue)
 			}
 		}
 	}
+}
+
+func (d *decoder) value(t *dataType) haul.Value {
+	if !t.nested() {
+		return d.scalar(t)
+	}
+	start := len(d.json)
+	d.appendJSON(t, false)
+	return haul.RawString(d.json[start:])
 }
 
 func (d *decoder) endRow() error {

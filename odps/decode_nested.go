@@ -96,8 +96,12 @@ func (d *decoder) separate(i uint64) {
 }
 
 func (d *decoder) appendScalar(v haul.Value, bare bool) {
-	if d.nestedStrings {
-		v = v.In(d.zone)
+	if d.nestedStrings && v.Kind() == haul.KindInstant {
+		// An instant keeps its own spelling where the clocks went back, and the reading would stand for another.
+		reading, _ := v.Convert(haul.KindDateTime, d.zone) // NULL outside the years 1 to 9999
+		if back, _ := reading.Convert(haul.KindInstant, d.zone); back == v {
+			v = reading
+		}
 	}
 	switch {
 	case bare:

@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/retry"
 )
@@ -51,16 +52,19 @@ type download struct {
 func (r *reading) newDownload(rows rowRange, out haul.Emitter) (*download, error) {
 	d := &download{
 		reading: r, left: rows, out: out, record: make(haul.Record, len(r.outputs)),
-		decoder: decoder{columns: r.fetched, zone: r.env.Zone, nestedStrings: r.config.NestedStrings},
+		decoder: decoder{columns: r.fetched, zone: r.env.Zone, nestedStrings: r.config.NestedStrings, verbatim: make([]bool, len(r.fetched))},
 	}
 	for i, o := range r.outputs {
 		d.record[i] = o.constant
+		if o.fetched >= 0 {
+			d.decoder.verbatim[o.fetched] = connector.IsVerbatim(out, i)
+		}
 		if o.level < 0 {
 			continue
 		}
 		values, err := r.table.parseSpec(rows.Partition)
-		if err == nil && r.sealLevels {
-			d.record[i] = sealLevel(r.table.levels[o.level].name, values[o.level])
+		if err == nil && r.levelForms {
+			d.record[i] = levelForm(r.table.levels[o.level].name + "=" + values[o.level])
 		} else if err == nil {
 			d.record[i], err = haul.String(values[o.level]).Convert(r.schema[i].Kind, r.env.Zone)
 		}

@@ -14,9 +14,10 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/cell/civil"
 	"github.com/rowhaul/haul/internal/cell/decimal"
-	"github.com/rowhaul/haul/internal/store/rounding"
+	"github.com/rowhaul/haul/internal/cell/pgarray"
 )
 
 // field is a data column and the position in a record that fills it.
@@ -28,11 +29,12 @@ type field struct {
 
 // encoder turns records into rows of the record stream.
 type encoder struct {
-	fields      []field // in the table's order
-	zone        *time.Location
-	notation    *haul.Notation
-	round       bool
-	emptyAsNull bool
+	fields   []field // in the table's order
+	zone     *time.Location
+	notation *haul.Notation
+	round    bool
+	empty    table.EmptyText
+	schema   haul.Schema
 
 	// What encode made, until it is called again.
 	row         []byte
@@ -51,7 +53,7 @@ func (e *encoder) encode(record haul.Record) error {
 	for i := range e.fields {
 		f := &e.fields[i]
 		v := record[f.source]
-		if v.IsNull() || e.emptyAsNull && v == haul.String("") {
+		if v.IsNull() || e.empty.IsNull(v, f.kind) {
 			if f.notNull {
 				return haul.BadRow(f.name, haul.ErrNull)
 			}
@@ -60,7 +62,12 @@ func (e *encoder) encode(record haul.Record) error {
 		e.row = protowire.AppendTag(e.row, f.number, f.wire)
 		e.summed = binary.LittleEndian.AppendUint32(e.summed, uint32(f.number))
 		longest := e.longest
-		if err := e.value(f.dataType, v); err != nil {
+		if f.takesJSON() && f.source < len(e.schema) {
+			v = asJSON(v, e.schema[f.source])
+		}
+		if v.Kind() == haul.KindBytes && f.id == datatype.STRING && f.source < len(e.schema) && e.schema[f.source].Native.Verbatim {
+			e.bytes(v.Raw())
+		} else if err := e.value(f.dataType, v); err != nil {
 			return haul.BadRow(f.name, err)
 		}
 		if e.longest > longest {
@@ -75,6 +82,14 @@ func (e *encoder) encode(record haul.Record) error {
 	return nil
 }
 
+// asJSON respells an array of PostgreSQL.
+func asJSON(v haul.Value, source haul.Column) haul.Value {
+	if toJSON := pgarray.ToJSON(source); toJSON != nil {
+		return toJSON(v)
+	}
+	return v
+}
+
 func appendVarintField(dst []byte, number protowire.Number, value uint64) []byte {
 	return protowire.AppendVarint(protowire.AppendTag(dst, number, protowire.VarintType), value)
 }
@@ -84,13 +99,13 @@ func appendTrailer(dst []byte, rows int64, streamSum uint32) []byte {
 }
 
 func (e *encoder) value(t *dataType, v haul.Value) error {
-	rule := rounding.Rule{Allowed: e.round}
+	rule := table.Rounding{Allowed: e.round}
 	err := e.fit(t, v, &rule)
 	e.rounded += rule.Count
 	return err
 }
 
-func (e *encoder) fit(t *dataType, v haul.Value, rule *rounding.Rule) error {
+func (e *encoder) fit(t *dataType, v haul.Value, rule *table.Rounding) error {
 	v, err := e.notation.Apply(v, t.kind, e.zone)
 	if err != nil {
 		return err
@@ -143,7 +158,7 @@ func (e *encoder) decimal(t *dataType, v haul.Value) (err error) {
 			return err
 		}
 	}
-	rule := rounding.Rule{Allowed: e.round}
+	rule := table.Rounding{Allowed: e.round}
 	if v, err = rule.Scale(v, t.scale); err != nil {
 		return err
 	}
@@ -152,7 +167,7 @@ func (e *encoder) decimal(t *dataType, v haul.Value) (err error) {
 	return decimal.Check(e.text, t.size, t.scale)
 }
 
-func (e *encoder) date(t *dataType, v haul.Value, rule *rounding.Rule) error {
+func (e *encoder) date(t *dataType, v haul.Value, rule *table.Rounding) error {
 	v, err := rule.Convert(v, t.kind, e.zone)
 	if err == nil && t.id == datatype.DATETIME {
 		v, err = rule.Cut(v, time.Millisecond, t.spelling)
@@ -191,7 +206,7 @@ func (e *encoder) string(t *dataType, v haul.Value) error {
 		text = e.text
 	}
 	switch {
-	case (t.nested() || t.id == datatype.JSON) && !json.Valid(text):
+	case t.takesJSON() && !json.Valid(text):
 		return errors.New("the value is not JSON, as " + t.spelling + " needs")
 	case t.nested():
 		return e.nested(t, text)

@@ -89,8 +89,8 @@ type reading struct {
 	env    haul.Env
 	client *client
 	table  *definition
-	// sealLevels is for reading back: see [sealLevel].
-	sealLevels bool
+	// levelForms is for reading back: see [levelForm].
+	levelForms bool
 
 	schema  haul.Schema
 	outputs []output
@@ -125,7 +125,7 @@ func (r *reading) project() error {
 			return fmt.Errorf("partition column %s has the type %s, which is not supported", name, r.table.levels[i].spelling)
 		case isLevel:
 			r.outputs, r.schema = append(r.outputs, output{fetched: -1, level: i}), append(r.schema, r.table.levels[i].describe())
-			if r.sealLevels {
+			if r.levelForms {
 				r.schema[len(r.schema)-1].Kind = haul.KindBytes
 			}
 		default:

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 const (
@@ -79,7 +80,7 @@ func (w *writing) Open(ctx context.Context, t haul.Task) (haul.Sink, error) {
 	}
 	s := &sink{
 		writing: w, tally: t.Tally, first: tok.Preparer == w.id, blocks: map[string]*block{},
-		encoder: encoder{fields: w.fields, zone: t.Zone, notation: t.Notation, round: w.config.Round, emptyAsNull: w.config.EmptyAsNull},
+		encoder: encoder{fields: w.fields, zone: t.Zone, notation: t.Notation, round: w.config.Round, empty: table.NullAnywhere.If(w.config.EmptyAsNull), schema: t.Schema},
 	}
 	s.background, s.stop = context.WithCancel(ctx)
 	return s, nil

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/record"
 )
 
 // The record stream is protobuf-like. A row is its non-NULL fields, numbered from 1, and then a
@@ -113,8 +114,18 @@ func convertType(parsed datatype.DataType) *dataType {
 
 func (t *dataType) nested() bool { return len(t.parts) > 0 }
 
+func (t *dataType) takesJSON() bool { return t.nested() || t.id == datatype.JSON }
+
+// store is MaxCompute's name in [record.Native].
+const store = "odps"
+
+// TakesVerbatim takes a STRING that is not UTF-8.
+func (*writing) TakesVerbatim(_ int, from record.Native) bool {
+	return from.Store == store && from.Type == datatype.STRING.String()
+}
+
 func (c column) describe() haul.Column {
-	described := haul.Column{Name: c.name, Kind: c.kind, NotNull: c.notNull, Scale: c.scale}
+	described := haul.Column{Name: c.name, Kind: c.kind, NotNull: c.notNull, Scale: c.scale, Native: record.Native{Store: store, Type: c.spelling}}
 	switch {
 	case c.kind == haul.KindDecimal:
 		described.Precision = c.size

@@ -1,9 +1,7 @@
 package odps
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,7 +12,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector/table"
-	"github.com/rowhaul/haul/internal/cell/decimal"
+	"github.com/rowhaul/haul/internal/cell/pgarray"
 )
 
 // checkVerifiable refuses a load whose rows could not be told from others afterwards.
@@ -68,7 +66,7 @@ func (w *writing) ReadBack(_ context.Context, load haul.Load, receipts []haul.Re
 }
 
 func (w *writing) readBack(wanted func(spec string) bool) (*reading, error) {
-	r := &reading{env: w.env, client: w.client, table: w.table, sealLevels: w.config.PartitionValue != nil, config: Reader{
+	r := &reading{env: w.env, client: w.client, table: w.table, levelForms: w.config.PartitionValue != nil, config: Reader{
 		Columns: w.columns, Compress: true,
 		Choose: func(_ context.Context, _, specs []string) ([]string, error) {
 			return slices.DeleteFunc(specs, func(spec string) bool { return !wanted(spec) }), nil
@@ -92,22 +90,17 @@ func (w *writing) Comparison(_ context.Context, load haul.Load) (haul.Comparison
 		case w.config.PartitionValue == nil:
 			c.Columns[l.source].Kind = l.kind
 		default:
-			c.Columns[l.source] = haul.Form{Kind: haul.KindBytes, Normalize: func(v haul.Value) haul.Value { return w.routed(l.column, v) }}
+			c.Columns[l.source] = haul.Form{Kind: haul.KindBytes, Stored: func(v haul.Value) haul.Value { return w.routed(l.column, v) }}
 		}
 	}
 	return c, nil
 }
 
-// seal begins a partition value that PartitionValue must not rewrite again. No text begins with it.
-const seal = "\xff"
+// levelForm is a partition's level as it is compared if PartitionValue rewrites it. Stored digests depend on its first byte.
+func levelForm(spec string) haul.Value { return haul.Bytes([]byte("\xff" + spec)) }
 
-func sealLevel(name, value string) haul.Value { return haul.Bytes([]byte(seal + name + "=" + value)) }
-
-// routed returns the level that a value is written to, as [sealLevel] spells it.
+// routed returns the level that a value is written to.
 func (w *writing) routed(level column, v haul.Value) haul.Value {
-	if bytes.HasPrefix(v.Raw(), []byte(seal)) {
-		return v
-	}
 	value, err := w.config.PartitionValue(level.name, v)
 	if err != nil {
 		return v
@@ -116,82 +109,42 @@ func (w *writing) routed(level column, v haul.Value) haul.Value {
 	if err != nil {
 		return v
 	}
-	return haul.Bytes(append([]byte(seal), spec...))
+	return levelForm(string(spec))
 }
 
 func (w *writing) form(c column, source haul.Column) haul.Form {
-	var stored func(haul.Value) (haul.Value, error)
-	switch fits := source.Kind == haul.KindLong || source.Kind == haul.KindDecimal && source.Precision > 0 && source.Scale <= c.scale; {
+	s := table.Storage{Kind: c.kind, Empty: table.NullAnywhere.If(w.config.EmptyAsNull)}
+	s.Encode = func(v haul.Value) (haul.Value, error) { return w.roundTrip(c, v) }
+	switch {
 	case c.nested():
-		stored = func(v haul.Value) (haul.Value, error) { return w.respell(c, v) }
+		s.Fits = table.FitsNone
 	case c.id == datatype.JSON:
-		stored = sortJSON
+		s.Normalize = table.SortedJSON(strings.Clone)
 	case c.id == datatype.CHAR:
-		stored = func(v haul.Value) (haul.Value, error) { return haul.RawString(bytes.TrimRight(v.Raw(), " ")), nil }
+		s.Normalize = table.TrimPadding
 	case c.id == datatype.FLOAT:
-		stored = func(v haul.Value) (haul.Value, error) {
-			f, err := v.Float()
-			return haul.Float(f), err
+		s.Normalize = func(v haul.Value) haul.Value {
+			f, _ := v.Float() // the row is rejected if this fails
+			return haul.Float(f)
 		}
 	case c.id == datatype.DATETIME && w.config.Round:
-		stored = func(v haul.Value) (haul.Value, error) {
-			at, err := v.Time()
-			return haul.Instant(at.Truncate(time.Millisecond)), err
-		}
-	case c.id == datatype.DECIMAL && w.config.Round && !fits:
-		stored = func(v haul.Value) (haul.Value, error) {
-			if decimal.Check(v.Raw(), c.size, c.scale) == nil {
-				return v, nil
-			}
-			e := encoder{round: true}
-			if err := e.decimal(c.dataType, v); err != nil {
-				return v, err
-			}
-			return haul.Parse(haul.KindDecimal, e.text, nil)
-		}
+		s.Fits = table.FitsTick(time.Millisecond)
+	case c.id == datatype.DECIMAL && w.config.Round:
+		s.Fits = table.FitsScale(source, c.scale)
 	}
-	nullable := w.config.EmptyAsNull && (source.Kind == haul.KindString || source.Kind == haul.KindNull)
-	if stored == nil && !nullable && (w.env.Notation == nil || source.Kind == c.kind) {
-		return haul.Form{Kind: c.kind}
+	form := s.Form(source, w.env)
+	if c.takesJSON() {
+		form.Stored = pgarray.ToJSON(source)
 	}
-	return haul.Form{Kind: c.kind, Normalize: func(v haul.Value) haul.Value {
-		if nullable && v == haul.String("") {
-			return haul.Null()
-		}
-		if applied, err := w.env.Notation.Apply(v, c.kind, w.env.Zone); err == nil {
-			v = applied
-		}
-		if stored != nil && v.Kind() == c.kind {
-			if changed, err := stored(v); err == nil {
-				v = changed
-			}
-		}
-		if nullable && v == haul.String("") { // as a CHAR of blanks now is
-			return haul.Null()
-		}
-		return v
-	}}
+	return form
 }
 
-// respell returns an array, map or struct as a reader would show it.
-func (w *writing) respell(c column, v haul.Value) (haul.Value, error) {
+// roundTrip returns what a reader gives for a value that is written.
+func (w *writing) roundTrip(c column, v haul.Value) (haul.Value, error) {
 	e := encoder{zone: w.env.Zone, notation: w.env.Notation, round: w.config.Round}
 	if err := e.value(c.dataType, v); err != nil {
 		return v, err
 	}
 	d := decoder{zone: w.env.Zone, rest: e.row}
-	d.appendJSON(c.dataType, false)
-	return haul.RawString(d.json), d.fault
-}
-
-// sortJSON does away with blanks and the order of keys, which a JSON column need not keep.
-func sortJSON(v haul.Value) (haul.Value, error) {
-	var tree any
-	in := json.NewDecoder(bytes.NewReader(v.Raw()))
-	in.UseNumber()
-	if err := in.Decode(&tree); err != nil {
-		return v, err
-	}
-	text, err := json.Marshal(tree)
-	return haul.RawString(text), err
+	return d.value(c.dataType), d.fault
 }

@@ -16,8 +16,9 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/cell/decimal"
-	"github.com/rowhaul/haul/internal/store/rounding"
+	"github.com/rowhaul/haul/internal/cell/pgarray"
 )
 
 // maxTime bounds Time and Time64, which end at 999:59:59.
@@ -32,12 +33,11 @@ type Rules struct {
 	// Short is the range of Date and DateTime, and Long that of Date32 and DateTime64.
 	// They depend on the server's version, and may be narrower than what the bytes could hold.
 	Short, Long Range
-	// CutFractions lets a value lose the digits or the time of day that the type lacks, and counts that in Cut.
-	CutFractions bool
-	Cut          int64
-	// EmptyAsNull takes empty text for a number as NULL, and counts that in Emptied.
-	EmptyAsNull bool
-	Emptied     int64
+	// Rounding lets a value lose the digits or the time of day that the type lacks. Digits are cut, as the server cuts them.
+	Rounding table.Rounding
+	// Empty says where empty text is NULL, and Emptied counts such values.
+	Empty   table.EmptyText
+	Emptied int64
 }
 
 // Range holds the first and the last Unix second of a calendar.
@@ -48,12 +48,12 @@ type Builder struct {
 	t        *Type
 	kind     haul.Kind // of the type's values
 	rules    *Rules
-	round    rounding.Rule
 	rows     int
 	nulls    []byte
 	data     []byte   // fixed-width values, strings, or the offsets at which arrays end
 	starts   []uint32 // of strings in data
 	elements []*Builder
+	toJSON   func(haul.Value) haul.Value // for a source that spells arrays in another way
 
 	scratch []byte
 	big     big.Int
@@ -61,16 +61,22 @@ type Builder struct {
 
 // NewBuilder returns an empty builder.
 func NewBuilder(t *Type, rules *Rules) *Builder {
-	b := &Builder{t: t, kind: t.Column("").Kind, rules: rules, round: rounding.Rule{Allowed: rules.CutFractions}}
+	b := &Builder{t: t, kind: t.Column("").Kind, rules: rules}
 	for _, element := range t.elements {
 		b.elements = append(b.elements, NewBuilder(element, rules))
 	}
 	return b
 }
 
+// From tells the builder its source's column, and returns it.
+func (b *Builder) From(source haul.Column) *Builder {
+	b.toJSON = pgarray.ToJSON(source)
+	return b
+}
+
 // Append adds a value that the type can hold exactly. After an error, call Truncate.
 func (b *Builder) Append(v haul.Value) error {
-	if b.rules.EmptyAsNull && b.t.class <= classFloat && v == haul.String("") {
+	if b.rules.Empty.IsNull(v, b.kind) {
 		v = haul.Null()
 		b.rules.Emptied++
 	}
@@ -80,8 +86,7 @@ func (b *Builder) Append(v haul.Value) error {
 	var null byte
 	switch {
 	case !v.IsNull():
-		err := b.appendValue(v)
-		if b.rules.Cut, b.round.Count = b.rules.Cut+b.round.Count, 0; err != nil {
+		if err := b.appendValue(v); err != nil {
 			return err
 		}
 	case !b.t.Nullable:
@@ -152,7 +157,10 @@ func (b *Builder) appendValue(v haul.Value) error {
 	case classIPv4, classIPv6:
 		return b.appendAddress(text)
 	default:
-		return b.appendJSON(text)
+		if b.toJSON != nil {
+			text = b.toJSON(v).Raw()
+		}
+		return b.appendJSON(text, v.Kind() == haul.KindBytes)
 	}
 	return nil
 }
@@ -203,7 +211,7 @@ func (b *Builder) appendExact(v haul.Value) error {
 	b.scratch = v.Append(b.scratch[:0])
 	digits := b.scratch
 	if decimal.Scale(digits) > t.scale {
-		if err := b.round.Admit(v, t.Name); err != nil {
+		if err := b.rules.Rounding.Admit(v, t.Name); err != nil {
 			return err
 		}
 		digits = digits[:bytes.IndexByte(digits, '.')+1+t.scale] // as the server cuts
@@ -256,11 +264,12 @@ func (b *Builder) appendBig(n *big.Int) bool {
 
 func (b *Builder) appendFloat(v haul.Value) error {
 	if b.t.width == 8 {
-		f, err := b.round.Double(v)
+		f, err := b.rules.Rounding.Double(v)
 		b.data = le.AppendUint64(b.data, math.Float64bits(f))
 		return err
 	}
-	f, err := b.round.Single(v)
+	counted := b.rules.Rounding.Count
+	f, err := b.rules.Rounding.Single(v)
 	bits := math.Float32bits(f)
 	if b.t.width == 4 || err != nil {
 		b.data = le.AppendUint32(b.data, bits)
@@ -270,15 +279,15 @@ func (b *Builder) appendFloat(v haul.Value) error {
 	b.data = le.AppendUint16(b.data, uint16(half))
 	rounded := float64(math.Float32frombits(half << 16))
 	err = b.inRange((rounded == 0) == (f == 0) && math.IsInf(rounded, 0) == math.IsInf(float64(f), 0), v)
-	if err == nil && half<<16 != bits && b.round.Count == 0 {
-		return b.round.Admit(v, b.t.Name)
+	if err == nil && half<<16 != bits && b.rules.Rounding.Count == counted {
+		return b.rules.Rounding.Admit(v, b.t.Name)
 	}
 	return err
 }
 
 func (b *Builder) appendMoment(v haul.Value) error {
 	t := b.t
-	converted, err := b.round.Convert(v, b.kind, b.rules.Zone)
+	converted, err := b.rules.Rounding.Convert(v, b.kind, b.rules.Zone)
 	if err != nil {
 		return err
 	}
@@ -303,7 +312,7 @@ func (b *Builder) appendMoment(v haul.Value) error {
 	ticks := t.ticks()
 	tick := 1e9 / ticks
 	if nanos%tick != 0 {
-		if err := b.round.Admit(v, t.Name); err != nil {
+		if err := b.rules.Rounding.Admit(v, t.Name); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // canonical does what the job does with a form.
@@ -47,7 +48,7 @@ func TestEveryValueThatIsStoredHasTheFormOfWhatIsReadBack(t *testing.T) {
 		}
 		stored := 0
 		for options := range 4 {
-			rules := Rules{Zone: time.FixedZone("", 3*3600), Short: calendar, Long: calendar, CutFractions: options&1 != 0, EmptyAsNull: options&2 != 0}
+			rules := Rules{Zone: time.FixedZone("", 3*3600), Short: calendar, Long: calendar, Rounding: table.Rounding{Allowed: options&1 != 0}, Empty: table.NullInNumbers.If(options&2 != 0)}
 			for _, v := range values {
 				builder, vector := NewBuilder(columnType, new(rules)), NewVector(columnType)
 				if builder.Append(v) != nil {
@@ -55,11 +56,11 @@ func TestEveryValueThatIsStoredHasTheFormOfWhatIsReadBack(t *testing.T) {
 				}
 				stored++
 				column, _ := io.ReadAll(builder.Reader())
-				vector.Binary = true
+				vector.Binary, vector.Verbatim = true, true
 				vector.Load(column, 1)
 				back, err := vector.Value(0)
 				for _, kind := range []haul.Kind{v.Kind(), haul.KindNull} {
-					form := columnType.Form(haul.Column{Kind: kind}, rules)
+					form := columnType.Form(haul.Column{Kind: kind}, rules, haul.Env{Zone: rules.Zone})
 					if want, got := canonical(form, v, rules.Zone), canonical(form, back, rules.Zone); err != nil || !got.Equal(want) {
 						t.Errorf("%v %q of a %v column in %s with options %d: wrote %v %q, read %v %q and error %v", v.Kind(), v, kind, name, options, want.Kind(), want, got.Kind(), got, err)
 					}
@@ -76,7 +77,7 @@ func TestCommonColumnsAreComparedAsTheyAre(t *testing.T) {
 	for name, kind := range map[string]haul.Kind{"UInt64": haul.KindLong, "Decimal(9, 2)": haul.KindDecimal, "Float64": haul.KindDouble,
 		"LowCardinality(String)": haul.KindString, "Date": haul.KindDate, "DateTime64(3)": haul.KindInstant, "Bool": haul.KindBool} {
 		columnType, err := Parse(name)
-		if err != nil || columnType.Form(haul.Column{Kind: kind}, Rules{EmptyAsNull: true}).Normalize != nil {
+		if err != nil || columnType.Form(haul.Column{Kind: kind}, Rules{Empty: table.NullInNumbers}, haul.Env{}).Normalize != nil {
 			t.Errorf("%s is normalized, or gave error %v", name, err)
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/charmap"
+
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/cell/jsoncell"
 )
@@ -17,8 +19,8 @@ import (
 func (v *Vector) appendJSON(dst []byte, row int) (_ []byte, err error) {
 	if !v.t.Nested() {
 		value, err := v.Value(row)
-		if value.Kind() == haul.KindBytes { // bytes come only with an error
-			value = haul.Null()
+		if value.Kind() == haul.KindBytes {
+			value = haul.RawString(value.Raw())
 		}
 		return jsoncell.AppendValue(dst, value), err
 	}
@@ -61,7 +63,28 @@ func (v *Vector) appendEntry(dst []byte, row int) ([]byte, error) {
 // escapes finds a surrogate pair, half of one (as group 1), or any other escape.
 var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.`)
 
-func (b *Builder) appendJSON(text []byte) error {
+// jsonDecoder gives back strings that are not UTF-8 if it is binary. Its text then has a rune for each byte.
+type jsonDecoder struct {
+	*json.Decoder
+	binary bool
+}
+
+func (d jsonDecoder) Token() (json.Token, error) {
+	token, err := d.Decoder.Token()
+	if text, ok := token.(string); ok && d.binary {
+		return charmap.ISO8859_1.NewEncoder().String(text)
+	}
+	return token, err
+}
+
+// wideEscape finds an escape that may stand for more than one byte, which a [Vector] never writes.
+var wideEscape = regexp.MustCompile(`(^|[^\\])(\\\\)*\\u([^0]|0[^0]|00[^01])`)
+
+func (b *Builder) appendJSON(text []byte, isBytes bool) error {
+	binary := isBytes && !utf8.Valid(text) && !wideEscape.Match(text)
+	if binary {
+		text, _ = charmap.ISO8859_1.NewDecoder().Bytes(text) // it has every byte
+	}
 	if !json.Valid(text) {
 		return fmt.Errorf("%s needs JSON, not %.64q", b.t.Name, text)
 	}
@@ -71,7 +94,7 @@ func (b *Builder) appendJSON(text []byte) error {
 	if halfPair || !utf8.Valid(text) {
 		return ErrNotText
 	}
-	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder := jsonDecoder{json.NewDecoder(bytes.NewReader(text)), binary}
 	decoder.UseNumber()
 	opening, err := decoder.Token()
 	if err != nil {
@@ -81,7 +104,7 @@ func (b *Builder) appendJSON(text []byte) error {
 }
 
 // decode appends the decoder's next value.
-func (b *Builder) decode(decoder *json.Decoder) error {
+func (b *Builder) decode(decoder jsonDecoder) error {
 	token, err := decoder.Token()
 	if err != nil {
 		return err
@@ -107,7 +130,7 @@ func (b *Builder) decode(decoder *json.Decoder) error {
 	return fmt.Errorf("%s cannot hold a JSON array or object", b.t.Name)
 }
 
-func (b *Builder) decodeNested(decoder *json.Decoder, opening json.Token) (err error) {
+func (b *Builder) decodeNested(decoder jsonDecoder, opening json.Token) (err error) {
 	switch isArray, isObject := opening == json.Delim('['), opening == json.Delim('{'); {
 	case b.t.class == classArray && isArray, b.t.class == classMap && isObject:
 		for err == nil && decoder.More() {
@@ -131,7 +154,7 @@ func (b *Builder) decodeNested(decoder *json.Decoder, opening json.Token) (err e
 	return err
 }
 
-func (b *Builder) decodeEntry(decoder *json.Decoder) error {
+func (b *Builder) decodeEntry(decoder jsonDecoder) error {
 	b.rows++
 	if err := b.elements[0].decode(decoder); err != nil {
 		return err
@@ -141,7 +164,7 @@ func (b *Builder) decodeEntry(decoder *json.Decoder) error {
 
 var errTupleShape = errors.New("the JSON must give each element once")
 
-func (b *Builder) decodeTuple(decoder *json.Decoder, named bool) error {
+func (b *Builder) decodeTuple(decoder jsonDecoder, named bool) error {
 	given := 0
 	for ; decoder.More(); given++ {
 		at := given

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/record"
 )
 
 type class uint8
@@ -41,6 +42,7 @@ type Type struct {
 	Name     string
 	Nullable bool
 
+	declared         string // with them
 	class            class
 	dictionary       bool
 	width            int // of a value in bytes; zero if it varies
@@ -52,9 +54,20 @@ type Type struct {
 	codes            map[string]int64
 }
 
+// Store is ClickHouse's name in [record.Native].
+const Store = "clickhouse"
+
 // Parse reads a type as the server spells it.
 func Parse(text string) (*Type, error) {
 	text = strings.TrimSpace(text)
+	t, err := parse(text)
+	if err == nil {
+		t.declared = text
+	}
+	return t, err
+}
+
+func parse(text string) (*Type, error) {
 	head, rest, _ := strings.Cut(text, "(")
 	args := SplitList(strings.TrimSuffix(rest, ")"))
 	if t, ok := simple(head); ok {
@@ -222,7 +235,7 @@ func (t *Type) Ordered() bool {
 
 // Column describes the values that a [Vector] of the type gives.
 func (t *Type) Column(name string) haul.Column {
-	column := haul.Column{Name: name, Kind: haul.KindString, NotNull: !t.Nullable, Scale: t.scale}
+	column := haul.Column{Name: name, Kind: haul.KindString, NotNull: !t.Nullable, Scale: t.scale, Native: record.Native{Store: Store, Type: t.declared}}
 	switch {
 	case t.isLong():
 		column.Kind, column.Bits, column.Unsigned = haul.KindLong, 8*t.width%64, !t.signed

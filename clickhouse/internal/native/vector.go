@@ -30,6 +30,8 @@ var le = binary.LittleEndian
 type Vector struct {
 	// Binary makes String and FixedString give bytes and not text.
 	Binary bool
+	// Verbatim gives text that is not UTF-8 as bytes, and not as a fault. So it does with the JSON that holds such text.
+	Verbatim bool
 
 	t        *Type
 	nulls    []byte
@@ -49,7 +51,9 @@ type span struct{ start, end int }
 func NewVector(t *Type) *Vector {
 	v := &Vector{t: t}
 	for _, element := range t.elements {
-		v.elements = append(v.elements, NewVector(element))
+		inner := NewVector(element)
+		inner.Verbatim = true // the outermost checks all of the JSON
+		v.elements = append(v.elements, inner)
 	}
 	return v
 }
@@ -148,19 +152,29 @@ func (v *Vector) Value(row int) (haul.Value, error) {
 	case classArray, classMap, classTuple:
 		var err error
 		v.scratch, err = v.appendJSON(v.scratch[:0], row)
-		return haul.RawString(v.scratch), err
+		if err != nil {
+			return haul.RawString(v.scratch), err
+		}
+		return v.checkText(v.scratch)
 	}
 	return haul.Null(), nil
 }
 
 func (v *Vector) text(cell []byte) (haul.Value, error) {
-	switch {
-	case v.Binary:
+	if v.Binary {
 		return haul.Bytes(cell), nil
-	case !utf8.Valid(cell):
-		return haul.Bytes(cell), ErrNotText
 	}
-	return haul.RawString(cell), nil
+	return v.checkText(cell)
+}
+
+func (v *Vector) checkText(text []byte) (haul.Value, error) {
+	switch {
+	case utf8.Valid(text):
+		return haul.RawString(text), nil
+	case v.Verbatim:
+		return haul.Bytes(text), nil
+	}
+	return haul.Bytes(text), ErrNotText
 }
 
 func (t *Type) moment(n int64) (haul.Value, error) {

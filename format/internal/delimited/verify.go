@@ -68,10 +68,23 @@ func (p *predictor) form(column int) haul.Form {
 	}
 	if parsed := p.parsesAs(kind, t); parsed != haul.KindNull {
 		if _, err := haul.Parse(parsed, []byte(p.Null), nil); err != nil || !p.mayReadAsNull() {
-			return haul.Form{Kind: parsed}
+			form := haul.Form{Kind: parsed}
+			if kind == haul.KindInstant && parsed == haul.KindDateTime {
+				form.Stored = p.wallClock
+			}
+			return form
 		}
 	}
 	return haul.Form{Kind: haul.KindString, Stored: func(v haul.Value) haul.Value { return p.spelt(v, t, last) }}
+}
+
+// wallClock gives text for a reading outside the years 1 to 9999, which does not parse.
+func (p *predictor) wallClock(v haul.Value) haul.Value {
+	reading, err := v.Convert(haul.KindDateTime, p.task.Zone)
+	if err != nil {
+		return haul.String(v.In(p.task.Zone).String())
+	}
+	return reading
 }
 
 // mayReadAsNull reports whether a field that equals the text for NULL is written all the same.

@@ -8,9 +8,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/cell/decimal"
 	"github.com/rowhaul/haul/internal/java/javanum"
-	"github.com/rowhaul/haul/internal/store/rounding"
 )
 
 // Converter fits values to types, without allocating for those that fit. It is for one goroutine.
@@ -19,14 +19,14 @@ type Converter struct {
 	Zone     *time.Location
 	Notation *haul.Notation
 
-	rule    rounding.Rule
+	rule    table.Rounding
 	auditor haul.Auditor
 	text    []byte
 }
 
 // NewConverter returns a converter that rounds if the job does, and tells the auditor, which may be nil.
 func NewConverter(env haul.Env, auditor haul.Auditor) Converter {
-	return Converter{Zone: env.Zone, Notation: env.Notation, rule: rounding.Rule{Allowed: env.Round}, auditor: auditor}
+	return Converter{Zone: env.Zone, Notation: env.Notation, rule: table.Rounding{Allowed: env.Round}, auditor: auditor}
 }
 
 // Reset reuses the memory that earlier results borrow. Call it before each row.

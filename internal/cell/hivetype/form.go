@@ -1,9 +1,8 @@
 package hivetype
 
 import (
-	"bytes"
-
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // Form declares what a [Converter] makes of a column's values, for a format that stores them as they then are.
@@ -19,25 +18,9 @@ func (t Type) Form(source haul.Column, env haul.Env) haul.Form {
 	}
 	switch t.Kind {
 	case Char:
-		form.Normalize = withoutPadding
+		form.Normalize = table.TrimPadding
 	case Float:
-		form.Normalize = asFloat
+		form.Normalize = table.AsFloat32
 	}
 	return form
-}
-
-func withoutPadding(v haul.Value) haul.Value {
-	if v.Kind() != haul.KindString {
-		return v
-	}
-	return haul.RawString(bytes.TrimRight(v.Raw(), " "))
-}
-
-func asFloat(v haul.Value) haul.Value {
-	if v.Kind() == haul.KindDouble {
-		if f, err := v.Float(); err == nil {
-			return haul.Double(float64(f))
-		}
-	}
-	return v
 }
