@@ -163,7 +163,7 @@ func TestWriterRefusesBeforeItChangesAnything(t *testing.T) {
 		"no unique or exclusion constraint": {Columns: b, Mode: postgres.Update, Key: b},
 		"is not among those written":        {Columns: b, Mode: postgres.Update, Key: []string{"a"}},
 		"for the mode Update only":          {Columns: b, Key: b},
-		"no Mode 2":                         {Columns: b, Mode: 2},
+		"replace":                           {Columns: b, Mode: 2},
 		"read-only transaction":             {Columns: b, Session: []string{"SET default_transaction_read_only = on"}},
 		"permission denied for table":       {Columns: b, Session: []string{"SET ROLE pg_read_all_data"}},
 	} {

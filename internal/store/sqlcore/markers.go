@@ -49,7 +49,9 @@ type MarkerDialect interface {
 
 // MarkerSQL is how a database spells the statements on markers.
 type MarkerSQL struct {
-	// Definition follows the table's name in CREATE TABLE. It is empty if the dialect can keep no markers.
+	// Unavailable says why the dialect can keep no markers, if so.
+	Unavailable error
+	// Definition follows the table's name in CREATE TABLE.
 	Definition string
 	// CurrentSchema is an expression for where a table with a bare name is created. Without it the name stays bare.
 	CurrentSchema string
@@ -72,6 +74,9 @@ type markers struct {
 // markers names the table in full, since the user's statements may go on to another schema.
 func (w *writer) markers(ctx context.Context, t *target, conn *sql.Conn) (*markers, error) {
 	m := &markers{MarkerSQL: w.dialect.MarkerSQL(), dialect: w.dialect, conn: conn, run: w.env.RunID, shard: t.index}
+	if m.Unavailable != nil {
+		return nil, m.Unavailable
+	}
 	schema := qualifier(t.Table)
 	if schema == "" && m.CurrentSchema != "" {
 		var current sql.NullString

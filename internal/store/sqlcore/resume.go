@@ -46,7 +46,7 @@ func (w *writer) checkMarkers(ctx context.Context, t *target) error {
 	}
 	runner, ok := w.dialect.(DryRunner)
 	if !ok {
-		return nil
+		return w.dialect.MarkerSQL().Unavailable
 	}
 	return within(ctx, lookUpTimeout, func(ctx context.Context) error {
 		return w.withMarkers(ctx, t, func(m *markers) error {
@@ -107,7 +107,7 @@ func (w *writer) FindCommit(ctx context.Context, task haul.Task, _ *haul.Commit)
 
 func (w *writer) Forget(ctx context.Context, _ haul.Load) error {
 	for _, t := range w.targets {
-		if w.noFile(t) {
+		if w.noFile(t) || w.dialect.MarkerSQL().Unavailable != nil {
 			continue
 		}
 		err := w.withMarkers(ctx, t, func(m *markers) error {

@@ -44,7 +44,7 @@ func (f *effects) ends(other runScope) bool {
 // supersedeRuns ends the unfinished runs whose rows are about to be deleted. If they went on, they would skip
 // what their markers say is there. A login that may not read the markers leaves that to their count of rows.
 func (w *writer) supersedeRuns(ctx context.Context, t *target, f *effects) error {
-	if !f.Replaces && len(f.bystanders) == 0 || w.dialect.MarkerSQL().Definition == "" {
+	if !f.Replaces && len(f.bystanders) == 0 || w.dialect.MarkerSQL().Unavailable != nil {
 		return nil
 	}
 	return t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
@@ -52,7 +52,8 @@ func (w *writer) supersedeRuns(ctx context.Context, t *target, f *effects) error
 		if err != nil {
 			return err
 		}
-		found, err := LookUp(ctx, conn, "SELECT run, shard, summary FROM "+m.table+" WHERE step = '"+runStep+"'")
+		list := Join([]string{"run", "shard", "summary"}, ", ", func(name string) string { return name + " AS " + w.dialect.Quote(name) }) // in any letter case
+		found, err := LookUp(ctx, conn, "SELECT "+list+" FROM "+m.table+" WHERE step = '"+runStep+"'")
 		if err != nil && !w.dialect.NoTable(err) && !w.dialect.Denied(err) {
 			return err
 		}

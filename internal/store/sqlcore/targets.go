@@ -66,7 +66,7 @@ func (w *writer) describeTarget(ctx context.Context, t *target, f *effects, load
 				return err
 			}
 			if matched, err := matchColumns(table, w.Columns, load); err == nil {
-				fields, key, keyed = matched, mergeKey(table, matched), table.View || mayMatch(table, matched)
+				fields, key, keyed = matched, MergeKey(table, matched), table.View || mayMatch(table, matched)
 			}
 			counts = counts && !table.View && !table.Diverts
 			if counts {
@@ -150,8 +150,8 @@ func (w *writer) partitionsOf(table string, partitions []string) string {
 	return fmt.Sprintf(w.dialect.SQL().Partitions, w.dialect.QuoteTable(table), strings.Join(partitions, ", "))
 }
 
-// mergeKey returns the fields of a unique index that is written whole, and of one within the source's key if there is any.
-func mergeKey(table Table, fields []Field) (key []Field) {
+// MergeKey returns the fields of a unique index that is written whole, and of one within the source's key if there is any.
+func MergeKey(table Table, fields []Field) (key []Field) {
 	for _, index := range table.Indexes {
 		parts := index.fieldsIn(fields)
 		if index.Unique && len(parts) == len(index.Columns) && (key == nil || !slices.ContainsFunc(parts, func(f Field) bool { return f.Source.Key == 0 })) {
