@@ -5,6 +5,8 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
@@ -21,6 +23,19 @@ const (
 )
 
 func (writeDialect) QuoteTable(name string) string { return sqlcore.Requote(name, quote) }
+
+func checkName(name string) error {
+	const maxNameLength = 64
+	switch {
+	case utf8.RuneCountInString(name) > maxNameLength:
+		return fmt.Errorf("the name %q is longer than %d characters", name, maxNameLength)
+	case strings.ContainsFunc(name, func(r rune) bool { return r > 0xffff }):
+		return fmt.Errorf("the name %q has a character beyond U+FFFF, which MySQL does not keep in a name", name)
+	case strings.HasSuffix(name, " "):
+		return fmt.Errorf("the name %q ends in a blank", name)
+	}
+	return nil
+}
 
 func (writeDialect) NoTable(err error) bool { return errorNumber(err) == errNoTable }
 

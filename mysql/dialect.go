@@ -85,7 +85,7 @@ func (d dialect) setUp(ctx context.Context, conn *sql.Conn, ours ...string) erro
 
 func (dialect) SQL() sqlcore.SQL {
 	own := sqlcore.CommonSQL()
-	own.Partitions = "%s PARTITION (%s)"
+	own.Partitions, own.CheckName = "%s PARTITION (%s)", checkName
 	return own
 }
 

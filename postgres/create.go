@@ -28,6 +28,13 @@ var newTypes = map[haul.Kind]string{
 // QuoteTable leaves the name alone, so that it folds as it does in Describe.
 func (writeDialect) QuoteTable(name string) string { return name }
 
+func checkName(name string) error {
+	if len(name) > maxNameBytes {
+		return fmt.Errorf("the name %q is longer than %d bytes, and PostgreSQL would cut it", name, maxNameBytes)
+	}
+	return nil
+}
+
 func (writeDialect) NoTable(err error) bool { return errorCode(err) == errNoTable }
 
 // typeName is the shape of what format_type prints. It has no room for a comma outside brackets, a comment or a second statement.
@@ -69,8 +76,6 @@ func (d writeDialect) ColumnTypes(ctx context.Context, conn *sql.Conn, schema ha
 		switch digits := max(c.Precision, c.Scale); {
 		case !known:
 			return nil, fmt.Errorf("the source does not say of which kind the column %s is", c.Name)
-		case len(c.Name) > maxNameBytes:
-			return nil, fmt.Errorf("the name of the column %s is longer than %d bytes", c.Name, maxNameBytes)
 		case native:
 			name = c.Native.Type
 		case c.Kind == haul.KindDecimal && c.Precision > 0 && c.Scale >= 0 && digits <= maxNumericDigits:

@@ -82,6 +82,7 @@ func (dialect) Release(conn *sql.Conn) {
 func (dialect) SQL() sqlcore.SQL {
 	own := sqlcore.CommonSQL()
 	own.Only, own.BlockColumn = "ONLY ", "ctid"
+	own.CheckName, own.CaseSensitive = checkName, true
 	own.BlockStart = func(block int64) string { return fmt.Sprintf("(%d,0)", block) }
 	return own
 }

@@ -63,6 +63,10 @@ func (w *writer) creation(ctx context.Context, t *target, load haul.Load) (strin
 	if !w.CreateTable {
 		return "", nil
 	}
+	parts, _ := ParseName(t.Table)
+	if err := w.checkNames(parts); err != nil { // first, as a name that is cut may find another table
+		return "", fmt.Errorf("cannot create %s: %w", t.Table, err)
+	}
 	if !w.noFile(t) {
 		err := t.server.with(ctx, func(conn *sql.Conn) error {
 			found, err := t.server.describe(ctx, conn, t.Table)
@@ -83,6 +87,14 @@ func (w *writer) creation(ctx context.Context, t *target, load haul.Load) (strin
 		return "", fmt.Errorf("cannot create %s: %w", t.Table, err)
 	}
 	return statement, nil
+}
+
+func (w *writer) checkNames(names []string) (err error) {
+	check := w.dialect.SQL().CheckName
+	for i := 0; check != nil && err == nil && i < len(names); i++ {
+		err = check(names[i])
+	}
+	return err
 }
 
 func (w *writer) noFile(t *target) bool {
@@ -113,7 +125,10 @@ func (w *writer) spellCreate(ctx context.Context, t *target, load haul.Load) (st
 	if _, isName := ParseName(t.Table); !isName {
 		return "", errors.New("that is not a name: quote it")
 	}
-	schema, err := nameColumns(load.Schema, w.Columns)
+	schema, err := nameColumns(load.Schema, w.Columns, w.dialect.SQL().CaseSensitive)
+	if err == nil {
+		err = w.checkNames(schema.Names())
+	}
 	if err != nil {
 		return "", err
 	}
@@ -160,7 +175,7 @@ func (w *writer) spellCreate(ctx context.Context, t *target, load haul.Load) (st
 }
 
 // nameColumns returns the source's columns under the names that they get in a new table.
-func nameColumns(source haul.Schema, given []string) (haul.Schema, error) {
+func nameColumns(source haul.Schema, given []string, caseSensitive bool) (haul.Schema, error) {
 	if table.AllColumns(given) {
 		given = nil
 	}
@@ -179,7 +194,10 @@ func nameColumns(source haul.Schema, given []string) (haul.Schema, error) {
 	}
 	seen := map[string]bool{"": true}
 	for i, column := range schema {
-		folded := strings.ToLower(column.Name)
+		folded := column.Name
+		if !caseSensitive {
+			folded = strings.ToLower(folded)
+		}
 		if seen[folded] {
 			return nil, fmt.Errorf("the name %q of column %d is empty or repeated: name the columns", column.Name, i+1)
 		}

@@ -137,3 +137,20 @@ func TestNativeTypeIsNeverRunAsSQL(t *testing.T) {
 		}
 	})
 }
+
+func TestNameThatWouldChangeIsRefused(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		long := strings.Repeat("n", 63)
+		s.exec("CREATE TABLE " + long + " (n INT)")
+		wantFailure(t, haul.Job{Reader: numbers(1), Writer: s.writer(sqlcore.Target{Shard: sqlcore.Shard{Table: long + "ew"}, CreateTable: true})}, "is longer than")
+		s.want("SELECT COUNT(*) FROM "+long, "0")
+
+		twins := reader.Memory(haul.Schema{{Name: "twin", Kind: haul.KindLong}, {Name: "Twin", Kind: haul.KindLong}}, haul.Row(1, 2))
+		if s.name == "postgres" {
+			run(t, haul.Job{Reader: twins, Writer: s.writer(sqlcore.Target{Shard: tableT, CreateTable: true})})
+			s.want(`SELECT twin || '/' || "Twin" FROM t`, "1/2")
+			return
+		}
+		wantFailure(t, haul.Job{Reader: numbers(1), Writer: s.writer(sqlcore.Target{Shard: tableT, Columns: []string{"smile😀"}, CreateTable: true})}, "smile😀")
+	}, serverNames...)
+}

@@ -12,6 +12,10 @@ type SQL struct {
 	Savepoints Savepoints
 	// CreateTable precedes the name of a new table.
 	CreateTable string
+	// CheckName, if any, refuses a name for a new table or column that the database would not keep as it is.
+	CheckName func(name string) error
+	// CaseSensitive means that two columns' names may differ only in letter case.
+	CaseSensitive bool
 	// Only precedes a table in FROM, to leave out the rows of its children.
 	Only string
 	// Partitions formats a table and a list of its partitions for FROM, if statements can name those.
