@@ -55,6 +55,24 @@ func (t *target) checkCreate(ctx context.Context, schema haul.Schema) error {
 	found, err := t.lookup(ctx, "SELECT name FROM system.databases WHERE name = "+t.table.databaseLiteral())
 	if err == nil && len(found) == 0 {
 		return errors.New("its database does not exist")
+	} else if err != nil {
+		return err
+	}
+	return t.checkNameLength(ctx)
+}
+
+// escapedByte finds what takes three bytes in the name of a table's file.
+var escapedByte = regexp.MustCompile(`\W+`)
+
+func (t *target) checkNameLength(ctx context.Context) error {
+	name := t.table.name
+	length := len(name) + 2*len(strings.Join(escapedByte.FindAllString(name, -1), ""))
+	rows, err := t.lookup(ctx, fmt.Sprintf("SELECT getMaxTableNameLengthForDatabase(%s) AS most WHERE most < %d", t.table.databaseLiteral(), length))
+	switch {
+	case len(rows) > 0:
+		return fmt.Errorf("its name is too long: it counts as %d bytes, and the server allows %s", length, rows[0][0])
+	case refused(err): // the server is too old to be asked
+		return nil
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/rowhaul/haul/clickhouse"
 	"github.com/rowhaul/haul/internal/test/clickhousetest"
 	"github.com/rowhaul/haul/reader"
+	"github.com/rowhaul/haul/record"
 	"github.com/rowhaul/haul/writer"
 )
 
@@ -123,4 +124,41 @@ func TestCheckingFindsAMissingPrivilege(t *testing.T) {
 		run(t, job)
 		equal(t, db.Value("SELECT count() FROM t"), "2")
 	})
+}
+
+func TestANameThatIsTooLongIsRefusedByTheCheck(t *testing.T) {
+	db := clickhousetest.Native(t)
+	job := haul.Job{Reader: loose(haul.Row(1)), Writer: clickhouse.Writer{DSN: db.DSN, Table: strings.Repeat("表", 30), CreateTable: true}}
+	wantError(t, checkOnly(t, job), "表表", "too long")
+}
+
+func TestANativeTypeIsDeclaredOnlyIfItIsOneType(t *testing.T) {
+	clickhousetest.Each(t, func(t *testing.T, db *database) {
+		for declared, want := range map[string]string{
+			"Nullable(UInt8)":                         "Nullable(UInt8)",
+			"Enum8('a), b Int8 --' = -1, 'x' = 1)":    "Enum8('a), b Int8 --' = -1, 'x' = 1)",
+			"Int8, b Int8":                            "Nullable(Int64)",
+			"Int8 DEFAULT 7":                          "Nullable(Int64)",
+			"Nullable(Int8), b Nullable(Int8)":        "Nullable(Int64)",
+			"Nullable(Int8)) ENGINE = Null -- (Int8)": "Nullable(Int64)",
+			"Nullable(Int512)":                        "Nullable(Int64)",
+		} {
+			db.Exec("DROP TABLE IF EXISTS t")
+			schema := haul.Schema{{Name: "a", Kind: haul.KindLong, Native: record.Native{Store: "clickhouse", Type: declared}}}
+			run(t, haul.Job{Reader: reader.Memory(schema, haul.Row(1)), Writer: clickhouse.Writer{DSN: db.DSN, Table: "t", CreateTable: true}})
+			equal(t, definitionOf(db, "t"), "a "+want)
+		}
+	})
+}
+
+func TestBytesThatAreNotTextSurviveBetweenTables(t *testing.T) {
+	db := clickhousetest.Native(t)
+	db.Exec(`CREATE TABLE s ENGINE = Memory AS SELECT '\xff' AS a, ['\xfe"\x01', '数'] AS b, map('\x80', ('\xe9', 1)) AS c`)
+	run(t, haul.Job{Verify: true, Reader: clickhouse.Reader{DSN: db.DSN, Table: "s"}, Writer: clickhouse.Writer{DSN: db.DSN, Table: "t", CreateTable: true}})
+	const query = "SELECT hex(toString(tuple(*))) FROM "
+	equal(t, db.Value(query+"t"), db.Value(query+"s"))
+	_, rejected := tolerant(t, haul.Job{Reader: clickhouse.Reader{DSN: db.DSN, Table: "s", Columns: []string{"b"}}, Writer: new(writer.Memory)})
+	if len(rejected) != 1 || rejected[0].Column != "b" {
+		t.Errorf("another store's bad rows are %v", rejected)
+	}
 }

@@ -40,8 +40,13 @@ func typeMongoCursor(stream haul.Stream, reader Param) {
 	if !ok || stream.Incremental.Column == "" {
 		return
 	}
+	names := make(haul.Schema, len(r.Columns))
+	for i, column := range r.Columns {
+		names[i].Name = column.Name
+	}
+	cursor := names.Index(stream.Incremental.Column)
 	for i, column := range reader.Get("parameter").Get("column").List() {
-		if !strings.EqualFold(r.Columns[i].Name, stream.Incremental.Column) {
+		if cursor < 0 || r.Columns[i].Name != names[cursor].Name {
 			continue
 		}
 		var declared string

@@ -111,8 +111,10 @@ func (x nameIndex) find(name string) int {
 	if at, ok := x.exact[name]; ok {
 		return at
 	}
-	if at, ok := x.folded[strings.ToLower(name)]; ok {
-		return at
+	for _, spelling := range [...]string{name, strings.TrimSpace(name)} { // a header's names are trimmed
+		if at, ok := x.folded[strings.ToLower(spelling)]; ok {
+			return at
+		}
 	}
 	return -1
 }

@@ -137,7 +137,7 @@ func typedAs(describe func(string) *column) func(string) *column {
 	return func(declared string) *column {
 		own, _, _ := strings.Cut(declared, " as ")
 		return describe(own).with(func(c *column) {
-			c.declared, c.readOnly = declared, true
+			c.declared, c.listed, c.readOnly = declared, "", true
 			if c.family == instant && strings.HasSuffix(declared, " as date") { // the job asks for a wall clock, which ends in 9999
 				c.first, c.last = firstDay, lastDay.AddDate(0, 0, -1)
 			}
@@ -201,6 +201,13 @@ type parquetStore struct{ columnar }
 var arrowToHive = strings.NewReplacer("bool_()", "boolean", "int8()", "tinyint", "int16()", "smallint", "int32()", "int", "int64()", "bigint", "float32()", "float",
 	"float64()", "double", "decimal128", "decimal", "decimal256", "decimal", "string()", "string", "binary()", "binary", "date32()", "date")
 
+// parquetNames gives the manual's name for pyarrow's types.
+var parquetNames = map[string]string{
+	"bool": "BOOLEAN", "int": "INT32", "int64": "INT64", "uint": "INT32", "uint64": "unsigned INT64", "float16": "FLOAT16", "float32": "FLOAT", "float64": "DOUBLE",
+	"decimal": "DECIMAL", "string": "STRING", "json": "JSON", "uuid": "UUID", "binary": "BYTE_ARRAY", "date": "DATE", "time": "TIME", "timestamp": "TIMESTAMP",
+	"list": "LIST", "map": "MAP", "struct": "group",
+}
+
 // arrowType describes an expression for one of pyarrow's types.
 func arrowType(declared string) *column {
 	name, arguments, _ := strings.Cut(strings.TrimSuffix(declared, ")"), "(")
@@ -233,9 +240,9 @@ func arrowType(declared string) *column {
 	default:
 		c = hiveType(arrowToHive.Replace(declared))
 	}
-	c.declared, c.readOnly = declared, true
-	if c.family == document || c.family == array {
-		c.listed = ""
+	c.declared, c.listed, c.readOnly = declared, parquetNames[strings.TrimRight(name, "0123456789_")], true
+	if own, ok := parquetNames[name]; ok {
+		c.listed = own
 	}
 	return c
 }
