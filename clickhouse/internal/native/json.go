@@ -122,7 +122,7 @@ func (b *Builder) decode(decoder jsonDecoder) error {
 	case string:
 		return b.Append(haul.String(token))
 	case json.Number:
-		if n, err := strconv.ParseInt(string(token), 10, 64); err == nil && n != 0 {
+		if n, err := strconv.ParseInt(string(token), 10, 64); err == nil && n != 0 && b.t.class != classFloat {
 			return b.Append(haul.Long(n))
 		}
 		return b.Append(haul.String(string(token))) // as text, it keeps every digit and the sign of -0

@@ -150,6 +150,8 @@ type orcStore struct{ columnar }
 func orcType(declared string) *column {
 	c := hiveType(declared)
 	switch c.listed {
+	case "TIMESTAMP", "TIMESTAMP WITH LOCAL TIME ZONE": // pyorc writes a fraction of the last second of 1969 a second late
+		c.limit = func(v value) bool { return v.time.Unix() != -1 || v.time.Nanosecond() == 0 }
 	case "ARRAY":
 		c.family, c.closed, c.element = array, false, orcType(declared[len("array<"):len(declared)-1])
 	case "MAP":

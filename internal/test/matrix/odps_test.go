@@ -81,7 +81,7 @@ func odpsType(declared string) *column {
 		c.closed = false
 	case "ARRAY":
 		c.family, c.closed, c.element = array, false, odpsType(declared[len("array<"):len(declared)-1])
-		c.element.extra = nil
+		c.element.extra, c.element.store = nil, "odps"
 	case "MAP": // a job file gets the numbers in maps and structs as strings, as from DataX
 		c.extra = documents(`{}`, `{"a":"-9223372036854775808","中\"":null}`)
 	case "STRUCT":
