@@ -32,8 +32,8 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// tableWidth keeps a row within MySQL's limit, and the share of blank cells within reason.
-const tableWidth = 40
+// tableWidth is as much as MySQL's rows allow, since a job costs more than its cells.
+const tableWidth = 150
 
 // side is a store that is open.
 type side struct {
@@ -110,7 +110,7 @@ func keyColumn() *column {
 func loadSource(t *testing.T, from side, types []*column) *source {
 	s := &source{side: from, table: &table{name: tableName("s"), columns: []*column{keyColumn()}}}
 	for i, c := range types {
-		s.table.columns = append(s.table.columns, c.with(func(c *column) { c.name, c.store = fmt.Sprintf("c%02d", i+1), from.name }))
+		s.table.columns = append(s.table.columns, c.with(func(c *column) { c.name, c.store = fmt.Sprintf("c%03d", i+1), from.name }))
 	}
 	var rows [][]value
 	var places []int
