@@ -23,6 +23,11 @@ var (
 		"partitionBy", "supportDynamicPartition", "overlapSeconds", "overlapIds", "skipHeader", "skipLines", "csvReaderConfig",
 		"useComments", "useTextQualifier", "fieldDelimiter", "lineDelimiter", "nullFormat", "timeZone",
 	}, commandKeys...)
+	// featureKeys ask a reader or a writer for something that only some stores can do.
+	featureKeys = map[string][]string{
+		"reader": {"eachTable", "session", "snapshot", "splitPk"},
+		"writer": {"compress", "createTable", "partitionBy", "session", "writeMode"},
+	}
 )
 
 // decides reports whether a node is, or holds, a deciding key with a value.
@@ -64,6 +69,10 @@ func (l *loader) checkUnknownKeys(node *jobjson.Node) {
 // unknownKey fails the load if the key was meant to decide something that is now left undecided.
 func (l *loader) unknownKey(node *jobjson.Node) {
 	p := Param{loader: l}.at(node)
+	if plugin := l.lacksFeature(node); plugin != "" {
+		p.doesNotCount("%s does not support this key, so remove it%s", plugin, didYouMean(node.Key, l.asked[node.Parent]))
+		return
+	}
 	meant, home := nearest(node.Key, l.asked[node.Parent]), node.Parent
 	message := "unknown key" + didYouMean(node.Key, l.asked[home])
 	if meant == "" {
@@ -91,6 +100,19 @@ func (l *loader) unknownKey(node *jobjson.Node) {
 	default:
 		p.doesNotCount("%s", message)
 	}
+}
+
+// lacksFeature returns the plugin's name if its unknown key asks for a feature of other stores.
+// It passes over streams, which people put in a store's place to try a job out.
+func (l *loader) lacksFeature(node *jobjson.Node) string {
+	side := node.Parent.Parent
+	if node.Parent.Key != "parameter" || !slices.Contains(featureKeys[side.Key], node.Key) || !l.isSet(node) || l.countsNearby(node, node.Key) {
+		return ""
+	}
+	if name := member(side, "name"); name != nil && !strings.HasPrefix(name.Text, "stream") {
+		return name.Text
+	}
+	return ""
 }
 
 func placeName(object *jobjson.Node) string {
