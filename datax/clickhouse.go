@@ -12,7 +12,9 @@ import (
 func clickhouseReader(p Param) haul.Reader {
 	key, binary := p.Get("splitPk"), p.Get("binaryColumn")
 	// An expression might not give a row the same value in every split.
-	ownKeys := strings.ContainsAny(strings.Join(key.Texts(), ","), "(,%+*/")
+	keys := strings.Join(key.Texts(), ",")
+	_, isName := sqlcore.ParseName(keys)
+	ownKeys := !isName && strings.ContainsAny(keys, "(,%+*/")
 	if ownKeys {
 		key.Warnf("is not one column, so the table is split by its own keys")
 	}

@@ -40,7 +40,7 @@ func (l *loader) file(root Param) *File {
 		}
 		spellMongoDoubles(stream)
 		typeMongoCursor(stream, entry.Get("reader"))
-		stream.Reader = withWriter(stream.Reader, entry.Get("writer"))
+		stream.Reader = withWriter(stream.Reader, entry.Get("writer"), stream.Writer)
 		for _, transformer := range entry.Get("transformer").List() {
 			stream.Transforms = append(stream.Transforms, connector(transformer, builtinTransformers(), l.options.Transformers))
 		}

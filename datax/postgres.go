@@ -25,7 +25,7 @@ func postgresReader(p Param) haul.Reader {
 func postgresShards(shards []sqlcore.Shard) (converted []postgres.Shard) {
 	for _, shard := range shards {
 		if _, isName := sqlcore.ParseName(shard.Table); isName && strings.HasPrefix(shard.Table, "`") {
-			shard.Table = sqlcore.Requote(shard.Table, postgres.Quote) // as eachTable quotes it
+			shard.Table = sqlcore.Requote(shard.Table, postgres.Quote) // as MySQL quotes it
 		}
 		converted = append(converted, postgres.Shard(shard))
 	}

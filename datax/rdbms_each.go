@@ -9,7 +9,11 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/clickhouse"
 	"github.com/rowhaul/haul/internal/jobjson"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/mysql"
+	"github.com/rowhaul/haul/postgres"
 )
 
 const tableMark = "@table"
@@ -25,6 +29,8 @@ type eachTableReader struct {
 	patterns []string
 	// writer is the job's, in which a table's name is yet to be filled.
 	writer Param
+	// sample is that writer with no name filled in. It tells the store, and so how names are quoted.
+	sample haul.Writer
 }
 
 // eachTable finishes what sqlSource began for a connection that has eachTable.
@@ -35,19 +41,22 @@ func eachTable(p Param, servers choosingReader, patterns []string) haul.Reader {
 	if len(servers.entries) != 1 || len(servers.entries[0].shards) > 0 {
 		p.Failf("with eachTable, give one entry, and no table or querySql")
 	}
+	for i, pattern := range patterns {
+		patterns[i] = unquoteName(pattern)
+	}
 	return eachTableReader{servers: servers, patterns: patterns}
 }
 
 // withWriter gives a reader of many tables the description of its writers. It leaves any other alone.
-func withWriter(reader haul.Reader, writer Param) haul.Reader {
+func withWriter(reader haul.Reader, writer Param, sample haul.Writer) haul.Reader {
 	each, ok := reader.(eachTableReader)
 	if !ok || !writer.Present() {
 		return reader
 	}
-	if filled, _ := fillTable(writer.node, "t"); string(filled.AppendJSON(nil)) == writer.JSON() { // a plain name fits anywhere
+	if filled, _ := each.fillTable(writer.node, "t"); string(filled.AppendJSON(nil)) == writer.JSON() { // a plain name fits anywhere
 		writer.Failf("needs %s in its table, path or the like, so that each table of eachTable has its own target", tableMark)
 	}
-	each.writer = writer
+	each.writer, each.sample = writer, sample
 	return each
 }
 
@@ -69,11 +78,29 @@ func (r eachTableReader) Expand(ctx context.Context, env haul.Env, like haul.Str
 			return nil, fmt.Errorf("writer of table %q: %w", found.Name, err)
 		}
 	}
-	return streams, nil
+	return streams, checkCutNames(streams)
+}
+
+// checkCutNames refuses two tables that would share a target because PostgreSQL keeps only 63 bytes of a name.
+func checkCutNames(streams []haul.Stream) error {
+	seen := map[string]string{}
+	for _, stream := range streams {
+		w, _ := stream.Writer.(postgres.Writer)
+		for _, shard := range w.Shards {
+			parts, _ := sqlcore.ParseName(shard.Table)
+			name := strings.Join(parts, ".")
+			kept := sqlcore.Join(parts, ".", func(part string) string { return strings.ToValidUTF8(part[:min(len(part), 63)], "") })
+			if other, ok := seen[kept]; ok && other != name {
+				return fmt.Errorf("writer: %q and %q are one table to PostgreSQL, which keeps only 63 bytes of a name", other, name)
+			}
+			seen[kept] = name
+		}
+	}
+	return nil
 }
 
 func (r eachTableReader) writerOf(table string) (haul.Writer, error) {
-	node, err := fillTable(r.writer.node, table)
+	node, err := r.fillTable(r.writer.node, table)
 	if err != nil {
 		return nil, err
 	}
@@ -88,31 +115,63 @@ func (r eachTableReader) writerOf(table string) (haul.Writer, error) {
 }
 
 var (
-	// plainName means nothing special in a path or in SQL, and markedName is a name that can be quoted as a whole.
-	plainName  = regexp.MustCompile(`^[\pL\pN_]+$`)
-	markedName = regexp.MustCompile(`^\w*` + tableMark + `\w*$`)
+	// plainName means nothing special anywhere.
+	plainName = regexp.MustCompile(`^[\pL\pN_]+$`)
+	// folderName is one element of a path, and is neither hidden nor a pattern.
+	folderName = regexp.MustCompile(`^[^./\\*?\pC][^/\\*?\pC]*$`)
+	// sqlNamePart is one part of a name such as shop."order lines", in which @table may stand.
+	sqlNamePart = regexp.MustCompile("`(?:[^`]|``)*`|\"(?:[^\"]|\"\")*\"|[\\pL\\pN_$@]+")
 )
 
 // fillTable copies a part of a job file with a table's name for @table. In preSql and postSql, that
 // already stands for the target, and in a password for nothing.
-func fillTable(node *jobjson.Node, table string) (_ *jobjson.Node, err error) {
+func (r eachTableReader) fillTable(node *jobjson.Node, table string) (_ *jobjson.Node, err error) {
 	if node.Key == "preSql" || node.Key == "postSql" || node.Key != "jdbcUrl" && secretKey.MatchString(node.Key) {
 		return node, nil
 	}
 	filled := *node
 	filled.Text, filled.Children = strings.ReplaceAll(node.Text, tableMark, table), slices.Clone(node.Children)
-	if filled.Text != node.Text && !plainName.MatchString(table) {
-		if !markedName.MatchString(node.Text) || !strings.Contains(node.Path(), ".connection") || node.Key != "table" && node.Parent.Key != "table" {
-			return nil, fmt.Errorf("only a name of letters, digits and underscores can go into %s", node.Path())
-		}
-		filled.Text = "`" + strings.ReplaceAll(filled.Text, "`", "``") + "`"
+	_, toPostgres := r.sample.(postgres.Writer)
+	switch key := keyOf(node); {
+	case toPostgres && key == "table" && node.Text == tableMark && strings.Trim(table, "0123456789") == "":
+		filled.Text = postgres.Quote(table) // a bare number would be taken for a table's OID
+	case filled.Text == node.Text || plainName.MatchString(table) || key == "collectionName":
+	case key == "table" && strings.Contains(node.Path(), ".connection"):
+		filled.Text = sqlNamePart.ReplaceAllStringFunc(node.Text, func(part string) string { return r.fillSQLName(part, table) })
+	case key != "path" && key != "fileName":
+		return nil, fmt.Errorf("only a name of letters, digits and underscores can go into %s", node.Path())
+	case !folderName.MatchString(table):
+		return nil, fmt.Errorf(`a name that begins with a dot, or has / \ * ? or a control character, cannot go into %s`, node.Path())
 	}
 	for i, child := range node.Children {
-		if filled.Children[i], err = fillTable(child, table); err != nil {
+		if filled.Children[i], err = r.fillTable(child, table); err != nil {
 			return nil, err
 		}
 	}
 	return &filled, nil
+}
+
+// fillSQLName puts a table's name into one part of a SQL name, and quotes that part.
+func (r eachTableReader) fillSQLName(part, table string) string {
+	if !strings.Contains(part, tableMark) {
+		return part
+	}
+	if _, ok := r.sample.(clickhouse.Writer); ok {
+		table = strings.ReplaceAll(table, `\`, `\\`)
+	}
+	name := strings.ReplaceAll(unquoteName(part), tableMark, table)
+	if _, ok := r.sample.(postgres.Writer); ok {
+		return postgres.Quote(name)
+	}
+	return mysql.Quote(name)
+}
+
+// unquoteName takes the quotes off a name. It leaves any other text as it is.
+func unquoteName(text string) string {
+	if parts, _ := sqlcore.ParseName(text); len(parts) == 1 && text[0] != '[' {
+		return parts[0]
+	}
+	return text
 }
 
 var errManyTables = errors.New("this reader stands for many tables, so only a run can read it")

@@ -49,7 +49,7 @@ func TestEachTableToFolders(t *testing.T) {
 		return parseJob(t, jobText("mysqlreader", `{"username": "${user}", "password": "${password}", "column": "v", "connection": {"jdbcUrl": "jdbc:mysql://${mysql}/${db}", "eachTable": "`+tables+`"}}`,
 			"txtfilewriter", `{"path": "${dir}/@table", "fileName": "part", "writeMode": "truncate"}`), datax.Options{Vars: v})
 	}
-	if _, err := haul.Run(t.Context(), job("*").Job); !strings.Contains(fmt.Sprint(err), `table "../up": only a name of letters`) {
+	if _, err := haul.Run(t.Context(), job("*").Job); !strings.Contains(fmt.Sprint(err), `table "../up": a name that begins with a dot`) {
 		t.Errorf("got error %v", err)
 	}
 	runJob(t, job("t_[1-2]"))
