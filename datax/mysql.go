@@ -15,7 +15,7 @@ func mysqlReader(p Param) haul.Reader {
 	return sqlSource(p, address, func(s sqlcore.Source) haul.Reader {
 		return mysql.Reader{
 			DSN: s.DSN, Shards: mysqlShards(s.Shards), Columns: s.Columns, Where: s.Where, SplitKey: s.SplitKey,
-			Session: session, WallClock: true, ZeroDateAsNull: lenient, Snapshot: snapshot, Gate: gate,
+			Session: session, WallClock: true, ZeroDateAsNull: lenient, KeepZeroDates: lenient, Snapshot: snapshot, Gate: gate,
 		}
 	})
 }

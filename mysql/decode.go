@@ -121,16 +121,18 @@ func (d readDialect) decodeText(c *decoder, text []byte, out haul.Auditor) (haul
 	}
 	v, err := haul.Parse(c.Kind, text, nil)
 	if err != nil {
-		return d.unreadable(c.Kind, text, err, out)
+		return d.unreadable(c, text, err, out)
 	}
 	return v, nil
 }
 
-func (d readDialect) unreadable(kind haul.Kind, text []byte, err error, out haul.Auditor) (haul.Value, error) {
-	switch {
-	case kind == haul.KindString:
+func (d readDialect) unreadable(c *decoder, text []byte, err error, out haul.Auditor) (haul.Value, error) {
+	switch zero := bytes.HasPrefix(text, []byte("0000-00-00")); {
+	case c.Kind == haul.KindString:
 		return haul.Bytes(text), err
-	case !bytes.HasPrefix(text, []byte("0000-00-00")):
+	case c.Native.Verbatim && (!zero || !d.zeroDateAsNull || d.keepZeroDates):
+		return haul.RawString(text), nil
+	case !zero:
 		return haul.RawString(text), err
 	case !d.zeroDateAsNull:
 		return haul.RawString(text), errZeroDate

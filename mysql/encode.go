@@ -78,7 +78,7 @@ func (l *loader) Append(dst []byte, record haul.Record, task *haul.Task) (_ []by
 		dst = append(dst, separator)
 	}
 	if dst = dst[:len(dst)-1]; l.infile {
-		return append(dst, '\n'), nil
+		return append(l.appendEncodedFields(dst, record), '\n'), nil
 	}
 	if dst = append(dst, "),"...); len(dst)-start > l.maxInsert {
 		return nil, errTooLarge
@@ -98,6 +98,9 @@ func (l *loader) appendValue(dst []byte, f *field, v haul.Value, task *haul.Task
 	case haul.KindString:
 		return l.appendText(dst, f, v, task)
 	case haul.KindBytes:
+		if f.getsEncodedText() && v.Kind() == haul.KindBytes {
+			return l.appendEncodedText(dst, f, v.Raw())
+		}
 		v, err := v.Convert(haul.KindBytes, nil)
 		return l.appendHex(dst, v.Raw()), err
 	case haul.KindDate, haul.KindTime, haul.KindDateTime, haul.KindInstant:
@@ -142,6 +145,9 @@ func (l *loader) appendNull(dst []byte, f *field) ([]byte, error) {
 var escapes = [256]byte{0: '0', '\t': 't', '\n': 'n', '\r': 'r', '\\': '\\', '\'': '\''}
 
 func (l *loader) appendText(dst []byte, f *field, v haul.Value, task *haul.Task) ([]byte, error) {
+	if v.Kind() == haul.KindBytes && f.getsEncodedText() {
+		return l.appendEncodedText(dst, f, v.Raw())
+	}
 	if f.arrayToJSON != nil {
 		v = f.arrayToJSON(v)
 	}
@@ -273,6 +279,9 @@ func (f *field) tick() time.Duration { return ticks[min(f.size, 6)] }
 
 func (l *loader) appendDate(dst []byte, f *field, v haul.Value, task *haul.Task) (_ []byte, err error) {
 	switch {
+	case v.Kind() == haul.KindString && f.takesInvalidDates():
+		text, err := f.invalidDate(v)
+		return l.appendQuote(append(l.appendQuote(dst), text...)), err
 	case f.name == "timestamp":
 		var moment time.Time
 		moment, err = l.timestamp(f, v, task)

@@ -99,6 +99,10 @@ func (l *loader) loadData(ctx context.Context, conn *sql.Conn, data []byte) (int
 		targets = append(targets, fmt.Sprint("@haul", i))
 		assignments = append(assignments, fmt.Sprintf("%s = UNHEX(@haul%d)", quote(f.Name), i))
 	}
+	for i, f := range l.encodedText {
+		targets = append(targets, fmt.Sprint("@haul_bytes", i))
+		assignments = append(assignments, fmt.Sprintf("%s = IF(@haul_bytes%d IS NULL, %[1]s, UNHEX(@haul_bytes%[2]d))", quote(f.Name), i))
+	}
 	statement := "LOAD DATA LOCAL INFILE 'Reader::" + name + "'"
 	if l.mode == Replace {
 		statement += " REPLACE"

@@ -60,8 +60,11 @@ type Reader struct {
 	// WallClock reads a TIMESTAMP as the datetime that the session's time zone shows, which still converts
 	// to the right instant. By default it is an instant, and the session's zone is UTC, for Where and NOW() too.
 	WallClock bool
-	// ZeroDateAsNull reads 0000-00-00 as NULL, and counts it in the report. By default it makes a bad row.
+	// ZeroDateAsNull reads 0000-00-00 as NULL, and counts it in the report. By default it is
+	// copied to MySQL, and makes a bad row for any other target.
 	ZeroDateAsNull bool
+	// KeepZeroDates limits ZeroDateAsNull to targets other than MySQL.
+	KeepZeroDates bool
 }
 
 // Shard is one of several tables: a DSN or DB, and a Table or, for a Reader, a Query.
@@ -80,7 +83,7 @@ func (r Reader) StartReader(_ context.Context, env haul.Env) (haul.ReadCloser, e
 		Form: fmt.Sprintf("zero dates as NULL %t", r.ZeroDateAsNull), Invisible: true,
 		Snapshotter: snapshotter{}, Snapshot: r.Snapshot, Session: r.Session, Setup: fmt.Sprint(r.WallClock),
 	}
-	return sqlcore.StartReader(readDialect{dialect: dialect{session: r.Session, wallClock: r.WallClock}, zeroDateAsNull: r.ZeroDateAsNull, zones: newZones(env)}, source, env)
+	return sqlcore.StartReader(readDialect{dialect: dialect{session: r.Session, wallClock: r.WallClock}, zeroDateAsNull: r.ZeroDateAsNull, keepZeroDates: r.KeepZeroDates, zones: newZones(env)}, source, env)
 }
 
 // Schema implements [haul.Reader].

@@ -15,7 +15,7 @@ import (
 
 type readDialect struct {
 	dialect
-	zeroDateAsNull bool
+	zeroDateAsNull, keepZeroDates bool
 	// zones, if given, lets a TIMESTAMP that is read by a wall clock keep its moment.
 	zones *zones
 }
@@ -79,7 +79,7 @@ func (d readDialect) Schema(ctx context.Context, conn *sql.Conn, query string) (
 	}
 	err := withRows(ctx, conn, query, false, func(rows driver.Rows) error {
 		decoders, err := d.decoders(rows)
-		_, shown := stamps(decoders)
+		_, shown := findPins(decoders)
 		for _, decoder := range decoders[:shown] {
 			schema = append(schema, decoder.Column)
 		}
@@ -109,18 +109,29 @@ func (d readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, sch
 		if err != nil {
 			return err
 		}
-		stamped, shown := stamps(decoders)
+		pins, shown := findPins(decoders)
 		if err := sqlcore.SameColumns(schema, rows.Columns()[:shown]); err != nil {
 			return err
 		}
-		if zone == nil {
-			stamped = nil
+		var stamped, texts []pinned
+		for i, c := range schema {
+			decoders[i].Native.Verbatim = c.Native.Verbatim
+			if zone != nil && decoders[i].Zoned {
+				stamped = append(stamped, pinned{i, pins[i]})
+			} else if lossyText(c) {
+				texts = append(texts, pinned{i, pins[i]})
+			}
 		}
 		next, record := d.rowScanner(rows, decoders, out), make(haul.Record, len(decoders))
 		for {
 			bad, failure := next(record)
 			for _, s := range stamped {
 				zone.date(record, s)
+			}
+			for _, p := range texts {
+				if err := p.checkText(record, &schema[p.at]); err != nil && bad == nil {
+					bad = haul.BadRow(schema[p.at].Name, err)
+				}
 			}
 			switch {
 			case failure == io.EOF: //nolint:errorlint // a wrapped EOF would be a broken connection

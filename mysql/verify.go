@@ -61,6 +61,9 @@ func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, table sqlcor
 		case f.kind > haul.KindDate:
 			keeping.Fits = sqlcore.FitsTick(f.tick())
 		}
+		if f.takesInvalidDates() && f.Source.Native.Type != f.Type && keeping.Fits == nil {
+			keeping.Fits = func(haul.Value) bool { return true } // so that Encode respells them
+		}
 		keepings = append(keepings, keeping)
 	}
 	return keepings, nil
@@ -68,6 +71,10 @@ func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, table sqlcor
 
 // encoded returns the value that the server is sent for v.
 func (l *loader) encoded(f *field, v haul.Value, task *haul.Task) (haul.Value, error) {
+	if v.Kind() == haul.KindString && f.takesInvalidDates() && f.kind >= haul.KindDate {
+		text, err := f.invalidDate(v)
+		return haul.String(text), err
+	}
 	if f.name == "timestamp" && l.wallClock && !v.IsNull() {
 		v, err := task.Notation.Apply(v, f.kind, task.Zone)
 		if err != nil {

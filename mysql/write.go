@@ -30,8 +30,10 @@ type loader struct {
 	writeDialect
 	table  sqlcore.Table
 	fields []field
-	begin  []string
-	zone   sessionZone
+	// encodedText are the fields that may get bytes in their own character set.
+	encodedText []field
+	begin       []string
+	zone        sessionZone
 
 	warningLimit int
 	raisesLimit  bool
@@ -58,6 +60,7 @@ func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqlcore.Ta
 		return nil, err
 	}
 	l := &loader{writeDialect: d, table: table, fields: fields}
+	l.encodedText = slices.DeleteFunc(slices.Clone(fields), func(f field) bool { return !f.takesEncodedText() })
 	l.spellInsert()
 	found, err := sqlcore.LookUp(ctx, conn, "SELECT @@sql_mode AS mode, @@max_allowed_packet AS packet, "+
 		"@@innodb_autoinc_lock_mode AS autoinc, @@log_bin AND @@binlog_format = 'STATEMENT' AS statements")
@@ -190,7 +193,7 @@ func (l *loader) spellBegin(server map[string]string) {
 		strict := strings.HasPrefix(mode, "STRICT_") || mode == "TRADITIONAL"
 		return l.infile && strict || slices.Contains([]string{"", "NO_BACKSLASH_ESCAPES", "EMPTY_STRING_IS_NULL", "ORACLE"}, mode)
 	})
-	modes = append(modes, "NO_AUTO_VALUE_ON_ZERO")
+	modes = append(l.allowInvalidDates(modes), "NO_AUTO_VALUE_ON_ZERO")
 	if !l.table.Transactional {
 		modes = append(modes, "STRICT_ALL_TABLES") // a warning would come too late
 	}

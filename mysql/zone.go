@@ -3,15 +3,10 @@ package mysql
 import (
 	"context"
 	"database/sql"
-	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
-	"github.com/rowhaul/haul/internal/store/statements"
 )
 
 // zones has the sessionZone of each server and name that a run has met.
@@ -37,61 +32,8 @@ func (known *zones) of(ctx context.Context, conn *sql.Conn) (*sessionZone, error
 	return &z, nil
 }
 
-// Pin adds the moment of each TIMESTAMP that the query selects by name, if the zone's clocks ever change.
-func (d readDialect) Pin(ctx context.Context, conn *sql.Conn, query string, schema haul.Schema) (string, error) {
-	z, err := d.zones.of(ctx, conn)
-	if err != nil || len(z.periods) <= 1 {
-		return query, err
-	}
-	shape := statements.MySQL.Query(query)
-	first, last := slices.Index(shape.Items, "*"), -1
-	for i, item := range shape.Items {
-		if item == "*" {
-			last = i
-		}
-	}
-	var pins strings.Builder
-	for i, column := range schema {
-		name := quote(column.Name)
-		switch fromEnd := len(shape.Items) - len(schema) + i; {
-		case !column.Zoned || len(shape.Items) == 0 || first < 0 && len(shape.Items) != len(schema):
-			continue
-		case first < 0 || i < first:
-			name = shape.Items[i]
-		case fromEnd > last:
-			name = shape.Items[fromEnd]
-		}
-		if name != "" {
-			fmt.Fprintf(&pins, "\n, CAST(FLOOR(UNIX_TIMESTAMP(%s)) AS SIGNED) AS %s%d\n", name, sqlcore.PinPrefix, i)
-		}
-	}
-	return query[:shape.ItemsEnd] + pins.String() + query[shape.ItemsEnd:], nil
-}
-
-// stamp is a TIMESTAMP in a result. Its pin is the place of its moment, or zero.
-type stamp struct{ at, pin int }
-
-// stamps also returns how many of a result's columns come before the pins.
-func stamps(decoders []decoder) (all []stamp, shown int) {
-	pins := map[int]int{}
-	for shown = len(decoders); shown > 0; shown-- {
-		number, isPin := strings.CutPrefix(decoders[shown-1].Name, sqlcore.PinPrefix)
-		at, err := strconv.Atoi(number)
-		if !isPin || err != nil {
-			break
-		}
-		pins[at] = shown - 1
-	}
-	for i, c := range decoders[:shown] {
-		if c.Zoned {
-			all = append(all, stamp{i, pins[i]})
-		}
-	}
-	return all, shown
-}
-
 // date gives a record's TIMESTAMP its offset. Where nothing tells two moments apart, it is the first, as for the server.
-func (z *sessionZone) date(record haul.Record, s stamp) {
+func (z *sessionZone) date(record haul.Record, s pinned) {
 	v := &record[s.at]
 	if v.Kind() != haul.KindDateTime {
 		return

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"math"
 	"time"
 
@@ -27,8 +28,8 @@ const (
 
 var (
 	errMalformed = errors.New("the server's COPY data is malformed")
-	errYears     = errors.New("it is infinite or outside the years 1 to 9999; cast the column to text to copy it")
-	errNotFinite = errors.New("it is NaN or infinite; cast the column to text to copy it")
+	errYears     = errors.New("it is infinite or outside the years 1 to 9999; cast the column to text to copy it to another store")
+	errNotFinite = errors.New("it is NaN or infinite; cast the column to text to copy it to another store")
 
 	wire = binary.BigEndian
 )
@@ -76,9 +77,9 @@ func (t columnType) decoder() *decoder {
 	case pgtype.DateOID:
 		return &decoder{4, decodeDate}
 	case pgtype.TimestampOID:
-		return timestampDecoder(haul.DateTime)
+		return timestampDecoder(haul.DateTime, "")
 	case pgtype.TimestamptzOID:
-		return timestampDecoder(haul.Instant)
+		return timestampDecoder(haul.Instant, "-07")
 	}
 	if t.kind() == haul.KindBool {
 		return plain(5, func(b []byte) haul.Value { return haul.Bool(b[4] != 0) }) // one bit, after a length
@@ -90,31 +91,33 @@ func decodeDate(cell []byte, _ *[]byte) (haul.Value, error) {
 	days := int64(int32(wire.Uint32(cell)))
 	seconds := epoch + days*daySeconds
 	if !civil.InRange(seconds) {
-		return beyondYears(days, math.MaxInt32), errYears
+		return beyondYears(days, math.MaxInt32, time.Unix(seconds, 0).UTC(), "-01-02"), errYears
 	}
 	return haul.Date(time.Unix(seconds, 0).UTC()), nil
 }
 
-func timestampDecoder(as func(time.Time) haul.Value) *decoder {
+func timestampDecoder(as func(time.Time) haul.Value, offsetLayout string) *decoder {
 	return &decoder{8, func(cell []byte, _ *[]byte) (haul.Value, error) {
 		micros := int64(wire.Uint64(cell))
 		t := time.Unix(epoch+micros/1e6, micros%1e6*1e3).UTC()
 		if !civil.InRange(t.Unix()) {
-			return beyondYears(micros, math.MaxInt64), errYears
+			return beyondYears(micros, math.MaxInt64, t, "-01-02 15:04:05.999999"+offsetLayout), errYears
 		}
 		return as(t), nil
 	}}
 }
 
-// beyondYears is what a bad row shows of a date that no kind holds.
-func beyondYears(count, infinity int64) haul.Value {
-	switch count {
-	case infinity:
+// beyondYears spells a date that no kind holds as the server does. The layout is for what follows the year.
+func beyondYears(count, infinity int64, t time.Time, layout string) haul.Value {
+	switch {
+	case count == infinity:
 		return haul.String("infinity")
-	case -infinity - 1:
+	case count == -infinity-1:
 		return haul.String("-infinity")
+	case t.Year() < 1:
+		return haul.String(fmt.Sprintf("%04d%s BC", 1-t.Year(), t.Format(layout)))
 	}
-	return haul.String("outside the years 1 to 9999")
+	return haul.String(fmt.Sprint(t.Year(), t.Format(layout)))
 }
 
 var notFiniteSigns = map[uint16]string{0xC000: "NaN", 0xD000: "infinity", 0xF000: "-infinity"}
@@ -181,6 +184,8 @@ type decodedColumn struct {
 	decoder
 	name    string
 	scratch []byte
+	// verbatim says that the writer takes the text of a value that no kind holds.
+	verbatim bool
 }
 
 func newRowDecoder(columns []pgconn.FieldDescription, out haul.Emitter) *rowDecoder {
@@ -228,7 +233,7 @@ func (d *rowDecoder) emit(row []byte) error {
 			return errMalformed
 		}
 		var err error
-		if d.record[i], err = column.decode(row[:size], &column.scratch); err != nil && bad == nil {
+		if d.record[i], err = column.decode(row[:size], &column.scratch); err != nil && bad == nil && (!column.verbatim || errors.Is(err, errMalformed)) {
 			bad = haul.BadRow(column.name, err)
 		}
 		row = row[size:]

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/record"
 )
 
 const unlimited = math.MaxInt
@@ -89,6 +90,8 @@ func (l *loader) appendValue(dst []byte, f *field, v haul.Value, task *haul.Task
 			return append(dst, `\N`...), nil
 		case notFinite(text):
 			return append(dst, text...), nil
+		case f.Source.Native.Verbatim && f.Source.Kind >= haul.KindDate:
+			return f.appendFarDate(dst, text)
 		}
 	}
 	switch {
@@ -102,6 +105,17 @@ func (l *loader) appendValue(dst []byte, f *field, v haul.Value, task *haul.Task
 		return l.appendFloat(dst, f, v, task)
 	}
 	return l.appendNumeric(dst, f, v, task)
+}
+
+// TakesVerbatim asks for what only PostgreSQL holds, which comes as text: NaN, the infinities, and years outside 1 to 9999.
+func (writeDialect) TakesVerbatim(_ int, from record.Native) bool { return from.Store == "postgres" }
+
+// appendFarDate is for a year outside 1 to 9999, which cannot be converted or rounded here.
+func (f *field) appendFarDate(dst, text []byte) ([]byte, error) {
+	if f.kind != f.Source.Kind || secondDigits(text) > f.secondScale() {
+		return nil, fmt.Errorf("%s is outside the years 1 to 9999, so it needs a column of its own type, %s", text, f.Source.Native.Type)
+	}
+	return append(dst, text...), nil
 }
 
 // notFinite knows the words for what no kind holds, as a cast to text gives them.

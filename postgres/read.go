@@ -114,6 +114,9 @@ func copyOut(ctx context.Context, pg *pgconn.PgConn, query string, schema haul.S
 		return err
 	}
 	rows := newRowDecoder(statement.Fields, out)
+	for i, column := range schema {
+		rows.columns[i].verbatim = column.Native.Verbatim
+	}
 	tag, err := pg.CopyTo(ctx, rows, "COPY ("+decodable(query, statement.Fields)+"\n) TO STDOUT (FORMAT binary)")
 	if err == nil && tag.RowsAffected() != rows.count {
 		return fmt.Errorf("the server counts %d rows, and %d arrived", tag.RowsAffected(), rows.count)

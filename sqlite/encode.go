@@ -6,11 +6,15 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/rounding"
+	"github.com/rowhaul/haul/record"
 )
 
 // fit returns v as the column's kind, with the digits that SQLite keeps of it.
 func (l *loader) fit(f *field, v haul.Value, rule *rounding.Rule) (haul.Value, error) {
 	kind := f.kind
+	if v.Kind() != kind && f.takesAnything() {
+		return v, nil
+	}
 	if v.IsBitString() && f.numeric() {
 		kind = haul.KindDecimal
 	}
@@ -33,6 +37,12 @@ func (l *loader) fit(f *field, v haul.Value, rule *rounding.Rule) (haul.Value, e
 	}
 	return nearest.Convert(haul.KindDecimal, nil)
 }
+
+// TakesVerbatim asks for every value, since SQLite lets any column hold any of them.
+func (writeDialect) TakesVerbatim(_ int, from record.Native) bool { return from.Store == "sqlite" }
+
+// takesAnything reports whether the source is a like column in SQLite, whose values are stored as they come.
+func (f *field) takesAnything() bool { return f.Source.Native.Verbatim && f.Source.Kind == f.kind }
 
 // numeric reports whether the column turns text into a number if it can, as any type that SQLite does not know does.
 func (f *field) numeric() bool {

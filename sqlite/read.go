@@ -17,7 +17,10 @@ import (
 	"github.com/rowhaul/haul/record"
 )
 
-type readDialect struct{ dialect }
+type readDialect struct {
+	dialect
+	env haul.Env
+}
 
 func (readDialect) Literal(v haul.Value) string {
 	switch v.Kind() {
@@ -58,7 +61,7 @@ func schemaOf(rows *sql.Rows) (haul.Schema, error) {
 	return schema, err
 }
 
-func (readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, planned haul.Schema, out haul.Emitter) error {
+func (d readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, planned haul.Schema, out haul.Emitter) error {
 	rows, err := conn.QueryContext(ctx, query)
 	if err != nil {
 		return err
@@ -75,14 +78,21 @@ func (readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, plann
 	for i := range cells {
 		cells[i].Column, targets[i] = schema[i], &cells[i]
 	}
+	for i, column := range planned {
+		cells[i].Native.Verbatim = column.Native.Verbatim
+	}
 	for rows.Next() {
 		if err := rows.Scan(targets...); err != nil {
 			return err
 		}
 		var bad error
 		for i := range cells {
-			if record[i], err = cells[i].value(); err != nil && bad == nil {
-				bad = haul.BadRow(cells[i].Name, err)
+			c := &cells[i]
+			record[i], err = c.value()
+			if c.Native.Verbatim && (err != nil || record[i].Kind() != c.Kind) {
+				record[i] = d.fitOrKeep(c, record[i], err)
+			} else if err != nil && bad == nil {
+				bad = haul.BadRow(c.Name, err)
 			}
 		}
 		if bad != nil {
@@ -95,6 +105,24 @@ func (readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, plann
 		}
 	}
 	return rows.Err()
+}
+
+// fitOrKeep is for a target in SQLite, which can also hold a value that is not of its column's kind.
+func (d readDialect) fitOrKeep(c *cell, v haul.Value, unfit error) haul.Value {
+	if text, ok := c.stored.(string); ok && unfit != nil {
+		return haul.String(text)
+	}
+	if unfit != nil || c.Kind == haul.KindString || c.Kind == haul.KindBytes {
+		return v
+	}
+	fitted, err := d.env.Notation.Apply(v, c.Kind, d.env.Zone)
+	if err == nil {
+		fitted, _, err = fitted.Fit(c.Kind, d.env.Zone, false)
+	}
+	if err != nil {
+		return v
+	}
+	return fitted
 }
 
 // cell takes one column's values from the driver as they are.

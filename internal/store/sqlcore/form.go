@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/record"
 )
 
 // Keeping says what a column makes of the values that it is given.
@@ -160,4 +162,10 @@ func Chain(first, second func(haul.Value) haul.Value) func(haul.Value) haul.Valu
 		return first
 	}
 	return func(v haul.Value) haul.Value { return second(first(v)) }
+}
+
+// TakesVerbatim implements [connector.VerbatimTaker] for a dialect that has that method.
+func (w *writer) TakesVerbatim(column int, from record.Native) bool {
+	taker, ok := w.dialect.(connector.VerbatimTaker)
+	return ok && taker.TakesVerbatim(column, from)
 }

@@ -137,10 +137,10 @@ func (r *reader) probe(ctx context.Context, conn *sql.Conn, s *source, query str
 	return schema, err
 }
 
-// pin has a source's statement tell its moments exactly, unless the server refuses it in that form.
+// pin has a source's statement tell its values exactly, unless the server refuses it in that form.
 func (r *reader) pin(ctx context.Context, s *source, schema haul.Schema) error {
 	pinner, ok := r.dialect.(Pinner)
-	if !ok || !slices.ContainsFunc(schema, func(c haul.Column) bool { return c.Zoned }) {
+	if !ok || !pinner.NeedsPins(schema) {
 		return nil
 	}
 	return s.server.with(ctx, func(conn *sql.Conn) error {

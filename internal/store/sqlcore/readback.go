@@ -127,12 +127,20 @@ func (w *writer) search(ctx context.Context, l *layout, keys []haul.Record, foun
 	}
 	kinds := make(haul.Schema, len(l.keepings))
 	for i, keeping := range l.keepings {
+		column, _ := l.table.Column(l.selected[i])
+		column.describe(&kinds[i])
 		kinds[i].Kind = keeping.Kind
 	}
 	err := retrySearch(ctx, reading, func() error {
 		return reading.Classify(l.searches.with(ctx, func(conn *sql.Conn) error {
-			return within(ctx, lookUpTimeout, func(ctx context.Context) error {
-				return reading.Scan(ctx, conn, l.query()+" WHERE "+condition, kinds, found)
+			return within(ctx, lookUpTimeout, func(ctx context.Context) (err error) {
+				query := l.query()
+				if pinner, ok := reading.(Pinner); ok && pinner.NeedsPins(kinds) {
+					if query, err = pinner.Pin(ctx, conn, query, kinds); err != nil {
+						return err
+					}
+				}
+				return reading.Scan(ctx, conn, query+" WHERE "+condition, kinds, found)
 			})
 		}))
 	})

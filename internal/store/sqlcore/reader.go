@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
 )
 
@@ -90,12 +91,14 @@ type Measurer interface {
 	Length(declared Column) int64
 }
 
-// PinPrefix and a column's place name a further column of a result, which has that one's moment in seconds.
+// PinPrefix and a column's place name a pin: a further column of a result, which tells what that one does not show.
 const PinPrefix = "haul_moment_"
 
-// Pinner is a [ReadDialect] whose results show some moments only as a wall clock does.
+// Pinner is a [ReadDialect] whose results show some different values alike, such as two moments on a wall clock.
 type Pinner interface {
-	// Pin adds to a query the columns that tell apart two moments which are shown alike, if there can be any. Schema and Scan hide them.
+	// NeedsPins reports whether a result may have such values.
+	NeedsPins(schema haul.Schema) bool
+	// Pin adds the pins to a query. Schema and Scan hide them. It may add what it learns to the schema.
 	Pin(ctx context.Context, conn *sql.Conn, query string, schema haul.Schema) (string, error)
 }
 
@@ -221,8 +224,12 @@ func (r *reader) read(ctx context.Context, s *source, id string, part keyRange, 
 	if err != nil {
 		return err
 	}
+	schema := slices.Clone(s.schema)
+	for i := range schema {
+		schema[i].Native.Verbatim = connector.IsVerbatim(out, i)
+	}
 	scan := func(ctx context.Context, conn *sql.Conn, out haul.Emitter) error {
-		if err := r.dialect.Scan(ctx, conn, query, s.schema, out); err != nil {
+		if err := r.dialect.Scan(ctx, conn, query, schema, out); err != nil {
 			return err
 		}
 		return r.unchanged(ctx, conn, s)

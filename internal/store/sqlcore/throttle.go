@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/remote"
 )
 
@@ -140,6 +141,8 @@ type throttled struct {
 	ctx      context.Context
 	throttle *throttle
 }
+
+func (g throttled) IsVerbatim(column int) bool { return connector.IsVerbatim(g.Emitter, column) }
 
 func (g throttled) Emit(record haul.Record) error {
 	if g.throttle.on.Load() {

@@ -116,7 +116,7 @@ func (s mysqlStore) typeOf(declared string) *column {
 		c.family, c.fixed, c.length = binary, name == "BINARY", size(0, map[string]int{"BINARY": 1, "TINYBLOB": 255}[name])
 	case "ENUM":
 		c.family, c.closed = text, true
-		c.extra = append(texts("a", "2", "1", "it's", "中"), literals("'not a member'")...) // the last is stored as the empty string
+		c.extra = texts("a", "2", "1", "it's", "中")
 	case "SET":
 		c.family, c.closed, c.extra = text, true, texts("", "a", "2", "a,1,中")
 	case "JSON":
@@ -143,6 +143,7 @@ func (s mysqlStore) typeOf(declared string) *column {
 		c.family, c.closed, c.tag, c.listed = binary, true, "geometry "+name, "spatial types"
 		c.extra = literals("ST_GeomFromText('"+mysqlShapes[name]+"')", "ST_GeomFromText('"+mysqlShapes[name]+"', 4326)")
 	}
+	c.zeroDates = c.family == date || c.family == datetime || c.family == instant
 	return c
 }
 
@@ -269,12 +270,8 @@ func (s mysqlStore) read(t *testing.T, tab *table) [][]value {
 		if c.family == text && mysqlCharset.MatchString(c.declared) {
 			parts := strings.SplitN(printed, " ", 3)
 			stored, again, v := parts[0], parts[1], textOf(parts[2])
-			switch {
-			case stored == again:
-			case strings.Count(again, "3F") > strings.Count(stored, "3F"):
+			if stored != again && strings.Count(again, "3F") > strings.Count(stored, "3F") {
 				return specialOf("bytes " + stored + ", which Unicode lacks")
-			default:
-				v.stored = stored
 			}
 			return v
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,7 +41,9 @@ func (x crossing) exact(v, got value) bool {
 	case x.to.oneNull && got.family == null && v.text == "null":
 		return true
 	case v.orNull && got.family == null:
-		return x.from.store != x.to.store || x.from.family != x.to.family
+		return !x.to.zeroDates
+	case v.family == special && got.family == special && x.to.zeroDates: // in any of its types, 0000-00-00 is the same
+		return trimZeros.ReplaceAllString(v.text, "$1") == trimZeros.ReplaceAllString(got.text, "$1")
 	case v.family == bits && v.text == "" && got.family == null: // by emptyAsNull, which job files have on
 		return x.to.family == number
 	case v.family == document && (got.family == number || got.family == float): // SQLite stores JSON that is one number as that
@@ -55,6 +58,8 @@ func (x crossing) exact(v, got value) bool {
 	}
 	return same(v, got, x.zone())
 }
+
+var trimZeros = regexp.MustCompile(`(?:( \d\d:\d\d:[1-9]\d| \d\d:\d\d:0[1-9])| 00:00:00)(\.0+)?$`)
 
 // same reports whether two values mean the same, whatever their families.
 func same(v, got value, zone *time.Location) bool {
@@ -186,7 +191,7 @@ func (x crossing) mustArrive(v value) bool {
 	case x.sameType():
 		return true
 	case v.family == special:
-		return false
+		return v.orNull && to.zeroDates
 	case !v.finite() && x.from.family == number: // haul's decimals have no NaN, so it is special too
 		return false
 	case to.closed:

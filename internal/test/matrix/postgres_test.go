@@ -209,6 +209,8 @@ func (s postgresStore) read(_ *testing.T, tab *table) (rows [][]value) {
 		switch {
 		case c.declared == "money":
 			list = append(list, c.name+"::numeric")
+		case c.family == instant: // in UTC
+			list = append(list, fmt.Sprintf(`regexp_replace((%s AT TIME ZONE 'UTC')::text, '(\d)( BC)?$', '\1+00\2')`, c.name))
 		case c.family == array: // as it prints, and with its elements apart
 			list = append(list, fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN json_build_array(%[1]s::text, %[1]s::text[]) END", c.name))
 		default:
