@@ -52,6 +52,9 @@ func (d readDialect) Pin(ctx context.Context, conn *sql.Conn, query string, sche
 		name, pin := shape.Items[item], ""
 		if name == "*" {
 			name = quote(column.Name)
+			if len(written) == len(shape.Items) && !slices.Contains(shape.Items[item+1:], "*") {
+				name = strings.TrimSuffix(written[item], "*") + name // as in orders.*
+			}
 		}
 		switch {
 		case column.Zoned && clocksChange && name != "":

@@ -20,6 +20,8 @@ import (
 type readDialect struct {
 	dialect
 	env haul.Env
+	// readsBack keeps text that is not UTF-8 as text, since it was written so.
+	readsBack bool
 }
 
 func (readDialect) Literal(v haul.Value) string {
@@ -89,7 +91,7 @@ func (d readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, pla
 		for i := range cells {
 			c := &cells[i]
 			record[i], err = c.value()
-			if c.Native.Verbatim && (err != nil || record[i].Kind() != c.Kind) {
+			if c.Native.Verbatim && (err != nil || record[i].Kind() != c.Kind) || d.readsBack && err != nil {
 				record[i] = d.fitOrKeep(c, record[i], err)
 			} else if err != nil && bad == nil {
 				bad = haul.BadRow(c.Name, err)

@@ -73,7 +73,7 @@ func (r Reader) StartReader(_ context.Context, env haul.Env) (haul.ReadCloser, e
 	if env.Distributed {
 		return nil, errDistributed
 	}
-	return sqlcore.StartReader(readDialect{dialect{access: "ro", session: r.Session}, env}, sqlcore.Source{
+	return sqlcore.StartReader(readDialect{dialect: dialect{access: "ro", session: r.Session}, env: env}, sqlcore.Source{
 		Shard:  sqlcore.Shard{DSN: r.Path, DB: r.DB, Table: r.Table, Query: r.Query},
 		Shards: shards(r.Shards), Columns: r.Columns, Where: r.Where, SplitKey: r.SplitKey, DatesAreText: true, OneWriter: true,
 		Snapshotter: snapshotter{}, Session: r.Session,

@@ -8,7 +8,9 @@ import (
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-func (d writeDialect) Reading() sqlcore.ReadDialect { return readDialect{dialect: d.dialect} }
+func (d writeDialect) Reading() sqlcore.ReadDialect {
+	return readDialect{dialect: d.dialect, readsBack: true}
+}
 
 // BadLiteral is false, since any column can be compared with any value.
 func (writeDialect) BadLiteral(error) bool { return false }

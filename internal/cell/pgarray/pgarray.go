@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/rowhaul/haul/internal/cell/jsoncell"
@@ -47,7 +48,9 @@ func appendElement(dst, part []byte, element string) []byte {
 	text := Unquote(part)
 	switch element {
 	case "bool":
-		return jsoncell.AppendValue(dst, record.Bool(string(text) == "t"))
+		if string(text) == "t" || string(text) == "f" {
+			return strconv.AppendBool(dst, text[0] == 't')
+		}
 	case "int2", "int4", "int8", "oid", "float4", "float8", "numeric", "json", "jsonb":
 		if json.Valid(text) { // NaN and the infinities are not
 			return append(dst, text...)

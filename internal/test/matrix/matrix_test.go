@@ -88,6 +88,12 @@ func TestMatrix(t *testing.T) {
 func loadSources(t *testing.T, from side) (sources []*source) {
 	wanted := regexp.MustCompile(*only)
 	types := slices.DeleteFunc(slices.Clone(from.types()), func(c *column) bool { return !wanted.MatchString(c.declared) })
+	for _, c := range types {
+		if c.unique {
+			sources = append(sources, loadSource(t, from, []*column{c}))
+		}
+	}
+	types = slices.DeleteFunc(types, func(c *column) bool { return c.unique })
 	group := func(c *column) string {
 		if c.spelling {
 			return ""

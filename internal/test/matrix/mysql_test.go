@@ -75,6 +75,9 @@ func (s mysqlStore) typeOf(declared string) *column {
 		if name == "BIGINT" && unsigned {
 			c.listed = "BIGINT UNSIGNED"
 		}
+	case "SERIAL": // zero would be replaced with the next number
+		c = s.typeOf("BIGINT UNSIGNED")
+		c.declared, c.low, c.notNull, c.unique = declared, big.NewRat(1, 1), true, true
 	case "YEAR":
 		c.family, c.scale, c.low, c.high = number, 0, big.NewRat(1901, 1), big.NewRat(2155, 1)
 		c.extra = []value{{family: number, literal: "0"}}
@@ -175,7 +178,7 @@ func (s mysqlStore) types() []*column {
 		"CHAR(8); VARCHAR(20); TINYTEXT; TEXT; LONGTEXT; BINARY(4); VARBINARY(20); BLOB; ENUM('a','2','1','it''s','中'); SET('a','2','1','中'); JSON; GEOMETRY; " +
 		"VARCHAR(20) CHARACTER SET latin1; VARCHAR(20) CHARACTER SET gbk; CHAR(8) CHARACTER SET gbk; TEXT CHARACTER SET gbk; VARCHAR(20) CHARACTER SET utf8mb3; " +
 		"VARCHAR(20) CHARACTER SET utf16; VARCHAR(20) CHARACTER SET cp932; VARCHAR(20) CHARACTER SET cp1250"
-	spellings := "INTEGER; INT1; INT2; INT3; MIDDLEINT; INT4; INT8; INT(11); INT SIGNED; BOOL; BOOLEAN; NUMERIC(10,2); DEC(5); FIXED(6,1); DECIMAL(10,2) UNSIGNED; " +
+	spellings := "SERIAL; INTEGER; INT1; INT2; INT3; MIDDLEINT; INT4; INT8; INT(11); INT SIGNED; BOOL; BOOLEAN; NUMERIC(10,2); DEC(5); FIXED(6,1); DECIMAL(10,2) UNSIGNED; " +
 		"REAL; DOUBLE PRECISION; FLOAT4; FLOAT8; FLOAT(10); FLOAT(30); FLOAT UNSIGNED; BIT; BIT(2); YEAR(4); " +
 		"TIME(1); TIME(2); TIME(4); TIME(5); DATETIME(1); DATETIME(2); DATETIME(4); DATETIME(5); TIMESTAMP(1) NULL; TIMESTAMP(2) NULL; TIMESTAMP(4) NULL; TIMESTAMP(5) NULL; " +
 		"CHAR; CHARACTER(3); NCHAR(3); CHARACTER VARYING(5); NVARCHAR(5); VARCHAR(9) COLLATE utf8mb4_bin; MEDIUMTEXT; LONG; LONG VARCHAR; TEXT(100); " +

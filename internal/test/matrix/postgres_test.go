@@ -25,7 +25,7 @@ type postgresStore struct{ *postgrestest.DB }
 var (
 	postgresDomains  = map[string]string{"price": "numeric(10,2)", "code": "varchar(3)", "moment": "timestamptz(3)", "scores": "integer[]"}
 	postgresSynonyms = map[string]string{
-		"int2": "smallint", "int": "integer", "int4": "integer", "int8": "bigint", "smallserial": "smallint", "serial": "integer", "bigserial": "bigint",
+		"int2": "smallint", "int": "integer", "int4": "integer", "int8": "bigint", "smallserial": "smallint", "serial4": "integer", "serial8": "bigint", "serial": "integer", "bigserial": "bigint",
 		"float4": "real", "float8": "double precision", "float": "double precision", "decimal": "numeric", "dec": "numeric", "bool": "boolean",
 		"character varying": "varchar", "character": "char", "bit varying": "varbit", "time without time zone": "time", "time with time zone": "timetz",
 		"timestamp without time zone": "timestamp", "timestamp with time zone": "timestamptz",
@@ -45,7 +45,7 @@ var (
 
 func postgresType(declared string) *column {
 	if base, ok := postgresDomains[declared]; ok {
-		return postgresType(base).with(func(c *column) { c.declared, c.listed = declared, "Domains" })
+		return postgresType(base).with(func(c *column) { c.declared = declared })
 	}
 	if base, ok := strings.CutSuffix(strings.Replace(declared, " ARRAY", "[]", 1), "[]"); ok {
 		return postgresArray(declared, postgresType(strings.TrimSuffix(base, "[]")))
@@ -69,6 +69,9 @@ func postgresType(declared string) *column {
 	switch name {
 	case "smallint", "integer", "bigint", "oid":
 		c = integerColumn(declared, map[string]uint{"smallint": 16, "integer": 32, "bigint": 64, "oid": 32}[name], name == "oid")
+		if strings.Contains(declared, "serial") {
+			c.notNull, c.filler = true, integerOf(1)
+		}
 	case "real", "double precision":
 		c.family, c.nonFinite, c.width = float, true, map[string]int{"real": 32, "double precision": 64}[name]
 	case "numeric":
@@ -110,7 +113,14 @@ func postgresType(declared string) *column {
 		c.family, c.closed, c.tag, c.extra = text, true, "uuid", uuids
 	default:
 		c.family, c.closed, c.extra = text, true, texts(postgresOthers[name]...)
-		if !slices.Contains([]string{"interval", "timetz", "inet", "xml"}, name) {
+		switch {
+		case name == "mood":
+			name = "enums"
+		case name == "pair":
+			name = "composites"
+		case strings.HasSuffix(name, "range"):
+			name = "ranges"
+		case !slices.Contains([]string{"interval", "timetz", "inet", "xml"}, name):
 			name = "all others"
 		}
 	}
@@ -131,7 +141,7 @@ func (postgresStore) types() []*column {
 		"boolean; bit(1); bit(8); bit(64); bit(70); varbit; date; time; time(0); timestamp; timestamp(0); timestamp(3); timestamptz; timestamptz(0); moment; " +
 		"text; varchar(20); char(8); code; bytea; json; jsonb; uuid; mood; interval; inet; " +
 		"integer[]; bigint[]; numeric(10,2)[]; double precision[]; boolean[]; text[]; uuid[]; date[]; timestamp[]; timestamptz[]; jsonb[]; scores"
-	spellings := "int2; int; int4; int8; float4; float8; float; float(10); float(30); decimal; decimal(5); dec(6,1); bool; bit; bit varying(5); " +
+	spellings := "int2; int; int4; int8; smallserial; serial; serial4; bigserial; serial8; float4; float8; float; float(10); float(30); decimal; decimal(5); dec(6,1); bool; bit; bit varying(5); " +
 		"varchar; character varying(5); character(3); char; bpchar; time(1); time(2); time(3); time(4); time(5) without time zone; " +
 		"timestamp(1); timestamp(2); timestamp(4); timestamp(5) without time zone; timestamptz(1); timestamptz(2); timestamptz(4); timestamp(5) with time zone; " +
 		`timetz; time with time zone; interval day to second(2); interval year; cidr; macaddr; macaddr8; xml; point; line; lseg; box; path; polygon; circle; ` +

@@ -39,7 +39,7 @@ func TestTheMatrixFindsFaults(t *testing.T) {
 		declared, want string
 		fault          func(haul.Record) (haul.Record, error)
 	}{
-		"none": {"INTEGER", "", change(func(v haul.Value) haul.Value { return v })},
+		"none":                        {"INTEGER", "", change(func(v haul.Value) haul.Value { return v })},
 		"an integer through a double": {"INTEGER", "WRONG", change(func(v haul.Value) haul.Value { return haul.Long(int64(must(v.Double())) / 2 * 2) })},
 		"the last bit of a double":    {"REAL", "WRONG", change(func(v haul.Value) haul.Value { return haul.Double(must(v.Double()) * (1 - 0x1p-53)) })},
 		"trimmed text":                {"TEXT", "WRONG", change(func(v haul.Value) haul.Value { return haul.String(strings.TrimSuffix(v.String(), " ")) })},

@@ -148,6 +148,8 @@ type column struct {
 	closed bool
 	// oneNull says that JSON's null is the store's NULL.
 	oneNull bool
+	// unique says that no value may be there twice, so that the column needs a table of its own.
+	unique bool
 	// zeroDates says that MySQL's 0000-00-00 fits.
 	zeroDates bool
 	// untyped says that each value has a type of its own, so that a writer may refuse to create a column for it.
