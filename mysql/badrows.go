@@ -8,6 +8,7 @@ import (
 	gomysql "github.com/go-sql-driver/mysql"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -123,7 +124,7 @@ func (l *loader) inserter(mode Mode) *loader {
 
 // quietTask is for spelling values a second time, as the split's own task had them spelt.
 func (l *loader) quietTask() *haul.Task {
-	task := sqlcore.QuietTask(l.env)
+	task := table.QuietTask(l.env)
 	task.Schema = make(haul.Schema, l.fields[len(l.fields)-1].Position+1)
 	for _, f := range l.fields {
 		task.Schema[f.Position] = f.Source

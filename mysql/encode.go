@@ -17,6 +17,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/cell/decimal"
 	"github.com/rowhaul/haul/internal/cell/pgarray"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
@@ -107,7 +108,7 @@ func (l *loader) appendValue(dst []byte, f *field, v haul.Value, task *haul.Task
 		return l.appendDate(dst, f, v, task)
 	}
 	if l.emptyAsNull && v.Kind() == haul.KindString && len(v.Raw()) == 0 {
-		task.Note(sqlcore.NoteEmpty, 1)
+		task.Note(table.NoteEmpty, 1)
 		return l.appendNull(dst, f)
 	}
 	switch {

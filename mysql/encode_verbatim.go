@@ -16,7 +16,9 @@ func (writeDialect) TakesVerbatim(_ int, from record.Native) bool {
 	return from.Store == "mysql" && (lossyCharset(from.Charset) || slices.Contains([]string{"date", "datetime", "timestamp"}, parseType(from.Type).name))
 }
 
-func (f *field) takesInvalidDates() bool { return f.Source.Native.Verbatim && f.Source.Kind >= haul.KindDate }
+func (f *field) takesInvalidDates() bool {
+	return f.Source.Native.Verbatim && f.Source.Kind >= haul.KindDate
+}
 
 func (f *field) getsEncodedText() bool {
 	return f.Source.Native.Verbatim && f.Source.Kind == haul.KindString

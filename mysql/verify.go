@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -30,43 +31,42 @@ func (writeDialect) BadLiteral(err error) bool {
 	return rowsFault(err) || number == errWrongValue || number == errMixedPair || number == errMixedThree || number == errMixedMany
 }
 
-func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, table sqlcore.Table, columns []sqlcore.Field, schema haul.Schema, env haul.Env) (keepings []sqlcore.Keeping, err error) {
-	l, task := &loader{writeDialect: d, infile: true}, sqlcore.QuietTask(env)
+func (d writeDialect) Storages(ctx context.Context, conn *sql.Conn, target sqlcore.Table, columns []sqlcore.Field, schema haul.Schema, env haul.Env) (storages []sqlcore.Storage, err error) {
+	l, task := &loader{writeDialect: d, infile: true}, table.QuietTask(env)
 	if task.Schema = schema; d.wallClock {
 		if l.zone, err = learnZone(ctx, conn, columns); err != nil {
 			return nil, err
 		}
 	}
-	fields, err := d.newFields(ctx, conn, table, columns)
+	fields, err := d.newFields(ctx, conn, target, columns)
 	if err != nil {
 		return nil, err
 	}
 	for i := range fields {
 		f := &fields[i]
-		keeping := sqlcore.Keeping{
-			Kind: f.kind, Settle: sqlcore.Chain(f.arrayToJSON, f.settle()), Searchable: slices.Contains([]string{"enum", "bit", "timestamp", "inet4", "inet6"}, f.name),
-			Encode: func(v haul.Value) (haul.Value, error) { return l.encoded(f, v, task) },
-		}
+		storage := sqlcore.Storage{Searchable: slices.Contains([]string{"enum", "bit", "timestamp", "inet4", "inet6"}, f.name)}
+		storage.Kind, storage.Normalize = f.kind, sqlcore.Chain(f.arrayToJSON, f.normalize())
+		storage.Encode = func(v haul.Value) (haul.Value, error) { return l.encoded(f, v, task) }
 		switch {
 		case f.name == "timestamp" && d.wallClock:
 			// It is read back in the session's zone, which need not be the source's.
-			keeping.Once = true
+			storage.Once = true
 		case !d.round.Rounds(&env):
 		case f.name == "decimal":
-			keeping.Fits = sqlcore.FitsScale(schema[f.Position], f.scale)
+			storage.Fits = table.FitsScale(schema[f.Position], f.scale)
 		case f.kind == haul.KindDecimal:
-			keeping.Fits = sqlcore.FitsScale(schema[f.Position], 0)
+			storage.Fits = table.FitsScale(schema[f.Position], 0)
 		case f.kind == haul.KindDouble && f.size > 0:
-			keeping.Fits = func(haul.Value) bool { return false }
+			storage.Fits = table.FitsNone
 		case f.kind > haul.KindDate:
-			keeping.Fits = sqlcore.FitsTick(f.tick())
+			storage.Fits = table.FitsTick(f.tick())
 		}
-		if f.takesInvalidDates() && f.Source.Native.Type != f.Type && keeping.Fits == nil {
-			keeping.Fits = func(haul.Value) bool { return true } // so that Encode respells them
+		if f.takesInvalidDates() && f.Source.Native.Type != f.Type && storage.Fits == nil {
+			storage.Fits = func(haul.Value) bool { return true } // so that Encode respells them
 		}
-		keepings = append(keepings, keeping)
+		storages = append(storages, storage)
 	}
-	return keepings, nil
+	return storages, nil
 }
 
 // encoded returns the value that the server is sent for v.
@@ -96,11 +96,11 @@ func (l *loader) encoded(f *field, v haul.Value, task *haul.Task) (haul.Value, e
 	return haul.Parse(f.kind, text, nil)
 }
 
-// settle returns what the server does to a value without a warning, if anything.
-func (f *field) settle() func(haul.Value) haul.Value {
+// normalize returns what the server does to a value without a warning, if anything.
+func (f *field) normalize() func(haul.Value) haul.Value {
 	switch f.name {
 	case "char":
-		return sqlcore.SettleChar
+		return table.TrimPadding
 	case "binary":
 		return func(v haul.Value) haul.Value {
 			if missing := f.size - len(v.Raw()); missing > 0 {
@@ -109,17 +109,17 @@ func (f *field) settle() func(haul.Value) haul.Value {
 			return v
 		}
 	case "float":
-		return sqlcore.SettleSingle
+		return table.AsFloat32
 	case "double":
 		if f.size > 0 {
-			return f.settleFixed
+			return f.normalizeFixed
 		}
 	case "json":
-		return sqlcore.SettleJSON(jsonNumber)
+		return table.SortedJSON(jsonNumber)
 	case "enum", "set":
-		return f.settleMembers()
+		return f.normalizeMembers()
 	case "uuid":
-		return sqlcore.SettleUUID
+		return table.PlainUUID
 	case "inet4", "inet6":
 		return func(v haul.Value) haul.Value {
 			address, err := netip.ParseAddr(v.String())
@@ -135,8 +135,8 @@ func (f *field) settle() func(haul.Value) haul.Value {
 	return nil
 }
 
-// settleFixed allows for the server's rounding of a DOUBLE(10,2) in binary, which may end a bit off.
-func (f *field) settleFixed(v haul.Value) haul.Value {
+// normalizeFixed allows for the server's rounding of a DOUBLE(10,2) in binary, which may end a bit off.
+func (f *field) normalizeFixed(v haul.Value) haul.Value {
 	x, _ := v.Double()                                                      // it is a double, so there is no error
 	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'f', f.scale, 64), 64) // strconv reads what it wrote
 	return haul.Double(x)
@@ -159,8 +159,8 @@ var (
 	memberUnescaper = strings.NewReplacer("''", "'", `\\`, `\`, `\n`, "\n", `\r`, "\r", `\0`, "\x00")
 )
 
-// settleMembers spells the members of an ENUM or SET as the column does, and puts a set in order.
-func (f *field) settleMembers() func(haul.Value) haul.Value {
+// normalizeMembers spells the members of an ENUM or SET as the column does, and puts a set in order.
+func (f *field) normalizeMembers() func(haul.Value) haul.Value {
 	members := map[string]string{}
 	matches := memberPattern.FindAllStringSubmatch(f.Type, -1)
 	for _, spell := range []func(string) string{strings.ToLower, strings.Clone} { // an exact match wins

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 	"github.com/rowhaul/haul/record"
 )
@@ -86,7 +87,7 @@ func (l *loader) appendValue(dst []byte, f *field, v haul.Value, task *haul.Task
 	if v.Kind() == haul.KindString {
 		switch text := v.Raw(); {
 		case len(text) == 0 && l.emptyAsNull && f.kind <= haul.KindDecimal:
-			task.Note(sqlcore.NoteEmpty, 1)
+			task.Note(table.NoteEmpty, 1)
 			return append(dst, `\N`...), nil
 		case notFinite(text):
 			return append(dst, text...), nil

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/cell/pgarray"
-	"github.com/rowhaul/haul/internal/store/rounding"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -26,7 +26,7 @@ type check func(text []byte, in inspection) error
 
 // inspection is what the job allows.
 type inspection struct {
-	rounding.Rule
+	table.Rounding
 	zone *time.Location
 }
 
@@ -34,8 +34,8 @@ type inspection struct {
 func (c check) run(text []byte, round sqlcore.Rounding, task *haul.Task) error {
 	err := c(text, inspection{zone: task.Zone})
 	if errors.Is(err, haul.ErrInexact) && round.Rounds(&task.Env) {
-		if err = c(text, inspection{rounding.Rule{Allowed: true}, task.Zone}); err == nil {
-			task.Note(rounding.Note, 1)
+		if err = c(text, inspection{table.Rounding{Allowed: true}, task.Zone}); err == nil {
+			task.Note(table.NoteRounded, 1)
 		}
 	}
 	return err

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -19,75 +20,74 @@ func (d writeDialect) Reading() sqlcore.ReadDialect { return readDialect{dialect
 
 func (writeDialect) BadLiteral(err error) bool { return strings.HasPrefix(errorCode(err), classData) }
 
-func (d writeDialect) Keepings(ctx context.Context, conn *sql.Conn, table sqlcore.Table, columns []sqlcore.Field, schema haul.Schema, env haul.Env) (keepings []sqlcore.Keeping, _ error) {
-	fields, err := newFields(ctx, conn, table, columns)
+func (d writeDialect) Storages(ctx context.Context, conn *sql.Conn, target sqlcore.Table, columns []sqlcore.Field, schema haul.Schema, env haul.Env) (storages []sqlcore.Storage, _ error) {
+	fields, err := newFields(ctx, conn, target, columns)
 	if err != nil {
 		return nil, err
 	}
-	l, task := &loader{writeDialect: d}, sqlcore.QuietTask(env)
+	l, task := &loader{writeDialect: d}, table.QuietTask(env)
 	for i, column := range columns {
 		f, source := &fields[i], schema[column.Position]
-		keeping := sqlcore.Keeping{
-			Kind: f.kind, Searchable: f.oid == pgtype.BoolOID || f.kind == haul.KindString,
-			Encode: func(v haul.Value) (haul.Value, error) { return l.encoded(f, v, task) },
-		}
+		storage := sqlcore.Storage{Searchable: f.oid == pgtype.BoolOID || f.kind == haul.KindString}
+		storage.Kind = f.kind
+		storage.Encode = func(v haul.Value) (haul.Value, error) { return l.encoded(f, v, task) }
 		switch {
 		case f.oid == pgtype.TimetzOID && source.Kind != haul.KindString:
 			return nil, fmt.Errorf("the server adds an offset to the times in the column %s", f.Name)
 		case f.element != nil:
-			var element sqlcore.Keeping
+			var element sqlcore.Storage
 			if f.element.kind == haul.KindString {
-				if err := f.element.keepText(ctx, conn, &element, source); err != nil {
+				if err := f.element.textStorage(ctx, conn, &element, source); err != nil {
 					return nil, err
 				}
 			}
-			keeping.Caveat = element.Caveat
-			keeping.Settle = func(v haul.Value) haul.Value { return l.normalizeArray(f, v, element.Settle, task) }
+			storage.Caveat = element.Caveat
+			storage.Normalize = func(v haul.Value) haul.Value { return l.normalizeArray(f, v, element.Normalize, task) }
 		case f.kind == haul.KindString:
-			if err := f.keepText(ctx, conn, &keeping, source); err != nil {
+			if err := f.textStorage(ctx, conn, &storage, source); err != nil {
 				return nil, err
 			}
-			keeping.Settle = sqlcore.Chain(f.arrayToJSON, keeping.Settle)
+			storage.Normalize = sqlcore.Chain(f.arrayToJSON, storage.Normalize)
 		case f.oid == pgtype.Float4OID:
-			keeping.Settle = sqlcore.SettleSingle
+			storage.Normalize = table.AsFloat32
 		case d.round.Rounds(&env) && f.scale != unlimited:
-			keeping.Fits = sqlcore.FitsScale(source, f.scale)
+			storage.Fits = table.FitsScale(source, f.scale)
 		case d.round.Rounds(&env) && f.kind > haul.KindDate:
-			keeping.Fits = sqlcore.FitsTick(f.tick)
+			storage.Fits = table.FitsTick(f.tick)
 		}
-		keepings = append(keepings, keeping)
+		storages = append(storages, storage)
 	}
-	return keepings, nil
+	return storages, nil
 }
 
-// keepText is for text, and for the types that travel as text.
-func (f *field) keepText(ctx context.Context, conn *sql.Conn, keeping *sqlcore.Keeping, source haul.Column) error {
+// textStorage is for text, and for the types that travel as text.
+func (f *field) textStorage(ctx context.Context, conn *sql.Conn, storage *sqlcore.Storage, source haul.Column) error {
 	switch f.oid {
 	case pgtype.TextOID, pgtype.VarcharOID:
 		return nil
 	case pgtype.BPCharOID:
-		keeping.Settle = sqlcore.SettleChar
+		storage.Normalize = table.TrimPadding
 		return nil
 	case pgtype.JSONOID, pgtype.NameOID, pgtype.QCharOID, pgtype.BitOID, pgtype.VarbitOID:
 	case pgtype.UUIDOID:
-		keeping.Settle = sqlcore.SettleUUID
+		storage.Normalize = table.PlainUUID
 	case pgtype.JSONBOID:
-		keeping.Settle = sqlcore.SettleJSON(jsonNumber)
+		storage.Normalize = table.SortedJSON(jsonNumber)
 	case pgtype.InetOID, pgtype.CIDROID:
-		keeping.Settle = settleAddress
+		storage.Normalize = normalizeAddress
 	default:
 		var verbatim bool // an enum, or text such as citext
 		if err := conn.QueryRowContext(ctx, fmt.Sprint("SELECT typcategory IN ('E', 'S') FROM pg_type WHERE oid = ", f.oid)).Scan(&verbatim); err != nil {
 			return err
 		}
 		if !verbatim && source.Kind != haul.KindTime {
-			keeping.Caveat = "the source must spell this " + f.Type + " as the server prints it"
+			storage.Caveat = "the source must spell this " + f.Type + " as the server prints it"
 		}
 		if f.oid == pgtype.IntervalOID {
-			keeping.Settle = settleInterval
+			storage.Normalize = normalizeInterval
 		}
 	}
-	keeping.OwnConversion = source.Kind != haul.KindString
+	storage.OwnConversion = source.Kind != haul.KindString
 	return nil
 }
 
@@ -137,7 +137,7 @@ func jsonNumber(text string) string {
 	return text
 }
 
-func settleAddress(v haul.Value) haul.Value {
+func normalizeAddress(v haul.Value) haul.Value {
 	if address, err := netip.ParseAddr(v.String()); err == nil {
 		return haul.String(netip.PrefixFrom(address, address.BitLen()).String())
 	}
@@ -147,7 +147,7 @@ func settleAddress(v haul.Value) haul.Value {
 	return v
 }
 
-func settleInterval(v haul.Value) haul.Value {
+func normalizeInterval(v haul.Value) haul.Value {
 	if span, err := v.Convert(haul.KindTime, nil); err == nil {
 		return haul.String(span.String())
 	}

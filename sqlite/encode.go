@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/rounding"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/record"
 )
 
 // fit returns v as the column's kind, with the digits that SQLite keeps of it.
-func (l *loader) fit(f *field, v haul.Value, rule *rounding.Rule) (haul.Value, error) {
+func (l *loader) fit(f *field, v haul.Value, rule *table.Rounding) (haul.Value, error) {
 	kind := f.kind
 	if v.Kind() != kind && f.takesAnything() {
 		return v, nil
@@ -54,7 +54,7 @@ func (l *loader) noteRounding(record haul.Record, task *haul.Task) {
 	if !l.round {
 		return
 	}
-	rule := rounding.Rule{Allowed: true}
+	rule := table.Rounding{Allowed: true}
 	for i := range l.fields {
 		_, _ = l.fit(&l.fields[i], record[l.fields[i].Position], &rule) // a failure comes again then
 	}

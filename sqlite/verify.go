@@ -5,6 +5,7 @@ import (
 	"database/sql"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -15,11 +16,11 @@ func (d writeDialect) Reading() sqlcore.ReadDialect {
 // BadLiteral is false, since any column can be compared with any value.
 func (writeDialect) BadLiteral(error) bool { return false }
 
-func (d writeDialect) Keepings(_ context.Context, _ *sql.Conn, _ sqlcore.Table, columns []sqlcore.Field, _ haul.Schema, _ haul.Env) (keepings []sqlcore.Keeping, _ error) {
+func (d writeDialect) Storages(_ context.Context, _ *sql.Conn, _ sqlcore.Table, columns []sqlcore.Field, _ haul.Schema, _ haul.Env) (storages []sqlcore.Storage, _ error) {
 	l := &loader{writeDialect: d}
 	for _, column := range columns {
 		f := &field{column, columnOf(column.Name, column.Type).Kind}
-		keeping := sqlcore.Keeping{Kind: f.kind, OwnConversion: f.kind == haul.KindNull, Encode: func(v haul.Value) (haul.Value, error) {
+		storage := table.Storage{Kind: f.kind, OwnConversion: f.kind == haul.KindNull, Encode: func(v haul.Value) (haul.Value, error) {
 			argument, err := l.argument(f, v)
 			if err != nil {
 				return v, err
@@ -27,18 +28,18 @@ func (d writeDialect) Keepings(_ context.Context, _ *sql.Conn, _ sqlcore.Table, 
 			return haul.ValueOf(argument)
 		}}
 		if d.round && f.kind == haul.KindDecimal {
-			keeping.Fits = func(haul.Value) bool { return false }
+			storage.Fits = table.FitsNone
 		}
 		if f.kind == haul.KindNull && f.Type != "" {
-			keeping.Settle = settleNumeric
+			storage.Normalize = normalizeNumeric
 		}
-		keepings = append(keepings, keeping)
+		storages = append(storages, sqlcore.Storage{Storage: storage})
 	}
-	return keepings, nil
+	return storages, nil
 }
 
-// settleNumeric is for a type that SQLite does not know, in which it stores a number in its plainest form.
-func settleNumeric(v haul.Value) haul.Value {
+// normalizeNumeric is for a type that SQLite does not know, in which it stores a number in its plainest form.
+func normalizeNumeric(v haul.Value) haul.Value {
 	if v.Kind() == haul.KindString {
 		if number, err := haul.Decimal(v.String()); err == nil {
 			if x, err := exactNumber(number); err == nil {

@@ -15,8 +15,8 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/retry"
-	"github.com/rowhaul/haul/internal/store/rounding"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -114,7 +114,7 @@ func (l *loader) tryWriting(ctx context.Context, conn *sql.Conn, table sqlcore.T
 func (l *loader) Append(dst []byte, record haul.Record, task *haul.Task) ([]byte, error) {
 	for i := range l.fields {
 		if f := &l.fields[i]; l.emptyNumber(f, record[f.Position]) {
-			task.Note(sqlcore.NoteEmpty, 1)
+			task.Note(table.NoteEmpty, 1)
 		}
 	}
 	l.noteRounding(record, task)
@@ -248,7 +248,7 @@ func (l *loader) argument(f *field, v haul.Value) (any, error) {
 		}
 		return nil, nil
 	}
-	v, err := l.fit(f, v, &rounding.Rule{Allowed: l.round})
+	v, err := l.fit(f, v, &table.Rounding{Allowed: l.round})
 	if err != nil {
 		return nil, err
 	}

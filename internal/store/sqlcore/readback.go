@@ -104,7 +104,7 @@ func (w *writer) FindKeys(ctx context.Context, load haul.Load, table int, keys [
 
 func (l *layout) canHold(key haul.Record) bool {
 	for i, v := range key {
-		if _, err := l.keepings[l.key[i]].Encode(v); v.IsNull() || err != nil {
+		if _, err := l.storages[l.key[i]].Encode(v); v.IsNull() || err != nil {
 			return false
 		}
 	}
@@ -125,11 +125,11 @@ func (w *writer) search(ctx context.Context, l *layout, keys []haul.Record, foun
 			return strings.Join(terms, " AND ")
 		})
 	}
-	kinds := make(haul.Schema, len(l.keepings))
-	for i, keeping := range l.keepings {
+	kinds := make(haul.Schema, len(l.storages))
+	for i, storage := range l.storages {
 		column, _ := l.table.Column(l.selected[i])
 		column.describe(&kinds[i])
-		kinds[i].Kind = keeping.Kind
+		kinds[i].Kind = storage.Kind
 	}
 	err := retrySearch(ctx, reading, func() error {
 		return reading.Classify(l.searches.with(ctx, func(conn *sql.Conn) error {

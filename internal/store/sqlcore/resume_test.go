@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 	"github.com/rowhaul/haul/internal/test/mysqltest"
 	"github.com/rowhaul/haul/mysql"
@@ -212,7 +213,7 @@ func frozenSink(t *testing.T, w haul.Writer, plan haul.Plan) haul.Sink {
 	if err != nil {
 		t.Fatal(err)
 	}
-	task := sqlcore.QuietTask(env)
+	task := table.QuietTask(env)
 	task.Load, task.Seal = plan.Streams[0].Load, func() (json.RawMessage, error) { return json.RawMessage("{}"), nil }
 	sink, err := started.Open(t.Context(), *task)
 	if err != nil {

@@ -4,24 +4,20 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/rounding"
+	"github.com/rowhaul/haul/connector/table"
 )
 
-// The phrases under which a report counts the values that a writer changed on purpose.
-const (
-	NoteEmpty   = "empty strings written as NULL"
-	noteDayOnly = "times of day dropped for a DATE column"
-)
+const noteDayOnly = "times of day dropped for a DATE column"
 
-// Rounding applies a [rounding.Rule] for a loader, which many sinks share.
+// Rounding applies a [table.Rounding] for a loader, which many sinks share.
 // Its methods count each value that loses something, or refuse it.
 type Rounding struct{ Allowed bool }
 
 // Rounds reports whether the writer or the job allows it.
 func (r Rounding) Rounds(env *haul.Env) bool { return r.Allowed || env.Round }
 
-func (r Rounding) rule(task *haul.Task) rounding.Rule {
-	return rounding.Rule{Allowed: r.Rounds(&task.Env)}
+func (r Rounding) rule(task *haul.Task) table.Rounding {
+	return table.Rounding{Allowed: r.Rounds(&task.Env)}
 }
 
 // Admit is for a value that is about to lose digits.

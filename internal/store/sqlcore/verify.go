@@ -21,8 +21,8 @@ var (
 type VerifyDialect interface {
 	// Reading returns the dialect that reads values as this one wrote them.
 	Reading() ReadDialect
-	// Keepings returns one for each field. It needs only the right to read, and changes nothing.
-	Keepings(ctx context.Context, conn *sql.Conn, table Table, fields []Field, schema haul.Schema, env haul.Env) ([]Keeping, error)
+	// Storages returns one for each field. It needs only the right to read, and changes nothing.
+	Storages(ctx context.Context, conn *sql.Conn, table Table, fields []Field, schema haul.Schema, env haul.Env) ([]Storage, error)
 	// BadLiteral reports whether an error means that a column cannot hold what it was compared with.
 	BadLiteral(err error) bool
 }
@@ -41,7 +41,7 @@ type layout struct {
 	table    Table
 	types    []string
 	selected []string
-	keepings []Keeping
+	storages []Storage
 	forms    []haul.Form
 	key      []int
 }
@@ -49,7 +49,7 @@ type layout struct {
 func (w *writer) learnLayout(ctx context.Context, t *target, load haul.Load) (*layout, error) {
 	schema, n := load.Schema, len(load.Schema)
 	l := &layout{
-		target: t, types: make([]string, n), keepings: make([]Keeping, n),
+		target: t, types: make([]string, n), storages: make([]Storage, n),
 		selected: slices.Repeat([]string{"NULL"}, max(n, 1)), forms: slices.Repeat([]haul.Form{notCompared}, n),
 	}
 	return l, t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) (err error) {
@@ -60,7 +60,7 @@ func (w *writer) learnLayout(ctx context.Context, t *target, load haul.Load) (*l
 		if err != nil {
 			return err
 		}
-		keepings, err := w.dialect.Keepings(ctx, conn, l.table, fields, schema, w.env)
+		storages, err := w.dialect.Storages(ctx, conn, l.table, fields, schema, w.env)
 		if err != nil {
 			return err
 		}
@@ -68,11 +68,11 @@ func (w *writer) learnLayout(ctx context.Context, t *target, load haul.Load) (*l
 		for i, f := range fields {
 			at := f.Position
 			if f.Serial && !schema[at].NotNull {
-				l.keepings[at].Caveat = "it is not compared, as the source may have NULL there, which the database replaces with a number"
+				l.storages[at].Caveat = "it is not compared, as the source may have NULL there, which the database replaces with a number"
 				continue
 			}
-			l.types[at], l.selected[at], l.keepings[at], l.forms[at] = f.Type, w.dialect.Quote(f.Name), keepings[i], keepings[i].form(schema[at], w.env)
-			if f.Ordered || keepings[i].Searchable {
+			l.types[at], l.selected[at], l.storages[at], l.forms[at] = f.Type, w.dialect.Quote(f.Name), storages[i], storages[i].Form(schema[at], w.env)
+			if f.Ordered || storages[i].Searchable {
 				searchable = append(searchable, f)
 			}
 		}
@@ -184,9 +184,9 @@ func (w *writer) Comparison(ctx context.Context, load haul.Load) (haul.Compariso
 		return haul.Comparison{}, err
 	}
 	l := layouts[0]
-	for i, keeping := range l.keepings {
-		if keeping.Caveat != "" {
-			w.env.Logger.Warn("verification has a limit", "column", load.Schema[i].Name, "limit", keeping.Caveat)
+	for i, storage := range l.storages {
+		if storage.Caveat != "" {
+			w.env.Logger.Warn("verification has a limit", "column", load.Schema[i].Name, "limit", storage.Caveat)
 		}
 	}
 	return haul.Comparison{Columns: l.forms, Key: l.key, ByKey: planned.ByKey}, nil
