@@ -84,7 +84,7 @@ func TestMatrix(t *testing.T) {
 	}
 }
 
-// loadSources fills tables with all the store's types. Like types share a table, as they have as many targets.
+// loadSources fills tables with all the store's types.
 func loadSources(t *testing.T, from side) (sources []*source) {
 	wanted := regexp.MustCompile(*only)
 	types := slices.DeleteFunc(slices.Clone(from.types()), func(c *column) bool { return !wanted.MatchString(c.declared) })
@@ -94,13 +94,6 @@ func loadSources(t *testing.T, from side) (sources []*source) {
 		}
 	}
 	types = slices.DeleteFunc(types, func(c *column) bool { return c.unique })
-	group := func(c *column) string {
-		if c.spelling {
-			return ""
-		}
-		return map[family]string{number: "1", float: "1", boolean: "1", bits: "1", date: "2", datetime: "2", instant: "2", clock: "2"}[c.family] + "."
-	}
-	slices.SortStableFunc(types, func(a, b *column) int { return strings.Compare(group(a), group(b)) })
 	for some := range slices.Chunk(types, tableWidth) {
 		sources = append(sources, loadSource(t, from, some))
 	}

@@ -303,5 +303,9 @@ func (s mysqlStore) reader(tab *table) plugin {
 	return sqlReader("mysqlreader", s.url(), tab, s.parameter())
 }
 func (s mysqlStore) writer(tab *table) plugin {
-	return sqlWriter("mysqlwriter", s.url(), tab, s.parameter())
+	parameter := s.parameter()
+	if s.MariaDB && len(tab.columns)%2 == 0 { // so that some jobs go by INSERT, and not by LOAD DATA
+		parameter["writeMode"] = "update"
+	}
+	return sqlWriter("mysqlwriter", s.url(), tab, parameter)
 }

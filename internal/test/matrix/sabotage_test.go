@@ -54,7 +54,7 @@ func TestTheMatrixFindsFaults(t *testing.T) {
 		}},
 		"a needless bad row": {"INTEGER", "REJECTED", func(row haul.Record) (haul.Record, error) {
 			if row[1] == haul.Long(128) {
-				return nil, haul.BadRow("c01", errors.New("no"))
+				return nil, haul.BadRow("c001", errors.New("no"))
 			}
 			return row, nil
 		}},
