@@ -107,7 +107,7 @@ func (l *loader) appendValue(dst []byte, f *field, v haul.Value, task *haul.Task
 	case haul.KindDate, haul.KindTime, haul.KindDateTime, haul.KindInstant:
 		return l.appendDate(dst, f, v, task)
 	}
-	if l.emptyAsNull && v.Kind() == haul.KindString && len(v.Raw()) == 0 {
+	if v.Kind() == haul.KindString && table.NullInNumbers.If(l.emptyAsNull).IsNull(v, haul.KindLong) { // a BIT(1) is a number too
 		task.Note(table.NoteEmpty, 1)
 		return l.appendNull(dst, f)
 	}

@@ -86,7 +86,7 @@ func (l *loader) appendValue(dst []byte, f *field, v haul.Value, task *haul.Task
 	}
 	if v.Kind() == haul.KindString {
 		switch text := v.Raw(); {
-		case len(text) == 0 && l.emptyAsNull && f.kind <= haul.KindDecimal:
+		case table.NullInNumbers.If(l.emptyAsNull).IsNull(v, f.kind):
 			task.Note(table.NoteEmpty, 1)
 			return append(dst, `\N`...), nil
 		case notFinite(text):

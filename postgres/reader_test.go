@@ -74,9 +74,10 @@ func TestSchema(t *testing.T) {
 		{Name: "id", Kind: haul.KindLong, NotNull: true, Bits: 32, Key: 1, KeyOf: 1}, {Name: "order", Kind: haul.KindDecimal, Precision: 7, Scale: 2}, {Name: "Free", Kind: haul.KindDecimal},
 		{Name: "at", Kind: haul.KindInstant, Scale: 3}, {Name: "n", Kind: haul.KindLong, Bits: 32}, {Name: "tags", Kind: haul.KindString},
 	}
-	for i := range got {
-		got[i].Native = want[0].Native // it has a test of its own
+	for i, declared := range []string{"integer", "numeric(7,2)", "numeric", "timestamp(3) with time zone", "integer", "text[]"} {
+		want[i].Native.Store, want[i].Native.Type = "postgres", declared
 	}
+	want[5].Native.Element = "text"
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v, want %v", got, err, want)
 	}

@@ -47,7 +47,7 @@ func TestNoValueIsChangedInSilence(t *testing.T) {
 		{"time(0)", 1500 * time.Millisecond, bad, "00:00:02"}, {"time", 25 * time.Hour, bad, ""}, {"interval", -838 * time.Hour, "-838:00:00", ""},
 		{"boolean", 1, "t", ""}, {"boolean", "f", "f", ""}, {"boolean", 2, bad, ""}, {"bit(4)", 5, "0101", ""}, {"bit(4)", 16, bad, ""}, {"varbit", true, "1", ""},
 		{"uuid", []byte("0123456789abcdef"), "30313233-3435-3637-3839-616263646566", ""}, {"uuid", "x", bad, ""},
-		{"jsonb", "{", bad, ""}, {"int[]", "[1]", "{1}", ""}, {"tsvector", "'", bad, ""}, {"bytea", `\x`, `\x5c78`, ""},
+		{"jsonb", "{", bad, ""}, {"int[]", "[1]", "{1}", ""}, {"int[]", "[1", bad, ""}, {"tsvector", "'", bad, ""}, {"bytea", `\x`, `\x5c78`, ""},
 		{"numeric(5,2)[]", "{{1.500,NULL}}", "{{1.50,NULL}}", ""}, {"numeric(5,2)[]", "{1,1.505}", bad, "{1.00,1.51}"}, {"price[]", "{1.005}", bad, "{1.01}"}, {"price[]", "{1}", "{1.00}", ""},
 		{"interval(0)", "1 day 2s", "1 day 00:00:02", ""}, {"interval(0)", "1.5s", bad, "00:00:02"}, {"interval day", "1 day 2h", bad, "1 day"}, {"interval(0)", 1500 * time.Millisecond, bad, "00:00:02"},
 		{"timestamp(0)[]", `{"2024-01-02 03:04:05.6"}`, bad, `{"2024-01-02 03:04:06"}`}, {"timetz(0)", "01:02:03.4+08", bad, "01:02:03+08"}, {"varchar(2)[]", `{"ab "}`, bad, ""}, {"varchar(2)[]", `{"\\"}`, `{"\\"}`, ""},

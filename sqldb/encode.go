@@ -9,11 +9,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/rounding"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // fit returns the value that a column will hold, or says why the database might store another.
-func (s *store) fit(c *haul.Column, v haul.Value, rule *rounding.Rule) (haul.Value, error) {
+func (s *store) fit(c *haul.Column, v haul.Value, rule *table.Rounding) (haul.Value, error) {
 	if v.IsNull() {
 		if c.NotNull {
 			return v, errors.New("it cannot be NULL") // some databases would store a default
@@ -59,7 +59,7 @@ func checkRange(c *haul.Column, v haul.Value) error {
 	return nil
 }
 
-func (s *store) fitDouble(c *haul.Column, v haul.Value, rule *rounding.Rule) (haul.Value, error) {
+func (s *store) fitDouble(c *haul.Column, v haul.Value, rule *table.Rounding) (haul.Value, error) {
 	if x, _ := v.Double(); math.IsNaN(x) && s.nanIsNull { // it is one
 		return v, errors.New("the database would store NaN as NULL")
 	}
@@ -82,7 +82,7 @@ func (s *store) fitDouble(c *haul.Column, v haul.Value, rule *rounding.Rule) (ha
 	return v, nil
 }
 
-func (s *store) fitDecimal(c *haul.Column, v haul.Value, rule *rounding.Rule) (_ haul.Value, err error) {
+func (s *store) fitDecimal(c *haul.Column, v haul.Value, rule *table.Rounding) (_ haul.Value, err error) {
 	if c.Precision > 0 {
 		if v, err = rule.Scale(v, c.Scale); err != nil {
 			return v, err

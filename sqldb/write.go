@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/rounding"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -92,24 +92,24 @@ func (s writeStore) columnsOf(ctx context.Context, conn *sql.Conn, table sqlcore
 	return columns, nil
 }
 
-func (s writeStore) Keepings(ctx context.Context, conn *sql.Conn, table sqlcore.Table, fields []sqlcore.Field, _ haul.Schema, env haul.Env) (all []sqlcore.Keeping, _ error) {
-	columns, err := s.columnsOf(ctx, conn, table, fields)
+func (s writeStore) Storages(ctx context.Context, conn *sql.Conn, target sqlcore.Table, fields []sqlcore.Field, _ haul.Schema, env haul.Env) (all []sqlcore.Storage, _ error) {
+	columns, err := s.columnsOf(ctx, conn, target, fields)
 	for _, c := range columns {
-		keeping := sqlcore.Keeping{Kind: c.Kind, Encode: func(v haul.Value) (haul.Value, error) { return s.fit(&c, v, &rounding.Rule{Allowed: env.Round}) }}
+		storage := table.Storage{Kind: c.Kind, Encode: func(v haul.Value) (haul.Value, error) { return s.fit(&c, v, &table.Rounding{Allowed: env.Round}) }}
 		if env.Round {
-			keeping.Fits = func(haul.Value) bool { return false }
+			storage.Fits = table.FitsNone
 		}
 		switch base := baseType(c.Native.Type); {
 		case c.Kind == haul.KindDouble && c.Bits == 32:
-			keeping.Settle = sqlcore.SettleSingle
+			storage.Normalize = table.AsFloat32
 		case slices.Contains([]string{"CHAR", "CHARACTER", "NCHAR", "BPCHAR"}, base):
-			keeping.Settle = sqlcore.SettleChar
+			storage.Normalize = table.TrimPadding
 		case base == "UUID":
-			keeping.Settle = sqlcore.SettleUUID
+			storage.Normalize = table.PlainUUID
 		case base == "JSON" || base == "JSONB":
-			keeping.Settle = sqlcore.SettleJSON(strings.Clone)
+			storage.Normalize = table.SortedJSON(strings.Clone)
 		}
-		all = append(all, keeping)
+		all = append(all, sqlcore.Storage{Storage: storage})
 	}
 	return all, err
 }
@@ -170,7 +170,7 @@ func (l *loader) Holds(i int) haul.Column { return l.columns[i] }
 
 // Append only checks the record and counts what is rounded, since its values are bound later.
 func (l *loader) Append(dst []byte, record haul.Record, task *haul.Task) ([]byte, error) {
-	rule := rounding.Rule{Allowed: l.env.Round}
+	rule := table.Rounding{Allowed: l.env.Round}
 	if _, err := l.encode(record, &rule); err != nil {
 		return nil, err
 	}
@@ -178,7 +178,7 @@ func (l *loader) Append(dst []byte, record haul.Record, task *haul.Task) ([]byte
 	return dst, nil
 }
 
-func (l *loader) encode(record haul.Record, rule *rounding.Rule) ([]any, error) {
+func (l *loader) encode(record haul.Record, rule *table.Rounding) ([]any, error) {
 	args := make([]any, len(l.fields))
 	for i, f := range l.fields {
 		v, err := l.fit(&l.columns[i], record[f.Position], rule)
@@ -195,7 +195,7 @@ func (l *loader) encode(record haul.Record, rule *rounding.Rule) ([]any, error) 
 func (l *loader) Load(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (outcome sqlcore.Outcome, err error) {
 	all := make([][]any, rows.Len())
 	for i := range all {
-		if all[i], err = l.encode(rows.Record(i), &rounding.Rule{Allowed: l.env.Round}); err != nil {
+		if all[i], err = l.encode(rows.Record(i), &table.Rounding{Allowed: l.env.Round}); err != nil {
 			return outcome, err
 		}
 	}

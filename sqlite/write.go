@@ -238,7 +238,7 @@ func (l *loader) bind(arguments []any, record haul.Record) (err error) {
 }
 
 func (l *loader) emptyNumber(f *field, v haul.Value) bool {
-	return l.emptyAsNull && v == haul.String("") && f.kind >= haul.KindLong && f.kind <= haul.KindDecimal && !f.takesAnything()
+	return table.NullInNumbers.If(l.emptyAsNull).IsNull(v, f.kind) && f.kind != haul.KindNull && !f.takesAnything()
 }
 
 func (l *loader) argument(f *field, v haul.Value) (any, error) {
