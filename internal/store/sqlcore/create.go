@@ -1,6 +1,7 @@
 package sqlcore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -140,6 +141,7 @@ func (w *writer) spellCreate(ctx context.Context, t *target, load haul.Load) (st
 		return "", errors.New("the mode needs a key, and the source does not give one: create the table yourself")
 	}
 	for i := range schema {
+		schema[i].Kind = cmp.Or(schema[i].Kind, schema[i].Declared)
 		if schema[i].Zoned {
 			schema[i].Kind = haul.KindInstant
 		}
