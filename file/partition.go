@@ -173,26 +173,33 @@ func cutKey(folder string) (key, value string, ok bool) {
 }
 
 // fromPath returns the value of the innermost folder that has the column's name as its key.
+// A key that is spelt exactly so wins over one in another letter case.
 func (c *column) fromPath(file string, env haul.Env) (haul.Value, error) {
+	var keys haul.Schema
+	var values []string
 	for _, folder := range slices.Backward(strings.Split(path.Dir(file), "/")) {
-		key, value, _ := cutKey(folder)
-		switch {
-		case !strings.EqualFold(key, c.Name) || key == folder:
-			continue
-		case value == defaultPartition:
-			return haul.Null(), nil
+		if key, value, ok := strings.Cut(folder, "="); ok {
+			keys, values = append(keys, haul.Column{Name: unescape(key)}), append(values, value)
 		}
-		if plain, err := url.PathUnescape(value); err == nil { // to Hive too, a % without a code is itself
-			value = plain
-		}
-		v, err := haul.Parse(haul.KindString, []byte(value), nil)
-		if err != nil {
-			return v, err
-		}
-		return new(newConverter(env)).convert(c, v)
 	}
-	if c.Optional {
+	at := keys.Index(c.Name)
+	switch {
+	case at < 0 && !c.Optional:
+		return haul.Null(), fmt.Errorf("it is in no folder %s=VALUE", c.Name)
+	case at < 0, values[at] == defaultPartition:
 		return haul.Null(), nil
 	}
-	return haul.Null(), fmt.Errorf("it is in no folder %s=VALUE", c.Name)
+	v, err := haul.Parse(haul.KindString, []byte(unescape(values[at])), nil)
+	if err != nil {
+		return v, err
+	}
+	return new(newConverter(env)).convert(c, v)
+}
+
+// unescape leaves a % without a code as it is, as Hive does.
+func unescape(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		return plain
+	}
+	return text
 }

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"os/exec"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -275,5 +277,21 @@ func TestPartitionsGoThroughSeveralWorkersAndBack(t *testing.T) {
 	}
 	if len(seen) != rows || len(got.Records()) != rows {
 		t.Errorf("got %d rows, of which %d differ", len(got.Records()), len(seen))
+	}
+}
+
+func TestAKeyIsUnescapedAndItsExactSpellingWins(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "a%2Fb=0", "twin=1", "Twin=2")
+	must(t, os.MkdirAll(dir, 0o700))
+	must(t, os.WriteFile(filepath.Join(dir, "rows"), []byte("x\n"), 0o600))
+	r := file.Reader{Paths: []string{dir}, Format: text.Format{}}
+	for _, name := range []string{"a/b", "twin", "Twin"} {
+		r.Columns = append(r.Columns, file.Column{Name: name, Partition: true, Kind: haul.KindLong})
+	}
+	var got writer.Memory
+	_, err := haul.Run(t.Context(), haul.Job{Reader: r, Writer: &got})
+	must(t, err)
+	if rows := fmt.Sprint(got.Records()); rows != fmt.Sprint([]haul.Record{haul.Row(0, 1, 2)}) {
+		t.Errorf("got %s", rows)
 	}
 }
