@@ -67,10 +67,13 @@ func (s writerSuite) statements(t *testing.T) error {
 	return holds(t, target, data)
 }
 
-// unlisted is a source whose columns the job has not listed.
-type unlisted struct{ haul.Reader }
+// source says whether the job has left its columns unlisted.
+type source struct {
+	haul.Reader
+	unlisted bool
+}
 
-func (unlisted) ReaderTraits() haul.ReaderTraits { return haul.ReaderTraits{AllColumns: true} }
+func (s source) ReaderTraits() haul.ReaderTraits { return haul.ReaderTraits{AllColumns: s.unlisted} }
 
 // columns writes from a source that has the target's columns in reverse order.
 func (s writerSuite) columns(t *testing.T) error {
@@ -89,7 +92,7 @@ func (s writerSuite) columns(t *testing.T) error {
 		for _, record := range records {
 			rows = append(rows, reversed(record))
 		}
-		_, err := haul.Run(t.Context(), haul.Job{Reader: unlisted{reader.Memory(schema, rows...)}, Writer: target.WithColumns(list)})
+		_, err := haul.Run(t.Context(), haul.Job{Reader: source{reader.Memory(schema, rows...), list != nil}, Writer: target.WithColumns(list)})
 		return err
 	}
 	upper := func(i int) string { return strings.ToUpper(names[i]) }
@@ -149,9 +152,9 @@ func (s writerSuite) staging(t *testing.T) error {
 		t.Skip("the target has no LoseStaging, or there are too few rows")
 	}
 	var read []int
-	source := job.Reader
+	whole := job.Reader
 	for _, failAt := range []int{1, 2} {
-		job.Reader = failingReader{source, failAt, &read}
+		job.Reader = failingReader{whole, failAt, &read}
 		if _, err := haul.Run(t.Context(), job); !errors.Is(err, errCrash) {
 			return errors.Join(errors.New("the reader's error was not returned"), err)
 		}
@@ -162,7 +165,7 @@ func (s writerSuite) staging(t *testing.T) error {
 	if err := target.LoseStaging(t.Context()); err != nil {
 		return fmt.Errorf("lose the staged rows: %w", err)
 	}
-	job.Reader = source
+	job.Reader = whole
 	if _, err := haul.Run(t.Context(), job); err != nil {
 		return fmt.Errorf("after the staged rows were lost: %w", err)
 	}

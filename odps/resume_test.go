@@ -1,6 +1,7 @@
 package odps_test
 
 import (
+	"bytes"
 	"errors"
 	"net/http"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/test/odpstest"
 	"github.com/rowhaul/haul/odps"
+	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/state"
 )
 
@@ -162,4 +164,27 @@ func TestARunOfTheFirstReleaseFindsItsStatementsByPosition(t *testing.T) {
 	if got := s.Rows("log")[""]; len(got) != 2 {
 		t.Errorf("the log has %v", got)
 	}
+}
+
+func TestARunOfTheFirstReleaseGoesOnByPosition(t *testing.T) {
+	s := odpstest.Start(t, "create table t (a bigint, b bigint)")
+	schema := haul.Schema{{Name: "b", Kind: haul.KindLong}, {Name: "a", Kind: haul.KindLong}}
+	job := haul.Job{Reader: reader.Memory(schema, haul.Row(1, 2)), Writer: odps.Writer{Service: service(s.Project), Table: "t"}, Resumable: true}
+	first, err := haul.Start(t.Context(), job)
+	must(t, err)
+	plan, err := first.Plan(t.Context())
+	must(t, err)
+	plan, err = first.Prepare(t.Context(), plan)
+	must(t, errors.Join(err, first.Close(t.Context())))
+	load := &plan.Streams[0].Load
+	load.Token = bytes.Replace(load.Token, []byte(`,"named":true`), nil, 1)
+
+	job.RunID = plan.RunID
+	second, err := haul.Start(t.Context(), job)
+	must(t, err)
+	result, err := second.RunSplit(t.Context(), plan, 0, plan.Streams[0].Splits[0])
+	must(t, err)
+	_, err = second.Publish(t.Context(), plan, []haul.Result{result})
+	must(t, errors.Join(err, second.Close(t.Context())))
+	wantRows(t, s, partitions{"": {{int64(1), int64(2)}}})
 }
