@@ -5,8 +5,8 @@ import (
 	"reflect"
 )
 
-// This file reaches what the driver knows and does not export. With another version of it, or
-// through a wrapper, nothing is found, and the callers manage with less.
+// This file reaches two things that the driver does not export. Added columns could tell both for a
+// plain SELECT, but not for a CALL or a UNION, whose values would then change with no error.
 
 // bitColumn returns the width of a BIT column in a result, and whether an expression computed it.
 func bitColumn(rows driver.Rows, i int) (width int, computed bool) {

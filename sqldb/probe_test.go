@@ -44,16 +44,16 @@ func (db database) without(pattern string) *sql.DB {
 
 func TestDatabaseWithLittleSQL(t *testing.T) {
 	from, to := open(t, "sqlite"), open(t, "sqlite")
-	from.fill(11_000)
+	from.fill(21_000)
 	to.exec("CREATE TABLE t (k TEXT, n INT)")
 	const lacks = "LIMIT|SAVEPOINT|[?@\"`]|\\(SELECT 1 AS one\\)"
 	r := sqldb.Reader{DB: from.without(lacks), Table: "s"}
 	run(t, haul.Job{Reader: r, Writer: sqldb.Writer{DB: to.without(lacks), Table: "t"}, Verify: true})
-	to.want("SELECT COUNT(DISTINCT k), MAX(n) FROM t", "[[11000 120978001]]")
+	to.want("SELECT COUNT(DISTINCT k), MAX(n) FROM t", "[[21000 440958001]]")
 
 	r.SplitKey = "k"
 	w := sqldb.Writer{DB: to.DB, Table: "t"}
-	wantFailure(t, haul.Job{Reader: r, Writer: w, Workers: 2, SplitRows: 1000}, "sqldb.Dialect.Page")
+	wantFailure(t, haul.Job{Reader: r, Writer: w, Workers: 2}, "sqldb.Dialect.Page")
 	wantFailure(t, haul.Job{Reader: sqldb.Reader{DB: from.without("[?$@:]"), Table: "s"}, Writer: w}, "sqldb.Dialect.Placeholder")
 	wantFailure(t, haul.Job{Reader: sqldb.Reader{DB: from.without("[\"`[]"), Table: "s"}, Writer: w}, "sqldb.Dialect.Quote")
 }
