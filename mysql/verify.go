@@ -51,6 +51,8 @@ func (d writeDialect) Storages(ctx context.Context, conn *sql.Conn, target sqlco
 		case f.name == "timestamp" && d.wallClock:
 			// It is read back in the session's zone, which need not be the source's.
 			storage.Once = true
+		case f.kind == haul.KindLong && (f.Source.Kind == haul.KindDouble || f.Source.Kind == haul.KindNull):
+			storage.OwnConversion = true // a large double is stored as the digits that it prints
 		case !d.round.Rounds(&env):
 		case f.name == "decimal":
 			storage.Fits = table.FitsScale(schema[f.Position], f.scale)

@@ -62,8 +62,11 @@ func (l *loader) normalizeArray(f *field, v haul.Value, normalizeElement func(ha
 	array, err := pgarray.AppendArray(nil, pgarray.AppendJSON(nil, v.Raw(), f.element.Type), f.element.Type, func(text string) (string, error) {
 		element := haul.String(text)
 		if f.element.kind != haul.KindBytes {
+			var moment pgtype.Timestamptz
 			if stored, err := l.encoded(f.element, element, task); err == nil {
 				element = stored
+			} else if f.element.kind == haul.KindInstant && moment.Scan(text) == nil { // the session's zone may show the year 10000, or seconds in an offset
+				element = haul.Instant(moment.Time)
 			}
 		}
 		if normalizeElement != nil {

@@ -42,7 +42,8 @@ func (b *Batch) Add(r Record) {
 	for i := range copied {
 		v := &copied[i]
 		size += v.size()
-		if v.text != "" {
+		// An offset is never borrowed. It must stay so, since a sink that keeps a value copies only its Raw bytes.
+		if v.text != "" && v.kind < KindDateTime {
 			at := len(b.text)
 			b.text = append(b.text, v.text...)
 			v.text = borrow(b.text[at:])

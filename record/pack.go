@@ -37,6 +37,9 @@ func (r Record) Unpack(packed []byte) (rest []byte, _ error) {
 			return nil, errPacked
 		}
 		r[i] = Value{kind: kind, num: num, nanos: uint32(nanos), text: borrow(packed[:length])}
+		if offset, known := r[i].Offset(); known {
+			r[i] = r[i].WithOffset(offset) // which is never borrowed
+		}
 		packed = packed[length:]
 	}
 	return packed, nil

@@ -237,7 +237,9 @@ func (s *source) copy(t *testing.T, to side, crossings []crossing, create bool) 
 	}
 	faults = s.judge(crossings, to.read(t, target), result.rejections)
 	if result.err != nil && (len(faults) == 0 || !result.report.Streams[0].Published) {
-		return s.isolate(t, to, crossings, create, result.err)
+		// Rows may be missing because the job failed, but a wrong one counts. It may not show in a smaller job.
+		faults = slices.DeleteFunc(faults, func(fault string) bool { return !strings.Contains(fault, ": WRONG: ") })
+		return append(faults, s.isolate(t, to, crossings, create, result.err)...)
 	}
 	return faults
 }
@@ -251,7 +253,7 @@ func (s *source) isolate(t *testing.T, to side, crossings []crossing, create boo
 	if faults := append(s.copy(t, to, crossings[:half], create), s.copy(t, to, crossings[half:], create)...); len(faults) > 0 {
 		return faults
 	}
-	return []string{fmt.Sprintf("%v: the job failed: %v", crossings, err)}
+	return []string{fmt.Sprintf("%v and %d more together: the job failed: %v", crossings[0], len(crossings)-1, err)}
 }
 
 func (x crossing) String() string { return x.from.declared + " -> " + x.to.declared }

@@ -12,7 +12,7 @@ import (
 
 var (
 	edgeNumbers = strings.Fields("0 1 -1 128 20250115 2147483648 9007199254740993 -9223372036854775809 0.1 -19.9 0.005")
-	edgeFloats  = []float64{0, 1, 0.1, -1.5, 16777217, 123456.79, 1e15, 1 << 63, 1e23, 1.0 / 3, 1e-7, math.MaxFloat32, -math.MaxFloat64,
+	edgeFloats  = []float64{0, 1, 0.1, -1.5, 16777217, 123456.79, 1e15, 1.2345678901234568e18, 1 << 63, 1e23, 1.0 / 3, 1e-7, math.MaxFloat32, -math.MaxFloat64,
 		math.SmallestNonzeroFloat32, math.SmallestNonzeroFloat64, math.NaN(), math.Inf(1), math.Inf(-1)}
 	edgeTexts = []string{"", "a", " a ", "007", "1e3", "NULL", `\N`, "a\tb\nc\r\n", `'"\,|{}`, "a\x00b", "é€ÿ", "中文", "😀", "\ufeff\ufffd", "?"}
 	edgeBytes = []string{"", "\x00", "a", "a\x00 ", "\xff\xfe\x80", "\\\t\n\r'\"", `\x41`, "中文", "12"}
