@@ -25,8 +25,15 @@ var newTypes = map[haul.Kind]string{
 	haul.KindDateTime: "timestamp", haul.KindInstant: "timestamptz",
 }
 
-// QuoteTable leaves the name alone, so that it folds as it does in Describe.
-func (writeDialect) QuoteTable(name string) string { return name }
+var bareWord = regexp.MustCompile(`^[\pL_][\pL\pN_$]*$`)
+
+// QuoteTable quotes a bare word, which may be reserved, as the server folds it. Any other name is SQL already.
+func (writeDialect) QuoteTable(name string) string {
+	if bareWord.MatchString(name) {
+		return quote(sqlcore.LowerASCII(name))
+	}
+	return name
+}
 
 func checkName(name string) error {
 	if len(name) > maxNameBytes {

@@ -64,3 +64,12 @@ func TestStreamsReadEachTableOnce(t *testing.T) {
 	run(t, haul.Job{Streams: streams, Workers: 2})
 	to.Want(`SELECT * FROM "Odd ""one", whole`, "1|2")
 }
+
+func TestATableIsCreatedUnderAReservedWord(t *testing.T) {
+	db := postgrestest.New(t)
+	numbers := reader.Memory(haul.Schema{{Name: "n", Kind: haul.KindLong}}, haul.Row(1))
+	for range 2 {
+		run(t, haul.Job{Reader: numbers, Writer: postgres.Writer{DSN: db.DSN, Table: "Order", CreateTable: true}})
+	}
+	db.Want(`TABLE "order"`, "1", "1")
+}

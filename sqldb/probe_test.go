@@ -11,6 +11,7 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/sqldb"
+	"github.com/rowhaul/haul/writer"
 )
 
 // picky is SQLite behind the oldest interfaces of a driver, and without the SQL that a pattern matches.
@@ -53,7 +54,7 @@ func TestDatabaseWithLittleSQL(t *testing.T) {
 
 	r.SplitKey = "k"
 	w := sqldb.Writer{DB: to.DB, Table: "t"}
-	wantFailure(t, haul.Job{Reader: r, Writer: w, Workers: 2}, "sqldb.Dialect.Page")
+	wantFailure(t, haul.Job{Reader: r, Writer: new(writer.Memory), Workers: 2}, "sqldb.Dialect.Page")
 	wantFailure(t, haul.Job{Reader: sqldb.Reader{DB: from.without("[?$@:]"), Table: "s"}, Writer: w}, "sqldb.Dialect.Placeholder")
 	wantFailure(t, haul.Job{Reader: sqldb.Reader{DB: from.without("[\"`[]"), Table: "s"}, Writer: w}, "sqldb.Dialect.Quote")
 }

@@ -31,12 +31,7 @@ func (d dialect) FullName(ctx context.Context, conn *sql.Conn, name string) (str
 // FullNameIn folds the letters that SQLite does, which are those of ASCII.
 func (dialect) FullNameIn(path, name string) string {
 	parts, _ := sqlcore.ParseName(name)
-	table := strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r - 'A' + 'a'
-		}
-		return r
-	}, parts[len(parts)-1])
+	table := sqlcore.LowerASCII(parts[len(parts)-1])
 	if path == "" {
 		return table
 	}

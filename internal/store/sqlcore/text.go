@@ -73,3 +73,13 @@ func Requote(name string, quote func(string) string) string {
 	parts, _ := ParseName(name)
 	return Join(parts, ".", quote)
 }
+
+// LowerASCII folds only the letters that PostgreSQL and SQLite fold in a name.
+func LowerASCII(name string) string {
+	return strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' {
+			return r - 'A' + 'a'
+		}
+		return r
+	}, name)
+}
