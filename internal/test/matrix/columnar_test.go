@@ -154,6 +154,7 @@ func orcType(declared string) *column {
 		c.limit = func(v value) bool { return v.time.Unix() != -1 || v.time.Nanosecond() == 0 }
 	case "ARRAY":
 		c.family, c.closed, c.element = array, false, orcType(declared[len("array<"):len(declared)-1])
+		c.element.store = "orc"
 	case "MAP":
 		c.extra = documents(`{}`, `{"a": -9223372036854775808, "中\"": null}`)
 	case "STRUCT":
