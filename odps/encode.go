@@ -17,6 +17,7 @@ import (
 	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/cell/civil"
 	"github.com/rowhaul/haul/internal/cell/decimal"
+	"github.com/rowhaul/haul/internal/cell/jsoncell"
 	"github.com/rowhaul/haul/internal/cell/pgarray"
 )
 
@@ -63,7 +64,9 @@ func (e *encoder) encode(record haul.Record) error {
 		e.summed = binary.LittleEndian.AppendUint32(e.summed, uint32(f.number))
 		longest := e.longest
 		if f.takesJSON() && f.source < len(e.schema) {
-			v = asJSON(v, e.schema[f.source])
+			if respell := f.respeller(e.schema[f.source]); respell != nil {
+				v = respell(v)
+			}
 		}
 		if v.Kind() == haul.KindBytes && f.id == datatype.STRING && f.source < len(e.schema) && e.schema[f.source].Native.Verbatim {
 			e.bytes(v.Raw())
@@ -82,12 +85,19 @@ func (e *encoder) encode(record haul.Record) error {
 	return nil
 }
 
-// asJSON respells an array of PostgreSQL.
-func asJSON(v haul.Value, source haul.Column) haul.Value {
-	if toJSON := pgarray.ToJSON(source); toJSON != nil {
-		return toJSON(v)
+// respeller returns nil unless the source is an array of PostgreSQL, which the type takes as JSON.
+func (t *dataType) respeller(source haul.Column) func(haul.Value) haul.Value {
+	element := t
+	for element.id == datatype.ARRAY {
+		element = element.parts[0]
 	}
-	return v
+	switch {
+	case !t.takesJSON():
+		return nil
+	case !element.takesJSON() && (element.kind == haul.KindString || element.kind == haul.KindBytes):
+		return pgarray.ToStrings(source, element.kind == haul.KindBytes)
+	}
+	return pgarray.ToJSON(source)
 }
 
 func appendVarintField(dst []byte, number protowire.Number, value uint64) []byte {
@@ -208,6 +218,8 @@ func (e *encoder) string(t *dataType, v haul.Value) error {
 	switch {
 	case t.takesJSON() && !json.Valid(text):
 		return errors.New("the value is not JSON, as " + t.spelling + " needs")
+	case t.nested() && !jsoncell.IsUnicode(text):
+		return errors.New("the JSON has half of a surrogate pair")
 	case t.nested():
 		return e.nested(t, text)
 	case t.size > 0 && len(text) > t.size && utf8.RuneCount(text) > t.size:

@@ -12,7 +12,6 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector/table"
-	"github.com/rowhaul/haul/internal/cell/pgarray"
 )
 
 // checkVerifiable refuses a load whose rows could not be told from others afterwards.
@@ -133,9 +132,7 @@ func (w *writing) form(c column, source haul.Column) haul.Form {
 		s.Fits = table.FitsScale(source, c.scale)
 	}
 	form := s.Form(source, w.env)
-	if c.takesJSON() {
-		form.Stored = pgarray.ToJSON(source)
-	}
+	form.Stored = c.respeller(source)
 	return form
 }
 

@@ -70,7 +70,15 @@ func NewBuilder(t *Type, rules *Rules) *Builder {
 
 // From tells the builder its source's column, and returns it.
 func (b *Builder) From(source haul.Column) *Builder {
-	b.toJSON = pgarray.ToJSON(source)
+	element := b.t
+	for element.class == classArray {
+		element = element.elements[0]
+	}
+	if element.Text() {
+		b.toJSON = pgarray.ToStrings(source, false)
+	} else {
+		b.toJSON = pgarray.ToJSON(source)
+	}
 	return b
 }
 
@@ -158,7 +166,8 @@ func (b *Builder) appendValue(v haul.Value) error {
 		return b.appendAddress(text)
 	default:
 		if b.toJSON != nil {
-			text = b.toJSON(v).Raw()
+			v = b.toJSON(v)
+			text = v.Raw()
 		}
 		return b.appendJSON(text, v.Kind() == haul.KindBytes)
 	}

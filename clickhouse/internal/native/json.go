@@ -60,9 +60,6 @@ func (v *Vector) appendEntry(dst []byte, row int) ([]byte, error) {
 	return v.elements[1].appendJSON(append(jsoncell.AppendString(dst, v.scratch), ':'), row)
 }
 
-// escapes finds a surrogate pair, half of one (as group 1), or any other escape.
-var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.`)
-
 // jsonDecoder gives back strings that are not UTF-8 if it is binary. Its text then has a rune for each byte.
 type jsonDecoder struct {
 	*json.Decoder
@@ -88,10 +85,7 @@ func (b *Builder) appendJSON(text []byte, isBytes bool) error {
 	if !json.Valid(text) {
 		return fmt.Errorf("%s needs JSON, not %.64q", b.t.Name, text)
 	}
-	// The decoder would put U+FFFD in place of either.
-	halfPair := bytes.Contains(text, []byte(`\u`)) &&
-		slices.ContainsFunc(escapes.FindAllSubmatch(text, -1), func(match [][]byte) bool { return match[1] != nil })
-	if halfPair || !utf8.Valid(text) {
+	if !jsoncell.IsUnicode(text) {
 		return ErrNotText
 	}
 	decoder := jsonDecoder{json.NewDecoder(bytes.NewReader(text)), binary}

@@ -216,12 +216,15 @@ func (s *scanner) offset() int {
 		s.expect("+")
 		sign = 1
 	}
-	hours, minutes := s.number(2, 2), 0
+	hours, minutes, seconds := s.number(2, 2), 0, 0
 	if s.skip(":") || s.rest != "" {
 		minutes = s.number(2, 2)
 	}
-	if hours > 23 || minutes > 59 {
+	if s.skip(":") { // as PostgreSQL prints local mean time
+		seconds = s.number(2, 2)
+	}
+	if hours > 23 || minutes > 59 || seconds > 59 {
 		s.fail(errImpossible)
 	}
-	return sign * (hours*3600 + minutes*60)
+	return sign * (hours*3600 + minutes*60 + seconds)
 }

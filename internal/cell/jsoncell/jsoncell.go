@@ -3,8 +3,12 @@
 package jsoncell
 
 import (
+	"bytes"
 	"encoding/base64"
 	"math"
+	"regexp"
+	"slices"
+	"unicode/utf8"
 
 	"github.com/rowhaul/haul"
 )
@@ -50,4 +54,14 @@ func AppendString(dst, text []byte) []byte {
 		}
 	}
 	return append(append(dst, text[done:]...), '"')
+}
+
+// escapes finds a surrogate pair, half of one (as group 1), or any other escape.
+var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.`)
+
+// IsUnicode reports whether JSON is UTF-8 and escapes no half of a surrogate pair.
+// For either, encoding/json would give U+FFFD.
+func IsUnicode(text []byte) bool {
+	isHalf := func(match [][]byte) bool { return match[1] != nil }
+	return utf8.Valid(text) && !(bytes.Contains(text, []byte(`\u`)) && slices.ContainsFunc(escapes.FindAllSubmatch(text, -1), isHalf))
 }

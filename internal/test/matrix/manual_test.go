@@ -47,7 +47,9 @@ func typesRead(t *testing.T, from side) (read []typeRead) {
 			t.Fatal(err)
 		}
 		for i, c := range s.table.columns[1:] {
-			read = append(read, typeRead{c.declared, c.listed, schema[i+1].Kind.String()})
+			if c.listed != "" { // or the job gives it its kind
+				read = append(read, typeRead{c.declared, c.listed, schema[i+1].Kind.String()})
+			}
 		}
 	}
 	return read
