@@ -126,6 +126,7 @@ func (t *target) source(table tableName, plan insert) *source {
 	s := &source{client: t.client, config: Reader{Table: table.String()}, logger: t.logger, from: table.String(), columns: plan.columns}
 	for i, c := range plan.columns {
 		described := plan.types[i].Column(c.name)
+		described.Native.Verbatim = plan.types[i].Nested() // it may hold bytes that are not text
 		if plan.types[i].Text() {
 			described.Kind = haul.KindBytes
 		}

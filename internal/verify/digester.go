@@ -39,8 +39,9 @@ func (d *Digester) Sum() *Digest { return &d.total }
 func (*Digester) WriterTraits() connector.WriterTraits { return connector.WriterTraits{Atomic: true} }
 
 // TakesVerbatim asks for the values in the form in which the copy had them.
-func (d *Digester) TakesVerbatim(column int, _ record.Native) bool {
-	return column < len(d.Load.Schema) && d.Load.Schema[column].Native.Verbatim
+// A reader that reads the target back may mark more columns itself.
+func (d *Digester) TakesVerbatim(column int, from record.Native) bool {
+	return from.Verbatim || column < len(d.Load.Schema) && d.Load.Schema[column].Native.Verbatim
 }
 
 // Open begins a split.

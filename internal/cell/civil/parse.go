@@ -27,6 +27,13 @@ func ParseDateTime(text string) (Stamp, error) {
 	if stamp, ok := parsePlain(text); ok {
 		return stamp, nil
 	}
+	if rest, ok := strings.CutPrefix(text, "10000-01-01"); ok { // the last hours of 9999, on a clock east of UTC
+		stamp, err := ParseDateTime("9999-12-31" + rest)
+		stamp.Seconds += 24 * 3600
+		if err == nil && InRange(stamp.Seconds) {
+			return stamp, nil
+		}
+	}
 	s := scanner{rest: text}
 	year, month, day := s.date()
 	if s.err != nil {
