@@ -157,8 +157,6 @@ func TestBytesThatAreNotTextSurviveBetweenTables(t *testing.T) {
 	run(t, haul.Job{Verify: true, Reader: clickhouse.Reader{DSN: db.DSN, Table: "s"}, Writer: clickhouse.Writer{DSN: db.DSN, Table: "t", CreateTable: true}})
 	const query = "SELECT hex(toString(tuple(*))) FROM "
 	equal(t, db.Value(query+"t"), db.Value(query+"s"))
-	_, rejected := tolerant(t, haul.Job{Reader: clickhouse.Reader{DSN: db.DSN, Table: "s", Columns: []string{"b"}}, Writer: new(writer.Memory)})
-	if len(rejected) != 1 || rejected[0].Column != "b" {
-		t.Errorf("another store's bad rows are %v", rejected)
-	}
+	_, err := haul.Run(t.Context(), haul.Job{Reader: clickhouse.Reader{DSN: db.DSN, Table: "s", Columns: []string{"b"}}, Writer: new(writer.Memory)})
+	wantError(t, err, "column b", "not valid UTF-8")
 }

@@ -255,11 +255,12 @@ func (p *parser) regex() error {
 // number keeps every integer exact: in 32 bits, in 64, or as a Decimal128.
 func (p *parser) number(word []byte) (bsoncore.Type, error) {
 	if bytes.ContainsAny(word, ".eENI") {
-		v, _, err := haul.RawString(word).Fit(haul.KindDouble, nil, !p.keepDigits)
-		if err != nil && p.keepDigits {
+		v, err := haul.RawString(word).Convert(haul.KindDouble, nil)
+		switch {
+		case p.keepDigits && (err != nil || !printsAs(v, word)):
 			p.out, err = parseDecimal128(p.out, string(word))
 			return bsoncore.TypeDecimal128, err
-		} else if err != nil {
+		case err != nil:
 			return 0, err
 		}
 		return p.convert(v, bson.TypeDouble)
@@ -274,6 +275,17 @@ func (p *parser) number(word []byte) (bsoncore.Type, error) {
 	}
 	p.out = bsoncore.AppendInt32(p.out, int32(n))
 	return bsoncore.TypeInt32, nil
+}
+
+// printsAs reports whether a double's shortest digits are those of the number that it was read from.
+func printsAs(double haul.Value, number []byte) bool {
+	const alwaysKept = 15
+	if len(number) <= alwaysKept {
+		return true
+	}
+	given, _ := haul.RawString(number).Convert(haul.KindDecimal, nil) // NULL if it has no such form
+	kept, _ := double.Convert(haul.KindDecimal, nil)
+	return given.Equal(kept)
 }
 
 func (p *parser) convert(v haul.Value, typ bson.Type) (_ bsoncore.Type, err error) {
