@@ -304,7 +304,7 @@ func (s mysqlStore) reader(tab *table) plugin {
 }
 func (s mysqlStore) writer(tab *table) plugin {
 	parameter := s.parameter()
-	if s.MariaDB && len(tab.columns)%2 == 0 { // so that some jobs go by INSERT, and not by LOAD DATA
+	if s.MariaDB && !tab.missing && len(tab.columns)%2 == 0 { // so that some jobs go by INSERT, and not by LOAD DATA
 		parameter["writeMode"] = "update"
 	}
 	return sqlWriter("mysqlwriter", s.url(), tab, parameter)
