@@ -96,12 +96,33 @@ func same(v, got value, zone *time.Location) bool {
 		return v.wallClock(zone).Equal(got.wallClock(zone))
 	case v.family == clock || got.family == clock:
 		return v.family == got.family && v.exact.Cmp(got.exact) == 0
+	case givesBack(got, v):
+		return true
 	case !v.finite() || !got.finite():
 		return v.family == got.family && v.plain() == got.plain()
 	}
 	return slices.ContainsFunc(v.readings(), func(a *big.Rat) bool {
 		return slices.ContainsFunc(got.readings(), func(b *big.Rat) bool { return a.Cmp(b) == 0 })
 	})
+}
+
+// givesBack reports whether f is the float nearest to a number, and has all its digits when it is printed with as many.
+func givesBack(f, v value) bool {
+	if f.family != float || v.family != number || !f.finite() {
+		return false
+	}
+	decimals, _ := v.exact.FloatPrec()
+	nearest, err := strconv.ParseFloat(v.plain(), f.width)
+	return err == nil && nearest == f.float && new(big.Rat).SetFloat64(f.float).FloatString(decimals) == v.plain()
+}
+
+// letters returns the text that is in a value or its elements.
+func (v value) letters() string {
+	all := v.text
+	for _, item := range v.items {
+		all += item.letters()
+	}
+	return all
 }
 
 // spelt reports whether the value is nothing but its text.
@@ -174,6 +195,9 @@ func sameTree(v value, tree any, zone *time.Location) bool {
 		if f, err := strconv.ParseFloat(string(tree), v.width); v.family == float && err == nil { // a server may print other digits than Go
 			return f == v.float
 		}
+		if f, err := strconv.ParseFloat(string(tree), 64); err == nil && givesBack(floatOf(f, 64), v) { // MongoDB keeps it as a double
+			return true
+		}
 		return same(v, numberOf(string(tree)), zone)
 	case string:
 		return same(v, textOf(tree), zone) || v.family == binary && tree == fmt.Sprintf(`\x%x`, v.text) // as PostgreSQL's to_json has bytes
@@ -219,7 +243,7 @@ func convert(v value, to *column, zone *time.Location) (value, bool) {
 	case v.family == to.family && v.family != float:
 		return v, true
 	case to.family == text && v.family == array:
-		return textOf(v.text), to.length == 0
+		return textOf(v.letters()), to.length == 0
 	case to.family == text && (v.spelt() || v.family == document || v.family == bits):
 		return textOf(v.text), utf8.ValidString(v.text) && (v.family != document || to.length == 0)
 	case to.family == text: // the spelling is haul's to choose, so leave it room
