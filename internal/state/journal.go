@@ -199,6 +199,6 @@ func (j *Journal) write(ctx context.Context, content any, how func(connector.Sta
 type Trait struct {
 	Of   string `json:"of"`
 	Hash string `json:"hash"`
-	// Target watermarks those that even abandoning the run needs.
+	// Target is set on those that must match even to abandon the run.
 	Target bool `json:"target,omitempty"`
 }
