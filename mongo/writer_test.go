@@ -178,7 +178,7 @@ func TestWriterMistakesFailBeforeTheTargetIsTouched(t *testing.T) {
 	f.insert(`{"a": 1}`)
 	f.command(`{"create": "v", "viewOn": "c", "pipeline": []}`)
 	for want, change := range map[string]func(*Writer){
-		"2 columns, and 1 fields": func(w *Writer) { w.Columns = []Field{{Name: "a"}} },
+		"2 columns (a, b), and 1 are to be written": func(w *Writer) { w.Columns = []Field{{Name: "a"}} },
 		"overwrite each other":    func(w *Writer) { w.Columns = []Field{{Name: "a"}, {Name: "a.b"}} },
 		"begins with $":           func(w *Writer) { w.Columns = []Field{{Name: "a"}, {Name: "$set"}} },
 		"cannot be converted":     func(w *Writer) { w.Columns = []Field{{Name: "a"}, {Name: "b", Type: bson.TypeRegex}} },

@@ -116,7 +116,7 @@ func TestProgramsLinkOnlyTheDriversThatTheyImport(t *testing.T) {
 	engine := []string{"golang.org/x/sync", "golang.org/x/time"}
 	for name, want := range map[string][]string{
 		module:            engine,
-		module + "/mysql": append([]string{"filippo.io/edwards25519", "github.com/go-sql-driver/mysql"}, engine...),
+		module + "/mysql": append([]string{"filippo.io/edwards25519", "github.com/cenkalti/backoff/v5", "github.com/go-sql-driver/mysql", "github.com/jackc/puddle/v2"}, engine...),
 	} {
 		if got := modulesOf(name); !slices.Equal(got, want) {
 			t.Errorf("%s links %v, want %v", name, got, want)
