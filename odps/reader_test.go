@@ -14,6 +14,7 @@ import (
 	"github.com/rowhaul/haul/haultest"
 	"github.com/rowhaul/haul/internal/test/odpstest"
 	"github.com/rowhaul/haul/odps"
+	"github.com/rowhaul/haul/record"
 	"github.com/rowhaul/haul/writer"
 )
 
@@ -169,7 +170,11 @@ func TestReadingWithNoJob(t *testing.T) {
 	schema, err := r.Schema(t.Context())
 	var out discarding
 	must(t, errors.Join(err, r.Read(t.Context(), haul.Split{}, &out)))
-	if want := (haul.Schema{{Name: "id", Kind: haul.KindLong}, {Name: "name", Kind: haul.KindString}}); !slices.Equal(schema, want) || out.rows != 5 {
+	want := haul.Schema{
+		{Name: "id", Kind: haul.KindLong, Native: record.Native{Store: "odps", Type: "BIGINT"}},
+		{Name: "name", Kind: haul.KindString, Native: record.Native{Store: "odps", Type: "STRING"}},
+	}
+	if !slices.Equal(schema, want) || out.rows != 5 {
 		t.Errorf("got %d rows of %v", out.rows, schema)
 	}
 	wantError(t, r.Read(t.Context(), haul.Split{Body: []byte(`{"version": 2}`)}, &out), "the split has version 2")
