@@ -9,25 +9,28 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/reader"
+	"github.com/rowhaul/haul/record"
 	"github.com/rowhaul/haul/state"
 )
 
 // live is a source that tells its horizon.
 type live struct {
 	haul.Reader
-	horizon haul.Horizon
+	horizon connector.Horizon
 }
 
 func (live) ReaderTraits() haul.ReaderTraits { return haul.ReaderTraits{Replayable: true} }
 
-func (r live) Horizon(context.Context, string) (haul.Horizon, error) { return r.horizon, nil }
+func (r live) Horizon(context.Context, string) (connector.Horizon, error) { return r.horizon, nil }
 
 // addInTurn adds each row to the source and then runs the job. All must arrive, once.
-func addInTurn(t *testing.T, job haul.Job, schema haul.Schema, horizon func(run int) haul.Horizon, rows ...haul.Record) {
+func addInTurn(t *testing.T, job haul.Job, schema haul.Schema, horizon func(run int) connector.Horizon, rows ...haul.Record) {
 	t.Helper()
 	out := new(table)
-	if job.Writer = out; job.State == nil {
+	job.Writer = out
+	if job.State == nil {
 		job.State = new(state.Memory)
 	}
 	for run := range rows {
@@ -38,12 +41,12 @@ func addInTurn(t *testing.T, job haul.Job, schema haul.Schema, horizon func(run 
 	}
 }
 
-func blind(int) haul.Horizon { return haul.Horizon{} }
+func blind(int) connector.Horizon { return connector.Horizon{} }
 
 func TestLateCommitsArriveWithNoOverlapGiven(t *testing.T) {
 	byTime, byID := haul.Job{Incremental: haul.Incremental{Column: "at"}}, haul.Job{Incremental: haul.Incremental{Column: "id"}}
-	openFirst := func(run int) haul.Horizon {
-		return haul.Horizon{Known: true, Writing: []time.Duration{time.Hour, 0, 0}[run]}
+	openFirst := func(run int) connector.Horizon {
+		return connector.Horizon{Known: true, Writing: []time.Duration{time.Hour, 0, 0}[run]}
 	}
 	addInTurn(t, byTime, eventSchema, blind, event(1, 600), event(2, 400), event(3, 601))
 	addInTurn(t, byID, eventSchema, blind, event(9000, 0), event(1, 0), event(9001, 0))
@@ -55,9 +58,11 @@ func TestCursorsAreComparedAsInstantsWhenTheClocksGoBack(t *testing.T) {
 	summer, winter := time.FixedZone("CEST", 7200), time.FixedZone("CET", 3600)
 	moments := []time.Time{time.Date(2024, 10, 27, 2, 55, 0, 0, summer), time.Date(2024, 10, 27, 2, 5, 0, 0, winter)}
 	schema := haul.Schema{{Name: "id", Kind: haul.KindLong}, {Name: "at", Kind: haul.KindDateTime, Zoned: true}}
-	now := func(run int) haul.Horizon { return haul.Horizon{Known: true, Now: haul.Instant(moments[run])} }
+	now := func(run int) connector.Horizon {
+		return connector.Horizon{Known: true, Now: haul.Instant(moments[run])}
+	}
 	addInTurn(t, haul.Job{Incremental: haul.Incremental{Column: "at"}}, schema, now,
-		haul.Row(1, haul.ZonedDateTime(moments[0])), haul.Row(2, haul.ZonedDateTime(moments[1])))
+		haul.Row(1, record.ZonedDateTime(moments[0])), haul.Row(2, record.ZonedDateTime(moments[1])))
 }
 
 func TestMarkOfWallClocksGoesOnByInstants(t *testing.T) {
@@ -66,7 +71,7 @@ func TestMarkOfWallClocksGoesOnByInstants(t *testing.T) {
 		out := new(table)
 		job := haul.Job{Writer: out, State: new(state.Memory), Incremental: haul.Incremental{Column: "at"}}
 		for id := range 6 {
-			rows = append(rows, haul.Row(id, haul.ZonedDateTime(time.Date(2024, 1, 1, id, 0, 0, 0, zone))))
+			rows = append(rows, haul.Row(id, record.ZonedDateTime(time.Date(2024, 1, 1, id, 0, 0, 0, zone))))
 			job.Reader = reader.Memory(haul.Schema{eventSchema[0], {Name: "at", Kind: haul.KindDateTime, Zoned: id > 2}}, rows...)
 			if _, err := haul.Run(t.Context(), job); err != nil {
 				t.Fatal(err)

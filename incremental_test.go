@@ -114,7 +114,8 @@ func TestNewRowThatEqualsACopiedOneInAnotherSplitIsCopied(t *testing.T) {
 			if call != "reply" {
 				return nil
 			}
-			if commits++; commits == crashAt {
+			commits++
+			if commits == crashAt {
 				return errFault
 			}
 			return nil

@@ -16,7 +16,8 @@ import (
 
 func withBadRows(rows, bad int64) haul.Reader {
 	return reader.Generate(idSchema, rows, func(row int64, record haul.Record) {
-		if record[0] = haul.Long(row); row < bad {
+		record[0] = haul.Long(row)
+		if row < bad {
 			record[0] = haul.String("x")
 		}
 	})

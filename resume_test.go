@@ -145,7 +145,8 @@ func TestChangedJobIsRefused(t *testing.T) {
 		job, out := interrupted(t, new(state.Memory))
 		change(&job)
 		_, err := haul.Run(t.Context(), job)
-		if wantError(t, err, want); !errors.Is(err, haul.ErrJobChanged) || len(out.rows) != 200 {
+		wantError(t, err, want)
+		if !errors.Is(err, haul.ErrJobChanged) || len(out.rows) != 200 {
 			t.Errorf("%s: %d rows, and error %v", want, len(out.rows), err)
 		}
 	}
@@ -184,7 +185,8 @@ func TestSecondRunOnOneStateIsRefused(t *testing.T) {
 func TestConnectorsThatCannotResumeAreRefusedFirst(t *testing.T) {
 	out := &target{traits: haul.WriterTraits{Atomic: true, Idempotent: true}}
 	_, err := haul.Run(t.Context(), haul.Job{Reader: ids(5), Writer: out, State: new(state.Memory)})
-	if wantError(t, err, "without doubling rows"); slices.Contains(out.calls, "prepare") {
+	wantError(t, err, "without doubling rows")
+	if slices.Contains(out.calls, "prepare") {
 		t.Errorf("the target saw %s", out.history())
 	}
 	_, err = haul.Run(t.Context(), haul.Job{Reader: source{}, Writer: new(writer.Memory), State: new(state.Memory)})
@@ -265,7 +267,8 @@ func TestRunIsFinishedThoughANewTableMatches(t *testing.T) {
 		job := haul.Job{Reader: namedTables{names: "b"}, Writer: out, Retry: haul.Retry{Attempts: 1}, State: new(state.Memory)}
 		_, err := haul.Run(t.Context(), job)
 		wantError(t, err, errFault.Error())
-		if job.Reader, out.hook = (namedTables{names: "a b"}), nil; abandon {
+		job.Reader, out.hook = (namedTables{names: "a b"}), nil
+		if abandon {
 			if found, err := haul.Abandon(t.Context(), job); !found || err != nil {
 				t.Errorf("got %v and error %v", found, err)
 			}

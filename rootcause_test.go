@@ -51,7 +51,8 @@ func TestTheErrorIsOfTheSplitThatFailedFirst(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				_, err := haul.Run(t.Context(), haul.Job{Reader: failsSecond(c.read), Writer: slowToAbort(c.at, errFault), Workers: 2})
-				if wantError(t, err, "split 0"); !errors.Is(err, c.want) {
+				wantError(t, err, "split 0")
+				if !errors.Is(err, c.want) {
 					t.Errorf("got error %v, want %v", err, c.want)
 				}
 			})
@@ -152,7 +153,8 @@ func TestARedoThatFailsNamesWhatItWasFor(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reads := 0
 		in := source{traits: replayable, read: func(_ context.Context, _ int, out haul.Emitter) error {
-			if reads++; reads > 1 {
+			reads++
+			if reads > 1 {
 				return errFault
 			}
 			return emitRange(out, 0, 1)

@@ -106,7 +106,8 @@ func TestMarkersThatAPassingFaultLeftAreRemovedByTheNextRun(t *testing.T) {
 		forgets := 0
 		out := &table{hook: func(call string) error {
 			if call == "forget" {
-				if forgets++; forgets == 1 {
+				forgets++
+				if forgets == 1 {
 					return fault
 				}
 			}

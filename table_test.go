@@ -113,7 +113,8 @@ func (s *tableSink) Write(_ context.Context, batch []haul.Record) error {
 		if s.store != nil {
 			stored, err = s.store(stored[0])
 		}
-		if s.pending = append(s.pending, stored...); err != nil {
+		s.pending = append(s.pending, stored...)
+		if err != nil {
 			if err := s.task.Reject(record, err); err != nil {
 				return err
 			}

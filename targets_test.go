@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/state"
 )
@@ -18,12 +19,12 @@ import (
 // placed is a table that says where it is. If it replaces, Prepare empties it.
 type placed struct {
 	*table
-	effect  haul.Effect
+	effect  connector.Effect
 	columns haul.Schema
 	locked  atomic.Bool
 }
 
-func newPlaced(effect haul.Effect) *placed {
+func newPlaced(effect connector.Effect) *placed {
 	w := &placed{table: new(table), effect: effect}
 	w.hook = w.failing("")
 	return w
@@ -33,11 +34,12 @@ func newPlaced(effect haul.Effect) *placed {
 func (w *placed) failing(name string) func(string) error {
 	calls := 0
 	return func(call string) error {
-		if call == "prepare" && w.effect == haul.Replaces {
+		if call == "prepare" && w.effect == connector.Replaces {
 			w.rows = nil
 		}
 		if call == name {
-			if calls++; calls == 2 {
+			calls++
+			if calls == 2 {
 				return errFault
 			}
 		}
@@ -45,11 +47,11 @@ func (w *placed) failing(name string) func(string) error {
 	}
 }
 
-func (w *placed) Targets(context.Context, haul.Load) ([]haul.Target, error) {
-	return []haul.Target{{
-		Place: haul.Place{Name: "orders"}, Effect: w.effect, Columns: w.columns,
+func (w *placed) Targets(context.Context, haul.Load) ([]connector.Target, error) {
+	return []connector.Target{{
+		Place: connector.Place{Name: "orders"}, Effect: w.effect, Columns: w.columns,
 		Count: func(context.Context, int64) (int64, error) { return int64(len(w.rows)), nil },
-		Lock: func(context.Context, string) (haul.Lock, error) {
+		Lock: func(context.Context, string) (connector.Lock, error) {
 			if !w.locked.CompareAndSwap(false, true) {
 				return nil, haul.ErrBusy
 			}
@@ -83,18 +85,19 @@ func during(f func()) source {
 }
 
 func TestOnlyOneRunReplacesATarget(t *testing.T) {
-	out := newPlaced(haul.Replaces)
+	out := newPlaced(connector.Replaces)
 	var second error
 	_, first := haul.Run(t.Context(), haul.Job{Writer: out, Reader: during(func() {
 		_, second = haul.Run(t.Context(), haul.Job{Reader: ids(30), Writer: out})
 	})})
-	if wantEachOnce(t, out.ids(), 30); first != nil || !errors.Is(second, haul.ErrBusy) || out.locked.Load() {
+	wantEachOnce(t, out.ids(), 30)
+	if first != nil || !errors.Is(second, haul.ErrBusy) || out.locked.Load() {
 		t.Errorf("got the errors %v and %v; still locked: %t", first, second, out.locked.Load())
 	}
 }
 
 func TestRunThatHasLostItsLockCommitsNoMore(t *testing.T) {
-	out := newPlaced(haul.Replaces)
+	out := newPlaced(connector.Replaces)
 	_, err := haul.Run(t.Context(), haul.Job{Writer: out, Reader: during(func() { out.locked.Store(false) })})
 	wantError(t, err, "the lock on orders is lost")
 	wantEachOnce(t, out.ids(), 20)
@@ -105,23 +108,25 @@ func TestReplacedTargetThatIsShortOrDoubledFailsTheRun(t *testing.T) {
 		"has 29 rows, and should have 30": func(rows []haul.Record) []haul.Record { return rows[1:] },
 		"has 31 rows, and should have 30": func(rows []haul.Record) []haul.Record { return append(rows, rows[0]) },
 	} {
-		out := newPlaced(haul.Replaces)
+		out := newPlaced(connector.Replaces)
 		_, err := haul.Run(t.Context(), haul.Job{Writer: out, Reader: during(func() { out.rows = change(out.rows) })})
-		if wantError(t, err, want); !errors.Is(err, haul.ErrSuperseded) || out.published > 0 {
+		wantError(t, err, want)
+		if !errors.Is(err, haul.ErrSuperseded) || out.published > 0 {
 			t.Errorf("got error %v, and %d publishes", err, out.published)
 		}
 	}
 }
 
 func TestTargetThatWasEmptiedBeforeAResumeIsNoticed(t *testing.T) {
-	for _, effect := range []haul.Effect{haul.Replaces, haul.Appends} {
+	for _, effect := range []connector.Effect{connector.Replaces, connector.Appends} {
 		out := newPlaced(effect)
 		out.hook = out.failing("open")
 		job := haul.Job{Reader: during(func() {}), Writer: out, State: new(state.Memory)}
 		_, err := haul.Run(t.Context(), job)
 		wantError(t, err, errFault.Error())
 		out.rows = nil
-		if _, err = haul.Run(t.Context(), job); effect == haul.Appends {
+		_, err = haul.Run(t.Context(), job)
+		if effect == connector.Appends {
 			wantError(t, err, "has 20 rows, and should have 30", "abandon it")
 		} else if wantEachOnce(t, out.ids(), 30); err != nil {
 			t.Error(err)
@@ -131,16 +136,16 @@ func TestTargetThatWasEmptiedBeforeAResumeIsNoticed(t *testing.T) {
 
 func TestOldRunIsNotResumed(t *testing.T) {
 	for name, c := range map[string]struct {
-		effect        haul.Effect
+		effect        connector.Effect
 		after, within time.Duration
 		resumed       int
 		refusal       string
 	}{
-		"a retry":            {haul.Replaces, time.Hour, 0, 1, ""},
-		"the next night":     {haul.Replaces, 24 * time.Hour, 0, 0, ""},
-		"the next hour":      {haul.Replaces, time.Hour, time.Minute, 0, ""},
-		"an append":          {haul.Appends, 24 * time.Hour, 0, 0, "raise resumeWithinSeconds"},
-		"an append, allowed": {haul.Appends, 24 * time.Hour, 25 * time.Hour, 1, ""},
+		"a retry":            {connector.Replaces, time.Hour, 0, 1, ""},
+		"the next night":     {connector.Replaces, 24 * time.Hour, 0, 0, ""},
+		"the next hour":      {connector.Replaces, time.Hour, time.Minute, 0, ""},
+		"an append":          {connector.Appends, 24 * time.Hour, 0, 0, "raise resumeWithinSeconds"},
+		"an append, allowed": {connector.Appends, 24 * time.Hour, 25 * time.Hour, 1, ""},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			out := newPlaced(c.effect)
@@ -161,7 +166,7 @@ func TestOldRunIsNotResumed(t *testing.T) {
 
 func TestOldIncrementIsFinishedAndFollowedByANewOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		out := newPlaced(haul.Appends)
+		out := newPlaced(connector.Appends)
 		out.hook = out.failing("open")
 		rows := 30
 		growing := source{3, haul.ReaderTraits{Replayable: true}, func(_ context.Context, split int, out haul.Emitter) error {
@@ -173,7 +178,8 @@ func TestOldIncrementIsFinishedAndFollowedByANewOne(t *testing.T) {
 		time.Sleep(24 * time.Hour)
 		rows = 45
 		report, err := haul.Run(t.Context(), job)
-		if wantEachOnce(t, out.ids(), 45); err != nil || report.Written != 45 {
+		wantEachOnce(t, out.ids(), 45)
+		if err != nil || report.Written != 45 {
 			t.Errorf("got %+v and error %v", report.Counts, err)
 		}
 	})
@@ -235,7 +241,7 @@ func TestPlanNamesNarrowerColumns(t *testing.T) {
 		{column{Kind: long, Bits: 32}, column{Kind: text, Length: 11}, ""},
 		{column{Kind: clock}, column{Kind: haul.KindTime}, "keeps no day"},
 	} {
-		out := newPlaced(haul.Appends)
+		out := newPlaced(connector.Appends)
 		c.from.Name, out.columns = "c", haul.Schema{c.to}
 		session, err := haul.Start(t.Context(), haul.Job{Reader: reader.Memory(haul.Schema{c.from}), Writer: out})
 		if err != nil {

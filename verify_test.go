@@ -155,7 +155,8 @@ func TestVerifyTellsValuesApart(t *testing.T) {
 func TestWriterThatCannotVerifyIsRefusedFirst(t *testing.T) {
 	out := new(target)
 	_, err := haul.Run(t.Context(), haul.Job{Reader: ids(5), Writer: out, Verify: true})
-	if wantError(t, err, "cannot be verified"); slices.Contains(out.calls, "prepare") {
+	wantError(t, err, "cannot be verified")
+	if slices.Contains(out.calls, "prepare") {
 		t.Errorf("the target saw %s", out.history())
 	}
 }

@@ -49,7 +49,8 @@ func (d *digester) Write(_ context.Context, batch []haul.Record) error {
 			if err != nil {
 				return err
 			}
-			if row = v.Append(append(row, 0, byte(v.Kind()))); v.Kind() == haul.KindDecimal && bytes.ContainsRune(v.Raw(), '.') {
+			row = v.Append(append(row, 0, byte(v.Kind())))
+			if v.Kind() == haul.KindDecimal && bytes.ContainsRune(v.Raw(), '.') {
 				row = bytes.TrimSuffix(bytes.TrimRight(row, "0"), []byte("."))
 			}
 		}

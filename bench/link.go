@@ -44,7 +44,8 @@ func delay(from, to net.Conn) {
 	}()
 	for buffer := make([]byte, 64<<10); ; {
 		n, err := from.Read(buffer)
-		if packets <- (packet{bytes.Clone(buffer[:n]), time.Now().Add(linkDelay / 2)}); err != nil {
+		packets <- (packet{bytes.Clone(buffer[:n]), time.Now().Add(linkDelay / 2)})
+		if err != nil {
 			return
 		}
 	}

@@ -40,7 +40,8 @@ func eachColumn(t table, spell func(i int, column haul.Column) string) string {
 }
 
 func jdbcPlugin(name, url, parameters, connection string) string {
-	if url = fmt.Sprintf("%q", url); strings.HasSuffix(name, "reader") {
+	url = fmt.Sprintf("%q", url)
+	if strings.HasSuffix(name, "reader") {
 		url = "[" + url + "]"
 	}
 	return fmt.Sprintf(`{"name": %q, "parameter": {"username": %q, "password": %q, %s "connection": [{"jdbcUrl": %s, %s}]}}`,

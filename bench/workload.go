@@ -66,7 +66,8 @@ func (w workload) compete(ctx context.Context, r rules) (_ []result, err error) 
 	err = errors.Join(err, w.from.fill(ctx))
 	results := make([]result, len(contenders))
 	for i, c := range contenders {
-		if results[i].name = c.name; c.prepare != nil && err == nil {
+		results[i].name = c.name
+		if c.prepare != nil && err == nil {
 			err = c.prepare(ctx)
 		}
 	}

@@ -157,7 +157,8 @@ func (f follower) do(ctx context.Context) error {
 		result.err = f.follow(ctx, result, logger)
 	}
 	result := r.do(ctx)
-	if console.summarize(result); result.err != nil {
+	console.summarize(result)
+	if result.err != nil {
 		return f.fail(result.err)
 	}
 	return nil

@@ -156,7 +156,8 @@ func TestInterruptCancelsARemoteJobForAllWhoFollowIt(t *testing.T) {
 		t.Errorf("exit code %d", code)
 	}
 	wantText(t, second.String(), `The job was cancelled after`, `read [1-9][\d,]*, written 0; 0 of 1 split`)
-	if await(t, first.String, `The job was cancelled after`); interruptFirst() != 1 {
+	await(t, first.String, `The job was cancelled after`)
+	if interruptFirst() != 1 {
 		t.Error("the first client succeeded")
 	}
 }
@@ -220,7 +221,8 @@ func TestWorkersWriteToAPathThatTheyShare(t *testing.T) {
 	inFolder(t, "job.json", job(""), "limited.json", job(`"errorLimit": {"percentage": 0.1}`))
 	remote, _ := withWorker(t)
 	_, stderr := run(t, 1, remote("run", "-p", "-Dword=oops", "limited.json")...)
-	if wantText(t, stderr, `too many bad rows: 1 of 3`); !errors.Is(os.Remove("out"), os.ErrNotExist) {
+	wantText(t, stderr, `too many bad rows: 1 of 3`)
+	if !errors.Is(os.Remove("out"), os.ErrNotExist) {
 		t.Error("the failed job left its folder")
 	}
 	run(t, 0, remote("run", "-p", "-Dword=3", "job.json")...)

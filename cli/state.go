@@ -24,7 +24,8 @@ func (f *safetyFlags) register(command *cobra.Command) {
 }
 
 func (f safetyFlags) apply(job *haul.Job) {
-	if job.Verify = f.verify; f.state != "" {
+	job.Verify = f.verify
+	if f.state != "" {
 		job.State = state.Dir(f.state)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/state"
 )
 
@@ -95,7 +96,7 @@ func printState(w io.Writer, info haul.StateInfo) {
 	}
 }
 
-func printWhere(w io.Writer, event string, when time.Time, targets []haul.Place) {
+func printWhere(w io.Writer, event string, when time.Time, targets []connector.Place) {
 	if !when.IsZero() {
 		printf(w, "  %s: %s\n", event, when.Format(time.RFC3339))
 	}

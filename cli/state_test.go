@@ -57,7 +57,8 @@ func TestAbandonLetsTheNextRunStartAnew(t *testing.T) {
 	_, stderr := run(t, 0, "abandon", "--state", "state", "job.json")
 	wantText(t, stderr, "given up")
 	exec("CREATE TABLE later (n)")
-	if run(t, 0, "run", "--state", "state", "job.json"); rows() != "1 1" {
+	run(t, 0, "run", "--state", "state", "job.json")
+	if rows() != "1 1" {
 		t.Errorf("the table holds %s", rows())
 	}
 	run(t, 2, "abandon", "job.json")

@@ -107,7 +107,8 @@ func (w warehouse) wantFiles(dir, want string) {
 		}
 		return err
 	})
-	if slices.Sort(ids); strings.Join(ids, " ") != want {
+	slices.Sort(ids)
+	if strings.Join(ids, " ") != want {
 		w.t.Errorf("%s has the ids %q, want %q", dir, ids, want)
 	}
 }

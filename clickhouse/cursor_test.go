@@ -53,7 +53,8 @@ func TestTheServerFindsTheHighestCursorAndLeavesOtherRowsOut(t *testing.T) {
 				highest = haul.String("NULL")
 			}
 			ids, _ := readSplits(t, r, plan(t, r, haul.SplitRequest{Count: 1, Range: &c.bounds}), func() {})
-			if slices.Sort(ids); err != nil || highest.String() != c.highest || strings.Join(ids, " ") != c.rows {
+			slices.Sort(ids)
+			if err != nil || highest.String() != c.highest || strings.Join(ids, " ") != c.rows {
 				t.Errorf("%+v: got %v, rows %v and error %v", c, highest, ids, err)
 			}
 		}

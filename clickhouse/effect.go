@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
@@ -14,11 +15,11 @@ import (
 // effect is what a load's statements do to its table.
 type effect struct {
 	statements.Effect
-	place haul.Place
+	place connector.Place
 	// condition picks the rows of the Scope, if that is Countable.
 	condition string
 	// others are the tables that the statements name.
-	others map[string]haul.Place
+	others map[string]connector.Place
 	tables map[string]tableName
 }
 
@@ -30,7 +31,7 @@ func (t *target) effectWith(ctx context.Context, after []string) (e effect, err 
 	if e.place, err = t.placeOf(ctx, t.table); err != nil {
 		return e, err
 	}
-	e.others, e.tables = map[string]haul.Place{}, map[string]tableName{}
+	e.others, e.tables = map[string]connector.Place{}, map[string]tableName{}
 	e.Effect, err = statements.Load{
 		Syntax: statements.ClickHouse, Table: t.config.Table, Before: t.config.Before, After: after,
 		Resolve: func(name string) (string, error) {
@@ -74,8 +75,8 @@ func (t *target) inPartitions(ctx context.Context, name tableName, partitions []
 
 var partitionID = regexp.MustCompile(`(?is)^id\s*('.*)`)
 
-func (w *targets) Targets(ctx context.Context, load haul.Load) (all []haul.Target, _ error) {
-	var bystanders []haul.Target
+func (w *targets) Targets(ctx context.Context, load haul.Load) (all []connector.Target, _ error) {
+	var bystanders []connector.Target
 	err := w.eachTarget(func(t *target) error {
 		e, err := t.effect(ctx)
 		if err != nil {
@@ -83,7 +84,7 @@ func (w *targets) Targets(ctx context.Context, load haul.Load) (all []haul.Targe
 		}
 		for _, other := range e.Emptied {
 			if place, ok := e.others[other.Table]; ok {
-				bystanders = append(bystanders, haul.Target{Place: place, Bystander: true, Effect: haul.Replaces,
+				bystanders = append(bystanders, connector.Target{Place: place, Bystander: true, Effect: connector.Replaces,
 					Scope: other.Scope, Overlaps: t.overlaps(e.tables[other.Table].String(), other.Scope, other.Condition)})
 			}
 		}
@@ -94,21 +95,21 @@ func (w *targets) Targets(ctx context.Context, load haul.Load) (all []haul.Targe
 	return append(all, bystanders...), err
 }
 
-func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e effect) (haul.Target, error) {
-	d := haul.Target{
+func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e effect) (connector.Target, error) {
+	d := connector.Target{
 		Place: e.place, Scope: e.Scope, Relay: e.Relay, Exclusive: e.Exclusive, Drained: e.Drained, Purges: e.Purges, Amends: e.Amends,
 		Staged:   load.Resumable && !e.Replaces,
 		Overlaps: t.overlaps(t.table.String(), e.condition, e.Countable),
-		Lock:     func(ctx context.Context, part string) (haul.Lock, error) { return t.lock(ctx, e.place, part) },
+		Lock:     func(ctx context.Context, part string) (connector.Lock, error) { return t.lock(ctx, e.place, part) },
 	}
 	table, err := t.layoutOf(ctx, t.table)
 	if err != nil {
 		return d, err
 	}
 	if e.Replaces {
-		d.Effect = haul.Replaces
+		d.Effect = connector.Replaces
 	} else if strings.HasSuffix(table.engine, "ReplacingMergeTree") {
-		d.Effect = haul.Merges
+		d.Effect = connector.Merges
 	}
 	// Check has judged the columns, and After may have changed them since.
 	if plan, err := t.planInsert(ctx, load); err == nil && len(plan.types) == len(load.Schema) {
@@ -132,9 +133,9 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e
 	if counted {
 		t.addCounts(&d, t.table, e.condition)
 	}
-	d.Onward = e.Targets(d, load.Schema, func(to statements.Destination) haul.Target {
+	d.Onward = e.Targets(d, load.Schema, func(to statements.Destination) connector.Target {
 		place, named := e.others[to.Table]
-		onward, condition := haul.Target{Place: place}, to.Scope
+		onward, condition := connector.Target{Place: place}, to.Scope
 		if named && to.Partitions != nil && err == nil {
 			condition, err = t.inPartitions(ctx, e.tables[to.Table], to.Partitions)
 			to.Condition = condition != ""
@@ -150,7 +151,7 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e
 	})
 	if load.Resumable && e.Replaces { // it is emptied at once and filled at the end, so the publish counts
 		if d.Onward == nil {
-			d.Onward = []haul.Target{d}
+			d.Onward = []connector.Target{d}
 			if counted {
 				d.Onward[0].Incoming = w.incoming(t, e.condition, true)
 			}
@@ -161,7 +162,7 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e
 }
 
 // addCounts lets the engine count a table on the target's server. It need not be one that the user may read.
-func (t *target) addCounts(d *haul.Target, table tableName, scope string) {
+func (t *target) addCounts(d *connector.Target, table tableName, scope string) {
 	count := func(ctx context.Context, condition string) (int64, error) {
 		rows, err := t.count(ctx, table.String(), condition)
 		if refused(err) {

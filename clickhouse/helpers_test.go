@@ -44,7 +44,8 @@ func lines(records []haul.Record) (lines []string) {
 	for _, record := range records {
 		cells := make([]string, len(record))
 		for i, v := range record {
-			if cells[i] = v.String(); v.IsNull() {
+			cells[i] = v.String()
+			if v.IsNull() {
 				cells[i] = "<null>"
 			}
 		}

@@ -8,11 +8,12 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
 )
 
 // Horizon never claims to know all: rows may wait in a queue, a buffer or another replica.
-func (r *sources) Horizon(ctx context.Context, name string) (h haul.Horizon, _ error) {
+func (r *sources) Horizon(ctx context.Context, name string) (h connector.Horizon, _ error) {
 	at := r.shards[0].schema.Index(name)
 	if at < 0 {
 		return h, fmt.Errorf("there is no column %s", name)

@@ -14,7 +14,8 @@ import (
 	ch "github.com/ClickHouse/clickhouse-go/v2"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/step"
 )
 
 // The server refuses two queries with one ID. So a lock is two IDs, which its holder keeps busy with
@@ -34,7 +35,7 @@ var errLockLost = errors.New("the queries that held it have ended")
 // locksOn is the key under which a run's streams count their locks on a server.
 type locksOn struct{ address string }
 
-func (t *target) lock(ctx context.Context, place haul.Place, part string) (haul.Lock, error) {
+func (t *target) lock(ctx context.Context, place connector.Place, part string) (connector.Lock, error) {
 	room := min(maxLocks, (t.conn.Stats().MaxOpenConns-t.env.Workers)/2)
 	if room < 1 {
 		return nil, errors.New("keeping other runs out takes two connections beside the workers': raise the Conn's MaxOpenConns")
@@ -53,13 +54,13 @@ func (t *target) lock(ctx context.Context, place haul.Place, part string) (haul.
 		case time.Since(began) > 3*t.turn:
 			return nil, haul.ErrBusy
 		}
-		if err := remote.Sleep(ctx, 2*nap+rand.N(2*nap)); err != nil {
+		if err := step.Sleep(ctx, 2*nap+rand.N(2*nap)); err != nil {
 			return nil, err
 		}
 	}
 }
 
-// queryLock is a [haul.Lock]. Its zero value holds nothing.
+// queryLock is a [connector.Lock]. Its zero value holds nothing.
 type queryLock struct {
 	*client
 	ids     [2]string
@@ -89,7 +90,7 @@ func (l *queryLock) take(ctx context.Context) (bool, error) {
 		l.holding.Go(func() { l.hold(holding, i, began.Add(time.Duration(i+1)*l.turn)) })
 	}
 	for {
-		err := remote.Sleep(ctx, nap/4)
+		err := step.Sleep(ctx, nap/4)
 		l.mu.Lock()
 		taken, err := l.taken || time.Since(began) > l.turn, cmp.Or(err, l.lost)
 		l.mu.Unlock()
@@ -120,7 +121,7 @@ func (l *queryLock) hold(ctx context.Context, i int, end time.Time) {
 		err := l.runWith(withID(ctx, l.ids[i]), query, settings)
 		stop()
 		sought.Wait()
-		if ctx.Err() != nil || !l.note(i, time.Time{}, err) || err != nil && remote.Sleep(ctx, nap) != nil {
+		if ctx.Err() != nil || !l.note(i, time.Time{}, err) || err != nil && step.Sleep(ctx, nap) != nil {
 			return
 		}
 	}
@@ -131,7 +132,7 @@ func (l *queryLock) hold(ctx context.Context, i int, end time.Time) {
 func (l *queryLock) seek(ctx context.Context, i int, end time.Time) {
 	const sights = 3
 	for seen, pause := 0, nap; seen < sights; {
-		if remote.Sleep(ctx, pause) != nil {
+		if step.Sleep(ctx, pause) != nil {
 			return
 		}
 		if running, _ := l.running(ctx, l.ids[i]); running {

@@ -8,16 +8,16 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
 
 // placeOf names a table, which may be missing. A Distributed one stands for its shard on this server.
-func (c *client) placeOf(ctx context.Context, table tableName) (haul.Place, error) {
+func (c *client) placeOf(ctx context.Context, table tableName) (connector.Place, error) {
 	table, err := c.localTable(ctx, table)
 	if err != nil {
-		return haul.Place{}, err
+		return connector.Place{}, err
 	}
 	// A host may have several servers, and not all have a UUID. No two keep a database in one folder.
 	server := "hostName()"
@@ -26,14 +26,14 @@ func (c *client) placeOf(ctx context.Context, table tableName) (haul.Place, erro
 	}
 	rows, err := c.lookup(ctx, fmt.Sprintf("SELECT %s, %s", server, table.databaseLiteral()))
 	if err != nil {
-		return haul.Place{}, err
+		return connector.Place{}, err
 	}
 	table.database = rows[0][1]
 	folder, err := c.lookup(ctx, "SELECT metadata_path FROM system.databases WHERE name = "+table.databaseLiteral())
 	if err != nil && !refused(err) {
-		return haul.Place{}, err
+		return connector.Place{}, err
 	}
-	return haul.Place{Server: fmt.Sprint("clickhouse ", rows[0][0], " ", folder), Address: c.address, Name: table.plain()}, nil
+	return connector.Place{Server: fmt.Sprint("clickhouse ", rows[0][0], " ", folder), Address: c.address, Name: table.plain()}, nil
 }
 
 func (c *client) localTable(ctx context.Context, table tableName) (tableName, error) {
@@ -62,7 +62,7 @@ func (t tableName) plain() string {
 	return strings.Join(parts, ".")
 }
 
-func (r *sources) Sources(ctx context.Context) (all []haul.Source, _ error) {
+func (r *sources) Sources(ctx context.Context) (all []connector.Source, _ error) {
 	for _, s := range r.shards {
 		tables, err := s.tablesRead(ctx)
 		if err != nil {
@@ -73,7 +73,7 @@ func (r *sources) Sources(ctx context.Context) (all []haul.Source, _ error) {
 			if err != nil {
 				return nil, err
 			}
-			all = append(all, haul.Source{Place: place})
+			all = append(all, connector.Source{Place: place})
 			if i == 0 && s.config.Query == "" {
 				all[len(all)-1].Filter = strings.TrimSpace(s.config.Where)
 			}

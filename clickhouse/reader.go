@@ -60,15 +60,15 @@ type Reader struct {
 }
 
 var (
-	_ haul.Reader           = Reader{}
-	_ haul.ReaderStarter    = Reader{}
-	_ connector.Describer   = (*sources)(nil)
-	_ haul.Splitter         = (*sources)(nil)
-	_ haul.Sourcer          = (*sources)(nil)
-	_ haul.Selector         = (*sources)(nil)
-	_ haul.HorizonFinder    = (*sources)(nil)
-	_ haul.MaxFinder        = (*sources)(nil)
-	_ haul.ReaderWithTraits = (*sources)(nil)
+	_ haul.Reader             = Reader{}
+	_ haul.ReaderStarter      = Reader{}
+	_ connector.Describer     = (*sources)(nil)
+	_ haul.Splitter           = (*sources)(nil)
+	_ connector.Sourcer       = (*sources)(nil)
+	_ connector.Selector      = (*sources)(nil)
+	_ connector.HorizonFinder = (*sources)(nil)
+	_ haul.MaxFinder          = (*sources)(nil)
+	_ haul.ReaderWithTraits   = (*sources)(nil)
 )
 
 // Schema connects, and describes the columns.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/watch"
 	"github.com/rowhaul/haul/internal/test/clickhousetest"
 	"github.com/rowhaul/haul/internal/test/testenv"
@@ -333,7 +334,7 @@ func TestTheMarkDoesNotPassTheServersClock(t *testing.T) {
 	clickhousetest.Each(t, func(t *testing.T, db *database) {
 		db.Exec("CREATE TABLE t (id Int8, at DateTime) ENGINE = MergeTree ORDER BY at", "INSERT INTO t SELECT 1, now() + 21600")
 		r := clickhouse.Reader{DSN: db.DSN, Table: "t"}
-		h := must(start(t, r).(haul.HorizonFinder).Horizon(t.Context(), "at"))
+		h := must(start(t, r).(connector.HorizonFinder).Horizon(t.Context(), "at"))
 		if now := must(h.Now.Time()); time.Since(now).Abs() > time.Hour || h.Known {
 			t.Errorf("the horizon is %+v", h)
 		}

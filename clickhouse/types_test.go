@@ -115,7 +115,8 @@ func TestEachTypeHoldsItsValuesExactlyAndRejectsOthers(t *testing.T) {
 			for j, text := range slices.Concat(c.bad, c.good, c.bad) {
 				row := slices.Clone(usual)
 				row[0], row[i+1] = fmt.Sprint(len(records)), text
-				if records = append(records, spelt(row, false)); j >= len(c.bad) && j < len(c.bad)+len(c.good) {
+				records = append(records, spelt(row, false))
+				if j >= len(c.bad) && j < len(c.bad)+len(c.good) {
 					good = append(good, row)
 				} else {
 					wantRejected = append(wantRejected, row[0]+" "+schema[i+1].Name)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 	"github.com/rowhaul/haul/record"
@@ -56,15 +57,15 @@ type Writer struct {
 }
 
 var (
-	_ haul.Writer           = Writer{}
-	_ haul.WriterStarter    = Writer{}
-	_ haul.Checker          = (*targets)(nil)
-	_ haul.Publisher        = (*targets)(nil)
-	_ haul.Targeter         = (*targets)(nil)
-	_ haul.ColumnAccepter   = (*targets)(nil)
-	_ haul.Resumer          = (*targets)(nil)
-	_ haul.Verifier         = (*targets)(nil)
-	_ haul.WriterWithTraits = (*targets)(nil)
+	_ haul.Writer              = Writer{}
+	_ haul.WriterStarter       = Writer{}
+	_ haul.Checker             = (*targets)(nil)
+	_ haul.Publisher           = (*targets)(nil)
+	_ connector.Targeter       = (*targets)(nil)
+	_ connector.ColumnAccepter = (*targets)(nil)
+	_ haul.Resumer             = (*targets)(nil)
+	_ haul.Verifier            = (*targets)(nil)
+	_ haul.WriterWithTraits    = (*targets)(nil)
 )
 
 // Open fails: the writer that [Writer.StartWriter] returns does the work.

@@ -28,7 +28,8 @@ func byURL[Plugin ~func(Param) Connector, Connector any](p Param, plugins map[st
 	if urls := entries[0].Get("jdbcUrl").Required().List(); len(urls) > 0 {
 		var match []string
 		for _, url := range urls {
-			if match = subprotocolPattern.FindStringSubmatch(strings.TrimSpace(url.Text(""))); match != nil {
+			match = subprotocolPattern.FindStringSubmatch(strings.TrimSpace(url.Text("")))
+			if match != nil {
 				break
 			}
 		}

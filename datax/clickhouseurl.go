@@ -108,7 +108,8 @@ func (e *clickhouseEndpoint) apply(jdbcURL Param, key, value string) {
 		e.database = cmp.Or(e.database, value)
 	case "ssl", "secure", "usessl", "requiressl":
 		secure, err := strconv.ParseBool(value)
-		if e.secure = e.secure || secure; err != nil {
+		e.secure = e.secure || secure
+		if err != nil {
 			jdbcURL.Failf("%s must be true or false", key)
 		}
 	case "sslmode":

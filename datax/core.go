@@ -32,7 +32,8 @@ func parseCore(options Options) (*jobjson.Document, error) {
 
 func descend(node *jobjson.Node, keys ...string) *jobjson.Node {
 	for _, key := range keys {
-		if node = member(node, key); node == nil {
+		node = member(node, key)
+		if node == nil {
 			return nil
 		}
 	}

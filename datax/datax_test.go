@@ -108,7 +108,8 @@ func TestJobFileEncodings(t *testing.T) {
 	wantLoadError(t, gbk, datax.Options{}, "not UTF-8", "--encoding gbk")
 	for encoding, text := range map[string]string{"": "\ufeff" + text, "GBK": gbk} {
 		var out strings.Builder
-		if runJob(t, parseJob(t, text, datax.Options{Encoding: encoding, Stdout: &out})); out.String() != "你好\n" {
+		runJob(t, parseJob(t, text, datax.Options{Encoding: encoding, Stdout: &out}))
+		if out.String() != "你好\n" {
 			t.Errorf("%q: got %q", encoding, out.String())
 		}
 	}

@@ -162,7 +162,8 @@ func fileWriter(p Param, system file.System) file.Writer {
 	}
 	if size := p.Get("maxFileSize"); size.Present() {
 		n, err := humanize.ParseBytes(size.Text(""))
-		if w.RollBytes = int64(n); err != nil || w.RollBytes < 1024 {
+		w.RollBytes = int64(n)
+		if err != nil || w.RollBytes < 1024 {
 			size.Failf(`must be a size of at least 1 KiB, such as "256MiB"`)
 		}
 	}

@@ -45,7 +45,8 @@ func fileColumn(p, nullFormat Param) file.Column {
 	case index.Present() && value.Exists():
 		p.Failf("has both an index and a value")
 	case index.Present():
-		if c.Index = int(index.Int(0)); c.Index < 0 || c.Index >= maxColumnIndex {
+		c.Index = int(index.Int(0))
+		if c.Index < 0 || c.Index >= maxColumnIndex {
 			index.Failf("must be from 0 to %d", maxColumnIndex-1)
 		}
 	case value.Exists():

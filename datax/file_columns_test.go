@@ -14,6 +14,7 @@ import (
 	"github.com/rowhaul/haul/format/parquet"
 	"github.com/rowhaul/haul/internal/test/systemtest"
 	"github.com/rowhaul/haul/reader"
+	"github.com/rowhaul/haul/record"
 	"github.com/rowhaul/haul/writer"
 )
 
@@ -72,7 +73,7 @@ func TestPartitionsTakeTheDayOnPurposeAndKeepMoments(t *testing.T) {
 	noon, dir := time.Date(2025, 1, 15, 12, 0, 0, 0, time.FixedZone("", -3*3600)), t.TempDir()
 	// The second day finds no file open, and waits aside.
 	_, err := haul.Run(t.Context(), haul.Job{
-		Reader: reader.Memory(haul.Schema{{Name: "at", Kind: haul.KindDateTime, Zoned: true}}, haul.Row(haul.ZonedDateTime(noon)), haul.Row(haul.ZonedDateTime(noon.AddDate(0, 0, 1)))),
+		Reader: reader.Memory(haul.Schema{{Name: "at", Kind: haul.KindDateTime, Zoned: true}}, haul.Row(record.ZonedDateTime(noon)), haul.Row(record.ZonedDateTime(noon.AddDate(0, 0, 1)))),
 		Writer: file.Writer{Dir: dir, Name: "f", Format: parquet.Format{}, MaxOpenFiles: 1, Partitions: []file.Partition{{Name: "dt", From: "at", Type: "date"}}},
 		Verify: true,
 	})
@@ -85,7 +86,7 @@ func TestPartitionsTakeTheDayOnPurposeAndKeepMoments(t *testing.T) {
 }
 
 func TestExpressionKeepsAZonedDateTimesReadingAndMoment(t *testing.T) {
-	noon := haul.ZonedDateTime(time.Date(2025, 1, 14, 12, 0, 0, 0, time.UTC))
+	noon := record.ZonedDateTime(time.Date(2025, 1, 14, 12, 0, 0, 0, time.UTC))
 	const nextDay = `{"name": "expr", "parameter": {"column": "v", "code": "v + duration('24h')"}}`
 	for _, columnType := range []string{"string", "timestamp with local time zone"} {
 		s := hiveValueStore(t, "text", columnType)

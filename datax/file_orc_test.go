@@ -50,7 +50,8 @@ func TestAnORCValueThatDoesNotConvertNamesItsRow(t *testing.T) {
 	var reason string
 	job.Job.ErrorLimit.Rows = 1
 	job.Job.OnReject = func(bad haul.Rejection) error { reason = bad.Reason; return nil }
-	if runJob(t, job); !strings.Contains(reason, "in, row 2") {
+	runJob(t, job)
+	if !strings.Contains(reason, "in, row 2") {
 		t.Errorf("got the reason %q", reason)
 	}
 }

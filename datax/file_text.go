@@ -112,7 +112,8 @@ func hiveTextFormat(p Param, columns []hiveColumn) format.Writer {
 func delimitedWriteFormat(p Param) format.Writer {
 	f := textWriteFormat(p, "null")
 	delimiter := p.Get("fieldDelimiter")
-	if f.Delimiter = cmp.Or(separator(delimiter), ","); delimiter.Exists() && !delimiter.Present() {
+	f.Delimiter = cmp.Or(separator(delimiter), ",")
+	if delimiter.Exists() && !delimiter.Present() {
 		delimiter.Failf("not supported: fields with nothing between them cannot be read back")
 	}
 	f.Header, f.LocalTime, f.JavaDoubles = len(p.Get("header").Texts()) > 0, true, true

@@ -32,8 +32,8 @@ func (l *loader) file(root Param) *File {
 	content := job.Get("content").Required().List()
 	for i, entry := range content {
 		stream := haul.Stream{
-			Reader: connector(entry.Get("reader"), builtinReaders(), l.options.Readers),
-			Writer: connector(entry.Get("writer"), builtinWriters(), l.options.Writers),
+			Reader: buildPlugin(entry.Get("reader"), builtinReaders(), l.options.Readers),
+			Writer: buildPlugin(entry.Get("writer"), builtinWriters(), l.options.Writers),
 
 			Incremental: incremental(entry.Get("incremental")),
 			Round:       rounds(entry.Get("writer").Get("parameter")),
@@ -42,7 +42,7 @@ func (l *loader) file(root Param) *File {
 		typeMongoCursor(stream, entry.Get("reader"))
 		stream.Reader = withWriter(stream.Reader, entry.Get("writer"), stream.Writer)
 		for _, transformer := range entry.Get("transformer").List() {
-			stream.Transforms = append(stream.Transforms, connector(transformer, builtinTransformers(), l.options.Transformers))
+			stream.Transforms = append(stream.Transforms, buildPlugin(transformer, builtinTransformers(), l.options.Transformers))
 		}
 		if len(content) > 1 {
 			stream.Name = fmt.Sprintf("content[%d]", i)

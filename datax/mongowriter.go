@@ -21,7 +21,8 @@ func mongoWriter(p Param) haul.Writer {
 		Database: at.Database, Collection: at.Collection, Lenient: !p.Settings().Strict, Exact: !p.loader.lenient(),
 	}
 	batchSize := p.Get("batchSize")
-	if w.BatchRows = int(batchSize.Int(0)); w.BatchRows < 0 {
+	w.BatchRows = int(batchSize.Int(0))
+	if w.BatchRows < 0 {
 		batchSize.Failf("must not be negative")
 	}
 	for _, column := range p.Get("column").Required().List() {

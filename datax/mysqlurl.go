@@ -119,7 +119,8 @@ func applyMySQLParameters(config *gomysql.Config, jdbcURL Param, given map[strin
 	for _, assignment := range sqlcore.SplitList(given["sessionVariables"]) {
 		name, value, _ := strings.Cut(assignment, "=")
 		// The prefix keeps a variable from being taken for one of the driver's own parameters.
-		if name = strings.TrimSpace(name); !strings.HasPrefix(name, "@") {
+		name = strings.TrimSpace(name)
+		if !strings.HasPrefix(name, "@") {
 			name = "@@" + name
 		}
 		options = append(options, gomysql.AddParam(name, value))

@@ -113,7 +113,8 @@ func TestCommonColumnCountsInEveryWriter(t *testing.T) {
 	}
 	for parameter, want := range map[string]string{``: "02.01.2024,03.01.2024,数,据\n", `, "dateFormat": "yyyyMMdd"`: "20240102,03.01.2024,数,据\n"} {
 		dir := t.TempDir()
-		if run(t, "txtfilewriter", fmt.Sprintf(`{"path": %q, "fileName": "f", "writeMode": "append" %s}`, dir, parameter)); onlyFile(t, dir) != want {
+		run(t, "txtfilewriter", fmt.Sprintf(`{"path": %q, "fileName": "f", "writeMode": "append" %s}`, dir, parameter))
+		if onlyFile(t, dir) != want {
 			t.Errorf("got %q, want %q", onlyFile(t, dir), want)
 		}
 	}

@@ -100,7 +100,8 @@ func TestODPSToKerberosORCJob(t *testing.T) {
 		},
 	})
 	systemtest.Must(t, err)
-	if runJob(t, job); len(job.Warnings) > 0 {
+	runJob(t, job)
+	if len(job.Warnings) > 0 {
 		t.Error(job.Warnings)
 	}
 

@@ -82,7 +82,8 @@ func (s odpsSource) choose(ctx context.Context, logger *slog.Logger, levels, spe
 		if err != nil {
 			return nil, fmt.Errorf("partition %q: %w", filter.text, err)
 		}
-		if chosen = append(chosen, matched...); len(matched) == 0 {
+		chosen = append(chosen, matched...)
+		if len(matched) == 0 {
 			unmatched = append(unmatched, filter.text)
 		}
 	}
@@ -105,7 +106,8 @@ type partitionFilter struct {
 func parsePartitionFilter(text string) (f partitionFilter, err error) {
 	f = partitionFilter{text: text, values: map[string]*regexp.Regexp{}}
 	if condition, ok := strings.CutPrefix(strings.TrimSpace(text), partitionQueryHint); ok {
-		if f.condition = strings.Trim(condition, "; \t\r\n"); f.condition == "" {
+		f.condition = strings.Trim(condition, "; \t\r\n")
+		if f.condition == "" {
 			return f, errors.New("needs a condition after " + partitionQueryHint)
 		}
 		if strings.Contains(f.condition, ";") { // the driver would run what follows

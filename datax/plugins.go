@@ -50,8 +50,8 @@ func builtinWriters() map[string]WriterPlugin {
 	}
 }
 
-// connector builds what a {name, parameter} object describes.
-func connector[Plugin ~func(Param) Connector, Connector any](p Param, builtin, added map[string]Plugin) (none Connector) {
+// buildPlugin builds what a {name, parameter} object describes.
+func buildPlugin[Plugin ~func(Param) Connector, Connector any](p Param, builtin, added map[string]Plugin) (none Connector) {
 	maps.Copy(builtin, added)
 	name, parameter := p.Get("name"), p.Get("parameter")
 	if !p.Required().Present() || !name.Required().Present() {

@@ -45,7 +45,8 @@ func sqlSource(p Param, address addressFunc, build func(sqlcore.Source) haul.Rea
 		for _, query := range entry.Get("querySql").Texts() {
 			e.shards, hasQueries = append(e.shards, sqlcore.Shard{Query: query}), true
 		}
-		if patterns = append(patterns, tableList(entry.Get("eachTable"))...); len(e.shards)+len(patterns) == 0 {
+		patterns = append(patterns, tableList(entry.Get("eachTable"))...)
+		if len(e.shards)+len(patterns) == 0 {
 			entry.Failf("needs table or querySql")
 		}
 		if len(e.addresses) > 0 {
@@ -85,7 +86,8 @@ func soundAddresses(list Param, address addressFunc) (addresses []string) {
 	for i, url := range urls {
 		earlier := len(l.errors)
 		addresses = append(addresses, address(url))
-		if faults[i] = slices.Clone(l.errors[earlier:]); len(faults[i]) > 0 {
+		faults[i] = slices.Clone(l.errors[earlier:])
+		if len(faults[i]) > 0 {
 			addresses[i], l.errors = "", l.errors[:earlier]
 		}
 	}

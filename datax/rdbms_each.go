@@ -107,7 +107,7 @@ func (r eachTableReader) writerOf(table string) (haul.Writer, error) {
 	first := r.writer.loader
 	l := newLoader(first.name, first.doc, first.options)
 	l.settings = first.settings
-	writer := connector(Param{loader: l}.at(node), builtinWriters(), l.options.Writers)
+	writer := buildPlugin(Param{loader: l}.at(node), builtinWriters(), l.options.Writers)
 	if len(l.errors) > 0 {
 		return nil, l.errors[0]
 	}

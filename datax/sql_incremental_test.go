@@ -40,7 +40,7 @@ func copyIncrementally(t *testing.T, plugin, login, url, cursorType string, exec
 		if got := load().Written; got != step.written {
 			t.Errorf("after %s: wrote %d, want %d", step.rows, got, step.written)
 		}
-		// Another test's open transaction may hold the mark back for a while.
+		// Another test's open transaction may hold the watermark back for a while.
 		testenv.Eventually(t, "a run that reads only the overlap and the NULLs", func() bool { return load().Read == step.reread })
 	}
 	if got := value("SELECT COUNT(*), COUNT(DISTINCT id) FROM plain"); got != "7|7" {

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/format"
 	"github.com/rowhaul/haul/format/text"
 	"github.com/rowhaul/haul/internal/store/oneshot"
@@ -66,12 +67,12 @@ func (w *filePrinter) Check(_ context.Context, load haul.Load) error {
 }
 func (*filePrinter) Close(context.Context) error { return nil }
 
-func (w *filePrinter) Targets(context.Context, haul.Load) ([]haul.Target, error) {
+func (w *filePrinter) Targets(context.Context, haul.Load) ([]connector.Target, error) {
 	name, err := filepath.Abs(w.path)
 	if dir, linkErr := filepath.EvalSymlinks(filepath.Dir(name)); linkErr == nil { // the folder may be yet to be made
 		name = filepath.Join(dir, filepath.Base(name))
 	}
-	return []haul.Target{{Place: haul.Place{Name: name}, Effect: haul.Replaces, Staged: true}}, err
+	return []connector.Target{{Place: connector.Place{Name: name}, Effect: connector.Replaces, Staged: true}}, err
 }
 
 // Open relies on the encoder to write whole rows at a time, and on the file to take one write at a time.

@@ -36,7 +36,8 @@ func builtinTransformers() map[string]TransformerPlugin {
 // paras returns the column and the arguments of one of DataX's transformers, one for each name.
 func paras(p Param, names ...string) (column int, args []Param) {
 	list := p.Get("paras")
-	if args = list.elements(); len(args) != len(names) {
+	args = list.elements()
+	if len(args) != len(names) {
 		list.Failf("must be a list of %s", strings.Join(names, ", "))
 		args = slices.Repeat([]Param{list}, len(names))
 	}

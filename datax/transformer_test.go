@@ -33,7 +33,8 @@ func TestTransformers(t *testing.T) {
 		`{"name": "expr", "parameter": {"column": "twice", "type": "Long", "code": "column1 * 2"}}`: "abc,7,14\n",
 	} {
 		var out strings.Builder
-		if runJob(t, parseJob(t, withTransformers(transformers), datax.Options{Stdout: &out, Strict: true})); out.String() != want {
+		runJob(t, parseJob(t, withTransformers(transformers), datax.Options{Stdout: &out, Strict: true}))
+		if out.String() != want {
 			t.Errorf("%s: got %q, want %q", transformers, out.String(), want)
 		}
 	}

@@ -79,7 +79,8 @@ func (l *loader) unknownKey(node *jobjson.Node) {
 		if !p.Present() {
 			return
 		}
-		if meant, home = l.homeOf(node); home != nil {
+		meant, home = l.homeOf(node)
+		if home != nil {
 			message = fmt.Sprintf("unknown key; %q belongs %s", meant, placeName(home))
 		}
 	}

@@ -200,7 +200,8 @@ func TestWhatAColumnWouldDropIsABadRowUnlessTheJobRounds(t *testing.T) {
 				t.Fatalf("got the error %v, want ErrInexact", err)
 			}
 			noted, err := s.write(t, v, `"round": true, `, "")
-			if s.want(t, err, want); noted != 1 {
+			s.want(t, err, want)
+			if noted != 1 {
 				t.Errorf("%d values were noted, want 1", noted)
 			}
 		})

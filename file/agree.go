@@ -64,7 +64,8 @@ func (r *reading) checkAgreement(ctx context.Context, f format.File, schema haul
 		if header, err = r.labels(ctx, f); err != nil {
 			return err
 		}
-		if first = body.Labels; hasMoved(header, first) {
+		first = body.Labels
+		if hasMoved(header, first) {
 			return fmt.Errorf("its header is %.200q, and that of %s is %.200q; select the columns by name", header, body.First, first)
 		}
 	}

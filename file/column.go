@@ -325,7 +325,8 @@ func newProjection(columns []column, names nameIndex, file string, env haul.Env,
 		if err != nil {
 			return nil, err
 		}
-		if p.from[i], p.record[i] = at, c.constant; at >= 0 {
+		p.from[i], p.record[i] = at, c.constant
+		if at >= 0 {
 			p.wanted, p.names[i] = append(p.wanted, at), names.schema[at].Name
 		}
 	}

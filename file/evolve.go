@@ -6,6 +6,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
+	"github.com/rowhaul/haul/record"
 )
 
 // widen plans for a table that has gained columns or digits since its first file was written. It looks at
@@ -50,7 +51,7 @@ func (r *reading) widen(ctx context.Context, found *inventory) error {
 // holdingBoth returns a, with room for the values of b if they are of its kind.
 func holdingBoth(a, b haul.Column) haul.Column {
 	if a.Native != b.Native {
-		a.Native = haul.Native{}
+		a.Native = record.Native{}
 	}
 	if a.Kind != b.Kind {
 		a.Length, a.Bits, a.Unsigned = 0, 0, false

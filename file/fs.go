@@ -6,6 +6,7 @@ import (
 	"io/fs"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 )
 
 // System is the configuration of a file system, such as the local disk or an HDFS cluster.
@@ -45,7 +46,7 @@ type Conn interface {
 
 // Resolver is a [Conn] that can tell when two paths, or two addresses, lead to the same files.
 type Resolver interface {
-	// Resolve returns what the server says of itself, as for [haul.Place.Server], and the absolute
+	// Resolve returns what the server says of itself, as for [connector.Place.Server], and the absolute
 	// path, free of links, of a file or folder that exists.
 	Resolve(ctx context.Context, path string) (server, resolved string, err error)
 }
@@ -55,7 +56,7 @@ type Resolver interface {
 type Locker interface {
 	// Lock locks a name in an existing folder, or fails with [haul.ErrBusy]. Once the lock is released,
 	// nothing has that name. [errors.ErrUnsupported] asks for a lease instead.
-	Lock(ctx context.Context, path string) (haul.Lock, error)
+	Lock(ctx context.Context, path string) (connector.Lock, error)
 }
 
 // Stamper is a [Conn] that can tell a rewritten file from the old one though size and time are alike.

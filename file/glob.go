@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/step"
 )
 
 const (
@@ -56,7 +56,7 @@ func findFiles(ctx context.Context, conn Conn, logger *slog.Logger, patterns []s
 		case time.Since(since) > publishPause:
 			return nil, fmt.Errorf("the files in %s are half published, as %s shows: wait for the job that writes them, or run it again", path.Dir(stage), path.Base(stage))
 		}
-		if err := remote.Sleep(ctx, publishPause/10); err != nil {
+		if err := step.Sleep(ctx, publishPause/10); err != nil {
 			return nil, err
 		}
 	}

@@ -61,7 +61,8 @@ func (w Writer) HiveDDL(table string, source haul.Schema) (string, error) {
 	if len(t.Properties) > 0 {
 		fmt.Fprintf(&ddl, "\nTBLPROPERTIES %s", hiveProperties(t.Properties))
 	}
-	if ddl.WriteString(";\n"); len(keys) > 0 {
+	ddl.WriteString(";\n")
+	if len(keys) > 0 {
 		fmt.Fprintf(&ddl, "MSCK REPAIR TABLE %s;\n", table)
 	}
 	return ddl.String(), nil

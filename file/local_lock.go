@@ -11,10 +11,11 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 )
 
 // Lock implements [Locker]. Machines that share a disk need not share its locks.
-func (c localConn) Lock(ctx context.Context, path string) (haul.Lock, error) {
+func (c localConn) Lock(ctx context.Context, path string) (connector.Lock, error) {
 	if c.shared {
 		return nil, errors.ErrUnsupported
 	}

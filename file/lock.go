@@ -10,12 +10,13 @@ import (
 	"sync"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/lease"
 )
 
 const lockPrefix = ".haul-lock-"
 
-// folderLock is a run's [haul.Lock], which lies in Dir. While Dir is missing there is nothing to
+// folderLock is a run's [connector.Lock], which lies in Dir. While Dir is missing there is nothing to
 // guard, and Prepare takes the lock as it makes the folder: a run must record what it makes.
 type folderLock struct {
 	w *writing
@@ -23,7 +24,7 @@ type folderLock struct {
 	mu sync.Mutex
 	// scope is what the lock is for. It is empty unless the run wants the lock.
 	scope string
-	held  haul.Lock
+	held  connector.Lock
 	// id is the same for all runs that this lock keeps out.
 	id string
 }
@@ -36,7 +37,7 @@ func (w *writing) scope(load haul.Load) string {
 	return w.config.Name
 }
 
-func (w *writing) takeLock(ctx context.Context, load haul.Load) (haul.Lock, error) {
+func (w *writing) takeLock(ctx context.Context, load haul.Load) (connector.Lock, error) {
 	w.lock.mu.Lock()
 	w.lock.scope = w.scope(load)
 	w.lock.mu.Unlock()

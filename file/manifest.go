@@ -215,7 +215,8 @@ func (w *writing) removeStage(ctx context.Context, stage string) (refusal error)
 				return err
 			}
 		}
-		if refusal = w.remove(ctx, w.in(stage)); refusal == nil || errors.Is(refusal, haul.ErrRetryable) {
+		refusal = w.remove(ctx, w.in(stage))
+		if refusal == nil || errors.Is(refusal, haul.ErrRetryable) {
 			break
 		}
 	}

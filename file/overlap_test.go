@@ -49,7 +49,8 @@ func (f *freezing) pass(name string) error {
 		close(f.frozen)
 	}
 	if f.left.Load() < 0 {
-		if <-f.wake; f.dead {
+		<-f.wake
+		if f.dead {
 			return errFault
 		}
 	}
@@ -193,7 +194,8 @@ func TestRetriesOfAKilledRunAddItsRowsOnce(t *testing.T) {
 			for first, died := 0, true; died; first++ {
 				table := t.TempDir()
 				job := func(system file.System) haul.Job { return dayJob(table, kind, system, "a", "b") }
-				if died = killAt(t, first, job); !died {
+				died = killAt(t, first, job)
+				if !died {
 					break
 				}
 				// The first retry dies too, at a call that moves on with the first's.
@@ -293,7 +295,8 @@ func TestAKilledRunDelaysNoneOnALocalDiskAndItsFilesGo(t *testing.T) {
 			dir := plant(t, tree{"part__before_00000": "old"})
 			steps = 0
 			crash := faulty{before: func(string, string) error {
-				if steps++; steps > cut {
+				steps++
+				if steps > cut {
 					return errFault
 				}
 				return nil

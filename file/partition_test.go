@@ -271,7 +271,8 @@ func TestPartitionsGoThroughSeveralWorkersAndBack(t *testing.T) {
 	seen := map[int64]bool{}
 	for _, record := range got.Records() {
 		row, _ := record[1].Long()
-		if seen[row] = true; record[0] != haul.Long(row%7) {
+		seen[row] = true
+		if record[0] != haul.Long(row%7) {
 			t.Fatalf("row %d is in partition %v", row, record[0])
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector/table"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/step"
 )
 
 const (
@@ -105,7 +105,7 @@ func (w *writing) begin(ctx context.Context, t token, load haul.Load, m manifest
 			break
 		}
 		longest = max(longest, time.Since(began))
-		if err := remote.Sleep(ctx, rand.N(pollPause*time.Duration(try+1))); err != nil {
+		if err := step.Sleep(ctx, rand.N(pollPause*time.Duration(try+1))); err != nil {
 			break
 		}
 	}

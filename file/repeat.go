@@ -156,7 +156,8 @@ func (w *writing) compare(ctx context.Context, schema haul.Schema, first, second
 		return o, err
 	}
 	h.seen = func(row uint64) {
-		if sum -= row; sample[row] > 0 {
+		sum -= row
+		if sample[row] > 0 {
 			sample[row]--
 			o.shared++
 		}

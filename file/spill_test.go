@@ -5,12 +5,13 @@ import (
 	"testing"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/record"
 )
 
 func TestABitStringIsStillOneAfterItWasPutAside(t *testing.T) {
 	var s piles
 	var p pile
-	want := haul.Record{haul.BitString([]byte("0101")), haul.String("0101")}
+	want := haul.Record{record.BitString([]byte("0101")), haul.String("0101")}
 	s.add(&p, want)
 	var got haul.Record
 	err := s.replay(&p, len(want), func(batch []haul.Record) error {

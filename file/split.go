@@ -11,7 +11,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/format"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/step"
 )
 
 const (
@@ -98,7 +98,7 @@ func (r *reading) divide(ctx context.Context, whole piece, listed time.Time, wan
 	}
 	if whole.Modified.Nanosecond() == 0 && listed.Sub(whole.Modified).Abs() < clockSkew {
 		// A time in whole seconds shows no rewrite until its second is over.
-		if err := remote.Sleep(ctx, time.Until(listed.Add(time.Second))); err != nil {
+		if err := step.Sleep(ctx, time.Until(listed.Add(time.Second))); err != nil {
 			return nil, err
 		}
 	}
@@ -151,7 +151,8 @@ type rowCounter int64
 
 // Emit gives up on a sample that unpacks to more rows than it has bytes.
 func (c *rowCounter) Emit(haul.Record) error {
-	if *c++; *c > 4*sampleBytes {
+	*c++
+	if *c > 4*sampleBytes {
 		return errors.New("enough")
 	}
 	return nil

@@ -11,11 +11,12 @@ import (
 	"sync"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 )
 
 // locate returns the place of a path that need not exist.
-func locate(ctx context.Context, system System, conn Conn, name string) (haul.Place, error) {
-	place := haul.Place{Address: urlOf(system, "/")}
+func locate(ctx context.Context, system System, conn Conn, name string) (connector.Place, error) {
+	place := connector.Place{Address: urlOf(system, "/")}
 	resolver, ok := conn.(Resolver)
 	if !ok {
 		place.Name = urlOf(system, name)
@@ -30,26 +31,26 @@ func locate(ctx context.Context, system System, conn Conn, name string) (haul.Pl
 	}
 }
 
-func (w *writing) Targets(ctx context.Context, load haul.Load) ([]haul.Target, error) {
+func (w *writing) Targets(ctx context.Context, load haul.Load) ([]connector.Target, error) {
 	place, err := locate(ctx, w.config.FS, w.conn, w.config.Dir)
 	if err != nil {
 		return nil, err
 	}
 	place.Name = strings.TrimSuffix(place.Name, "/") + "/" + w.config.Name + "__*"
-	target := haul.Target{
+	target := connector.Target{
 		Place:     place,
 		Staged:    true,
 		Exclusive: w.config.Mode == NonConflict,
 		Count:     w.countFiles,
-		Lock:      func(ctx context.Context, _ string) (haul.Lock, error) { return w.takeLock(ctx, load) },
+		Lock:      func(ctx context.Context, _ string) (connector.Lock, error) { return w.takeLock(ctx, load) },
 	}
 	if w.config.Mode == Overwrite {
-		target.Effect = haul.Replaces
+		target.Effect = connector.Replaces
 	}
 	if len(load.Schema) > 0 {
 		target.Columns = w.columns(load.Schema)
 	}
-	return []haul.Target{target}, nil
+	return []connector.Target{target}, nil
 }
 
 // storer is a format that can tell what the columns of its files hold.

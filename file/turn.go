@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/step"
 )
 
 // Runs that can meet in a folder take turns to decide what their publishes do, so that each sees
@@ -105,7 +105,7 @@ func (t turn) appends() bool { return strings.HasPrefix(t.name, appendTurn) }
 // await ends the turn if it does not end by itself.
 func (t turn) await(ctx context.Context, patience time.Duration) error {
 	for since := time.Now(); time.Since(since) < patience && t.stage.w.has(ctx, t.stage.name, t.name); {
-		if err := remote.Sleep(ctx, pollPause); err != nil {
+		if err := step.Sleep(ctx, pollPause); err != nil {
 			return err
 		}
 	}

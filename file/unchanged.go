@@ -10,7 +10,7 @@ import (
 	"github.com/rowhaul/haul/connector/table"
 )
 
-// CheckSplit implements [haul.SplitChecker].
+// CheckSplit implements [connector.SplitChecker].
 func (r *reading) CheckSplit(ctx context.Context, s haul.Split) error {
 	body, err := table.Decode[splitBody]("split", s.Body, splitVersion)
 	if err != nil {

@@ -112,7 +112,8 @@ func TestARightCopyPassesWhateverTheSettings(t *testing.T) {
 				return nil
 			}
 			report, err := haul.Run(t.Context(), job)
-			if job.OnReject = nil; err == nil {
+			job.OnReject = nil
+			if err == nil {
 				_, err = haul.Verify(t.Context(), job, haul.VerifyOptions{Rejected: rejected})
 			}
 			if err != nil || report.Written < 4 {
@@ -194,7 +195,8 @@ func TestFilesThatMayNotReadBackAreRefusedBeforeTheCopy(t *testing.T) {
 	for _, f := range []format.Writer{text.Format{Collision: text.Keep}, struct{ format.Writer }{text.Format{}}} {
 		dir := t.TempDir()
 		_, err := haul.Run(t.Context(), haul.Job{Reader: reader.Memory(oneName, haul.Row("a")), Writer: file.Writer{Dir: dir + "/new", Format: f}, Verify: true})
-		if wantError(t, err, "cannot be verified"); len(harvest(t, dir)) > 0 {
+		wantError(t, err, "cannot be verified")
+		if len(harvest(t, dir)) > 0 {
 			t.Errorf("got %v", harvest(t, dir))
 		}
 	}

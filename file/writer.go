@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/format"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 )
@@ -57,7 +58,7 @@ type Writer struct {
 var (
 	_ haul.WriterStarter    = Writer{}
 	_ haul.Checker          = (*writing)(nil)
-	_ haul.Targeter         = (*writing)(nil)
+	_ connector.Targeter    = (*writing)(nil)
 	_ haul.Publisher        = (*writing)(nil)
 	_ haul.Verifier         = (*writing)(nil)
 	_ haul.Resumer          = (*writing)(nil)

@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/file"
 	"github.com/rowhaul/haul/format/compress"
 	"github.com/rowhaul/haul/format/text"
@@ -41,7 +42,7 @@ func (f faulty) Connect(ctx context.Context, env haul.Env) (_ file.Conn, err err
 }
 
 // Lock lets a run that fails leave no lease behind, as one that is killed leaves no lock.
-func (f faulty) Lock(ctx context.Context, name string) (haul.Lock, error) {
+func (f faulty) Lock(ctx context.Context, name string) (connector.Lock, error) {
 	return f.Conn.(file.Locker).Lock(ctx, name)
 }
 
@@ -195,7 +196,8 @@ func TestTheNextRunFinishesAPublishThatWasCutOffAtAnyStep(t *testing.T) {
 			dir := plant(t, tree{"part__before_00001": "old1", "part__before_00002": "old2"})
 			steps = 0
 			crash := faulty{before: func(string, string) error {
-				if steps++; steps > cut+1 {
+				steps++
+				if steps > cut+1 {
 					return errFault
 				}
 				return nil
@@ -270,7 +272,8 @@ func TestRollsBySizeAndMarksSuccess(t *testing.T) {
 	must(t, write(t.Context(), file.Writer{Dir: dir, RollBytes: 1e6, Success: true, Extension: ".txt"}, names...))
 	files, total := harvest(t, dir), 0
 	for name, content := range files {
-		if total += len(content); name != "_SUCCESS" && (!strings.HasSuffix(name, ".txt") || len(content) > 1.3e6) {
+		total += len(content)
+		if name != "_SUCCESS" && (!strings.HasSuffix(name, ".txt") || len(content) > 1.3e6) {
 			t.Errorf("%s has %d bytes", name, len(content))
 		}
 	}

@@ -128,7 +128,8 @@ func (c *conn) newClient(ctx context.Context) (*client, error) {
 
 // giveBack keeps the client, unless its last error leaves its state in doubt.
 func (c *conn) giveBack(cl *client, err error) {
-	if cl.used = time.Now(); cl.release() && !errors.Is(classify(err), haul.ErrRetryable) {
+	cl.used = time.Now()
+	if cl.release() && !errors.Is(classify(err), haul.ErrRetryable) {
 		c.pool.Put(cl)
 	} else {
 		cl.Close()

@@ -97,7 +97,8 @@ type tapped struct {
 func (t tapped) Read(p []byte) (int, error) {
 	n, err := t.Conn.Read(p)
 	if copied := *t.copyTo; copied != nil {
-		if copied.Write(p[:n]); copied.Len() > maxListing {
+		copied.Write(p[:n])
+		if copied.Len() > maxListing {
 			return n, fmt.Errorf("the listing is longer than the limit of %d MiB", maxListing>>20)
 		}
 	}
@@ -152,7 +153,8 @@ func (f *ftpSession) stat(name string) (fs.FileInfo, error) {
 	if refused(err) && !errors.Is(classify(err), fs.ErrPermission) {
 		return nil, fmt.Errorf("%w: %w", fs.ErrNotExist, err)
 	}
-	if info.size = size; err == nil && f.server.IsGetTimeSupported() {
+	info.size = size
+	if err == nil && f.server.IsGetTimeSupported() {
 		if info.modified, err = f.server.GetTime(name); refused(err) {
 			err = nil
 		}

@@ -78,7 +78,8 @@ func TestBytesReachTheServersDiskUnchanged(t *testing.T) {
 		data := append(systemtest.Noise(2<<20), "\r\n\n\r"...)
 		f.Write("a", data)
 		got, err := os.ReadFile(filepath.Join(s.local, "a"))
-		if must(t, err); !bytes.Equal(got, data) {
+		must(t, err)
+		if !bytes.Equal(got, data) {
 			t.Error("the disk holds other bytes")
 		}
 	})
@@ -96,7 +97,8 @@ func cutOnce(t *testing.T, limit int, cut *atomic.Bool) systemtest.Dial {
 	return systemtest.Through(t, func() testenv.Filter {
 		passed := 0
 		return func(_ bool, data []byte) testenv.Action {
-			if passed += len(data); passed > limit && cut.CompareAndSwap(false, true) {
+			passed += len(data)
+			if passed > limit && cut.CompareAndSwap(false, true) {
 				return testenv.Cut
 			}
 			return testenv.Pass
@@ -121,7 +123,8 @@ func TestACutDownloadGoesOnWhereItStopped(t *testing.T) {
 		data := systemtest.Noise(3 << 20)
 		f.Write("a", data)
 		got, err := systemtest.ReadFile(t.Context(), connect(t, s.system(cutOnce(t, 3<<19, &cut), 0)), f.Join("a"))
-		if must(t, err); !bytes.Equal(got, data) || !cut.Load() {
+		must(t, err)
+		if !bytes.Equal(got, data) || !cut.Load() {
 			t.Errorf("read %d bytes that differ, or was never cut (%v)", len(got), cut.Load())
 		}
 	})
@@ -169,7 +172,8 @@ func TestAnIdleLoginIsKeptOrReplaced(t *testing.T) {
 		_, err = w.Write([]byte("late"))
 		must(t, errors.Join(err, w.Close()))
 		got, err := systemtest.ReadFile(t.Context(), dropped, f.Join("a"))
-		if must(t, err); string(got) != "late" {
+		must(t, err)
+		if string(got) != "late" {
 			t.Errorf("read %q", got)
 		}
 	})
@@ -184,7 +188,8 @@ func TestRelativePathsStartAtHome(t *testing.T) {
 		f := systemtest.NewFolder(t, system, ftptest.Root)
 		f.Write("d/a", []byte("a"))
 		got, err := systemtest.ReadFile(t.Context(), f.Conn, strings.TrimPrefix(f.Join("d/a"), "/"))
-		if must(t, err); string(got) != "a" {
+		must(t, err)
+		if string(got) != "a" {
 			t.Errorf("read %q", got)
 		}
 	}
@@ -217,7 +222,8 @@ func TestALineBreakInANameIsNoCommand(t *testing.T) {
 	f := systemtest.NewFolder(t, ftptest.FTP(t), ftptest.Root)
 	f.Write("keep", nil)
 	_, err := f.Conn.Stat(t.Context(), f.Join("x")+"\r\nDELE "+f.Join("keep"))
-	if systemtest.WantError(t, err, "CR or LF"); len(f.Sizes("")) != 1 {
+	systemtest.WantError(t, err, "CR or LF")
+	if len(f.Sizes("")) != 1 {
 		t.Error("the file is gone")
 	}
 }

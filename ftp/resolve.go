@@ -47,7 +47,8 @@ func (c *conn) resolve(s session, name string) (string, error) {
 		if target == "" {
 			return path.Join(dir, path.Base(name)), nil
 		}
-		if name = target; !path.IsAbs(target) {
+		name = target
+		if !path.IsAbs(target) {
 			name = path.Join(dir, target)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/file"
+	"github.com/rowhaul/haul/internal/step"
 	"github.com/rowhaul/haul/internal/store/remote"
 )
 
@@ -117,7 +118,7 @@ func (s SFTPServer) logIn(sockets *remote.Sockets, config *ssh.ClientConfig) (se
 	// SSH always has a read pending, which would time out on an idle login. The pings also find
 	// an SFTP process that hangs behind a live SSH server.
 	go func() {
-		for remote.Sleep(alive, s.Timeout/3) == nil {
+		for step.Sleep(alive, s.Timeout/3) == nil {
 			watchdog := time.AfterFunc(s.Timeout, sockets.Close)
 			_, _ = client.Getwd()
 			watchdog.Stop()

@@ -53,14 +53,16 @@ type dyingStore struct {
 }
 
 func (d *dyingStore) Replace(ctx context.Context, entry []byte) error {
-	if d.writes--; d.writes < 0 {
+	d.writes--
+	if d.writes < 0 {
 		return errCrash
 	}
 	return d.Memory.Replace(ctx, entry)
 }
 
 func (d *dyingStore) Append(ctx context.Context, entry []byte) error {
-	if d.writes--; d.writes < 0 {
+	d.writes--
+	if d.writes < 0 {
 		return errCrash
 	}
 	return d.Memory.Append(ctx, entry)

@@ -124,7 +124,8 @@ func (c Config) nameNodes(uri string) ([]string, error) {
 	}
 	addresses := make([]string, len(keys))
 	for i, key := range keys {
-		if addresses[i] = strings.TrimPrefix(c.get(key), "hdfs://"); addresses[i] == "" {
+		addresses[i] = strings.TrimPrefix(c.get(key), "hdfs://")
+		if addresses[i] == "" {
 			return nil, fmt.Errorf("the nameservice %s has no %s", service, key)
 		}
 	}
@@ -137,7 +138,8 @@ func lowestProtection(list string) (Protection, error) {
 	levels := []Protection{Authentication, Integrity, Privacy}
 	lowest := len(levels) - 1
 	for _, name := range split(list) {
-		if lowest = min(lowest, slices.Index(levels, Protection(name))); lowest < 0 {
+		lowest = min(lowest, slices.Index(levels, Protection(name)))
+		if lowest < 0 {
 			return "", strconv.ErrSyntax
 		}
 	}

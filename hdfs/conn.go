@@ -58,7 +58,8 @@ func (c *conn) Resolve(ctx context.Context, name string) (server, resolved strin
 	if retry.Transient(err) || ctx.Err() != nil {
 		return "", "", err
 	}
-	if server = c.URL("/"); len(entries) > 0 && entries[0].ModTime().UnixMilli() > 0 {
+	server = c.URL("/")
+	if len(entries) > 0 && entries[0].ModTime().UnixMilli() > 0 {
 		server = fmt.Sprint("hdfs ", entries[0].ModTime().UnixMilli())
 	}
 	c.server.Store(&server)

@@ -37,7 +37,8 @@ func TestOpenFilesOutliveAFailover(t *testing.T) {
 	must(t, finish(inBlock, data[blockSize/2:]))
 	must(t, finish(atBlockEnd, data[blockSize:]))
 	got, err := io.ReadAll(io.NewSectionReader(source, 0, 1<<40))
-	if must(t, errors.Join(err, source.Close())); !bytes.Equal(got, data) {
+	must(t, errors.Join(err, source.Close()))
+	if !bytes.Equal(got, data) {
 		t.Error("the open file gave other bytes")
 	}
 	for _, name := range []string{"a", "b", "during"} {
@@ -90,7 +91,8 @@ func TestCloseWaitsUntilTheNameNodeHasCompletedTheFile(t *testing.T) {
 	w := begin(t, f, "a", data)
 	go func() { closed <- w.Close() }()
 	err := begin(t, impatient, "a", data).Close()
-	if systemtest.WantError(t, err, "too few replicas"); !errors.Is(err, haul.ErrRetryable) {
+	systemtest.WantError(t, err, "too few replicas")
+	if !errors.Is(err, haul.ErrRetryable) {
 		t.Errorf("%v is not retryable", err)
 	}
 	if len(closed) > 0 {
@@ -134,7 +136,8 @@ func TestErasureCodingIsRefusedByName(t *testing.T) {
 	must(t, f.Conn.MkdirAll(t.Context(), f.Join("inherits")))
 	_, readErr := f.Conn.Open(t.Context(), f.Join("striped"))
 	for _, err := range []error{readErr, systemtest.WriteFile(t.Context(), f.Conn, f.Join("inherits/a"), []byte("a"))} {
-		if systemtest.WantError(t, err, "erasure coding"); !errors.Is(err, errors.ErrUnsupported) {
+		systemtest.WantError(t, err, "erasure coding")
+		if !errors.Is(err, errors.ErrUnsupported) {
 			t.Errorf("%v is not errors.ErrUnsupported", err)
 		}
 	}
@@ -172,7 +175,8 @@ func TestAnIdleWriterIsKept(t *testing.T) {
 	f, data := folderOn(t, plain(t)), systemtest.Noise(blockSize)
 	w := begin(t, f, "a", data[:300_000])
 	time.Sleep(90 * time.Second)
-	if must(t, finish(w, data[300_000:])); !bytes.Equal(f.Read("a"), data) {
+	must(t, finish(w, data[300_000:]))
+	if !bytes.Equal(f.Read("a"), data) {
 		t.Error("the file holds other bytes")
 	}
 }

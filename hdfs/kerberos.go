@@ -22,7 +22,7 @@ import (
 	"github.com/jcmturner/gokrb5/v8/types"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/step"
 )
 
 // Kerberos is a login to a secure cluster. The zero value uses the ticket that kinit left.
@@ -71,7 +71,8 @@ func (c *conn) secure(ctx context.Context) error {
 	go func() { // apart, because calls to a KDC take no context
 		var err error
 		user, err = l.begin()
-		if done <- err; err == nil {
+		done <- err
+		if err == nil {
 			l.keepFresh(alive)
 		}
 	}()
@@ -105,7 +106,8 @@ func (l *login) begin() (user string, err error) {
 		return "", fmt.Errorf("read the Kerberos configuration: %w", err)
 	}
 	// With a directive that it does not know, the library gives both an error and a usable result.
-	if l.config, err = config.NewFromString(unreadSetting.ReplaceAllString(string(text), "")); l.config == nil {
+	l.config, err = config.NewFromString(unreadSetting.ReplaceAllString(string(text), ""))
+	if l.config == nil {
 		return "", fmt.Errorf("%s: %w", l.Config, err)
 	}
 	ticket, err := l.current()
@@ -122,7 +124,7 @@ func (l *login) keepFresh(ctx context.Context) {
 		l.mu.Lock()
 		pause := time.Until(l.renewAt)
 		l.mu.Unlock()
-		if remote.Sleep(ctx, max(pause, time.Second)) != nil {
+		if step.Sleep(ctx, max(pause, time.Second)) != nil {
 			return
 		}
 		_, _ = l.current() // whoever next needs a ticket gets the error

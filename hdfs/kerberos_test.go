@@ -92,7 +92,8 @@ func TestAFailedLoginNamesItsCause(t *testing.T) {
 		"type KEYRING":                       {TicketCache: "KEYRING:persistent:1000"},
 	} {
 		err := connectError(t, with(c, login))
-		if systemtest.WantError(t, err, want); err != nil && strings.Contains(err.Error(), string(keys[len(keys)-40:][:8])) {
+		systemtest.WantError(t, err, want)
+		if err != nil && strings.Contains(err.Error(), string(keys[len(keys)-40:][:8])) {
 			t.Errorf("the error quotes the keytab: %q", err)
 		}
 	}
@@ -173,7 +174,8 @@ func TestAWrongProtectionIsNamed(t *testing.T) {
 		c.System.Protection = protection
 		f := folderOn(t, c.System)
 		err := systemtest.WriteFile(t.Context(), f.Conn, f.Join("a"), []byte("a"))
-		if systemtest.WantError(t, err, "dfs.data.transfer.protection"); protection != "" && errors.Is(err, haul.ErrRetryable) {
+		systemtest.WantError(t, err, "dfs.data.transfer.protection")
+		if protection != "" && errors.Is(err, haul.ErrRetryable) {
 			t.Errorf("%v is retryable", err)
 		}
 		_, err = systemtest.ReadFile(t.Context(), f.Conn, old.Join("a"))
@@ -199,7 +201,8 @@ func TestEveryProtectionCarriesData(t *testing.T) {
 			}
 			f := folderOn(t, c.System)
 			f.Write("a", data)
-			if wantStored(t, c, f.Join("a"), data); !bytes.Equal(f.Read("a"), data) {
+			wantStored(t, c, f.Join("a"), data)
+			if !bytes.Equal(f.Read("a"), data) {
 				t.Error("read other bytes")
 			}
 		})

@@ -90,7 +90,8 @@ func (u *upload) Write(p []byte) (n int, err error) {
 		default:
 			err = u.send(step)
 		}
-		if u.err = failure(u.ctx, "write", u.path, err); err == nil {
+		u.err = failure(u.ctx, "write", u.path, err)
+		if err == nil {
 			n, u.written = n+len(step), u.written+int64(len(step))
 		}
 	}

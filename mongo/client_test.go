@@ -48,7 +48,8 @@ func TestAFailedLoginNamesTheAuthenticationDatabase(t *testing.T) {
 	} {
 		r.Database, r.Collection = db, f.Name()
 		_, err := r.Schema(t.Context())
-		if wantError(t, err, want); err != nil && strings.Contains(err.Error(), "secret") {
+		wantError(t, err, want)
+		if err != nil && strings.Contains(err.Error(), "secret") {
 			t.Errorf("the password shows in: %v", err)
 		}
 	}
@@ -100,7 +101,8 @@ func TestAMissingPrivilegeIsNoBadRow(t *testing.T) {
 	f := secured(t)
 	w := Writer{URI: f.host + "/" + f.Database().Name(), User: f.user("find"), Password: userPassword, Collection: f.Name()}
 	report, err := haul.Run(t.Context(), haul.Job{Reader: rows("a", haul.Row(1)), Writer: w, ErrorLimit: haul.ErrorLimit{Rows: 10}})
-	if wantError(t, err, "not authorized"); report.Rejected != 0 {
+	wantError(t, err, "not authorized")
+	if report.Rejected != 0 {
 		t.Errorf("%d rows were rejected", report.Rejected)
 	}
 }

@@ -37,7 +37,8 @@ func unpackDecimal(high, low uint64) decimal128 {
 		return n
 	}
 	n.exponent = int(high>>exponentShift&0x3fff) - exponentBias
-	if high &= 1<<exponentShift - 1; high < limitHigh || high == limitHigh && low < limitLow {
+	high &= 1<<exponentShift - 1
+	if high < limitHigh || high == limitHigh && low < limitLow {
 		n.high, n.low = high, low
 	}
 	return n

@@ -114,7 +114,8 @@ func (d *decoder) value(v bsoncore.Value, column *Column) (haul.Value, error) {
 		return d.scalar(haul.Long(v.AsInt64()), column), nil
 	case bsoncore.TypeDouble:
 		if f := v.Double(); column.DoubleAsDecimal && math.Abs(f) <= math.MaxFloat64 {
-			if d.text = strconv.AppendFloat(d.text, f, 'f', -1, 64); f == math.Trunc(f) && math.Abs(f) < 1e7 {
+			d.text = strconv.AppendFloat(d.text, f, 'f', -1, 64)
+			if f == math.Trunc(f) && math.Abs(f) < 1e7 {
 				d.text = append(d.text, ".0"...) // as in Java
 			}
 			return haul.Parse(haul.KindDecimal, d.text[start:], nil)

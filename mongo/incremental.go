@@ -11,6 +11,7 @@ import (
 	driver "go.mongodb.org/mongo-driver/v2/mongo"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
 )
 
@@ -58,7 +59,7 @@ func (s *source) Max(ctx context.Context, name string) (haul.Value, error) {
 }
 
 // Horizon never claims to know all: clients set the values, and take their time to send them.
-func (s *source) Horizon(ctx context.Context, name string) (h haul.Horizon, _ error) {
+func (s *source) Horizon(ctx context.Context, name string) (h connector.Horizon, _ error) {
 	g, err := s.hello(ctx, s.member)
 	if err != nil {
 		return h, err

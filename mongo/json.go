@@ -109,7 +109,8 @@ func appendDouble(dst []byte, f float64, canonical bool) []byte {
 		dst = append(dst, `{"$numberDouble":"`...)
 	}
 	start := len(dst)
-	if dst = haul.Double(f).Append(dst); finite && !bytes.ContainsAny(dst[start:], ".e") {
+	dst = haul.Double(f).Append(dst)
+	if finite && !bytes.ContainsAny(dst[start:], ".e") {
 		dst = append(dst, ".0"...) // or it would read back as an integer
 	}
 	if canonical || !finite {

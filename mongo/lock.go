@@ -12,11 +12,11 @@ import (
 	driver "go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
-	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/lease"
 )
 
-func (t *target) lock(ctx context.Context, part string) (haul.Lock, error) {
+func (t *target) lock(ctx context.Context, part string) (connector.Lock, error) {
 	held, err := lease.Take(ctx, t.board(part), t.patience)
 	switch {
 	case hasCode(err, codeUnauthorized):

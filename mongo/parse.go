@@ -79,7 +79,8 @@ func parseJSON(dst, text []byte, zone *time.Location, keepDigits bool) ([]byte, 
 	}
 	p := parser{text: text, out: dst, zone: zone, keepDigits: keepDigits}
 	typ, err := p.value(0)
-	if p.skipSpace(); err == nil && p.at < len(text) {
+	p.skipSpace()
+	if err == nil && p.at < len(text) {
 		err = p.expected("the end")
 	}
 	if err != nil {
@@ -212,7 +213,8 @@ func (p *parser) escape() error {
 	}
 	if utf16.IsSurrogate(r) {
 		second, _ := p.codeUnit()
-		if r = utf16.DecodeRune(r, second); r == utf8.RuneError {
+		r = utf16.DecodeRune(r, second)
+		if r == utf8.RuneError {
 			return errors.New("half of a surrogate pair")
 		}
 	}
@@ -319,7 +321,8 @@ func (p *parser) skipSpace() {
 
 // peek returns the next byte that is not a space, and 0 at the end.
 func (p *parser) peek() byte {
-	if p.skipSpace(); p.at == len(p.text) {
+	p.skipSpace()
+	if p.at == len(p.text) {
 		return 0
 	}
 	return p.text[p.at]
@@ -336,7 +339,8 @@ func (p *parser) take(c byte) bool {
 }
 
 func (p *parser) expected(what string) error {
-	if p.skipSpace(); p.at == len(p.text) {
+	p.skipSpace()
+	if p.at == len(p.text) {
 		return fmt.Errorf("expected %s, and the text ends", what)
 	}
 	return fmt.Errorf("expected %s before %.16q", what, p.text[p.at:])

@@ -38,7 +38,8 @@ func wantQuery(t *testing.T, text string, zone *time.Location, want string) {
 		return
 	}
 	got, err := bson.Marshal(parsed)
-	if check(t, err); !bytes.Equal(got, raw(t, want)) {
+	check(t, err)
+	if !bytes.Equal(got, raw(t, want)) {
 		t.Errorf("%s gives %s, want %s", text, bson.Raw(got), raw(t, want))
 	}
 }
@@ -52,7 +53,8 @@ func TestExtendedJSONAgreesWithTheDriver(t *testing.T) {
 			ours, err := appendJSON(nil, bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: document}, canonical)
 			check(t, err)
 			theirs, err := bson.MarshalExtJSON(document, canonical, false)
-			if check(t, err); !json.Valid(ours) || !bytes.Equal(raw(t, string(ours)), raw(t, string(theirs))) {
+			check(t, err)
+			if !json.Valid(ours) || !bytes.Equal(raw(t, string(ours)), raw(t, string(theirs))) {
 				t.Errorf("we write %s, and the driver %s", ours, theirs)
 			}
 		}

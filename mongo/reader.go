@@ -66,14 +66,14 @@ type Column struct {
 }
 
 var (
-	_ haul.Reader           = Reader{}
-	_ haul.ReaderStarter    = Reader{}
-	_ connector.Describer   = (*source)(nil)
-	_ haul.Splitter         = (*source)(nil)
-	_ haul.Sourcer          = (*source)(nil)
-	_ haul.HorizonFinder    = (*source)(nil)
-	_ haul.MaxFinder        = (*source)(nil)
-	_ haul.ReaderWithTraits = (*source)(nil)
+	_ haul.Reader             = Reader{}
+	_ haul.ReaderStarter      = Reader{}
+	_ connector.Describer     = (*source)(nil)
+	_ haul.Splitter           = (*source)(nil)
+	_ connector.Sourcer       = (*source)(nil)
+	_ connector.HorizonFinder = (*source)(nil)
+	_ haul.MaxFinder          = (*source)(nil)
+	_ haul.ReaderWithTraits   = (*source)(nil)
 )
 
 // Schema implements [haul.Reader].

@@ -205,7 +205,8 @@ func TestACursorOutlastsAStalledWriter(t *testing.T) {
 	s.keepAlive = 50 * time.Millisecond
 	rows := 0
 	check(t, s.Read(t.Context(), haul.Split{}, emitFunc(func(haul.Record) error {
-		if rows++; rows == 1 {
+		rows++
+		if rows == 1 {
 			time.Sleep(2500 * time.Millisecond) // past the test server's time-out for idle cursors
 		}
 		return nil

@@ -98,7 +98,8 @@ func TestAResumableRunOutlivesLostReplies(t *testing.T) {
 		w.URI = uri
 		_, err := haul.Run(t.Context(), haul.Job{Reader: rows("k", haul.Row("a"), haul.Row("a")), Writer: w,
 			State: new(state.Memory), Retry: haul.Retry{Backoff: time.Millisecond}})
-		if check(t, err); !dropped.Load() {
+		check(t, err)
+		if !dropped.Load() {
 			t.Errorf("no reply to %q was dropped", command)
 		}
 		f.holds(`{"k": "a"}`, `{"k": "a"}`)

@@ -14,6 +14,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 )
 
 // greeting is what a server tells anyone about itself.
@@ -72,9 +73,9 @@ func (c *connection) cluster(ctx context.Context, g greeting) (string, error) {
 	return fmt.Sprintf("mongodb cluster %x", version.ID.Value), nil
 }
 
-func (c *connection) place(ctx context.Context) (haul.Place, error) {
+func (c *connection) place(ctx context.Context) (connector.Place, error) {
 	g, err := c.hello(ctx, c.member)
-	place := haul.Place{Server: g.server(), Address: strings.Join(c.hosts, ","), Name: c.name()}
+	place := connector.Place{Server: g.server(), Address: strings.Join(c.hosts, ","), Name: c.name()}
 	if err == nil && g.Router != "" {
 		place.Server, err = c.cluster(ctx, g)
 	}
@@ -106,12 +107,12 @@ func (c *connection) settingsOf(ctx context.Context, name string) (*settings, er
 }
 
 // Sources names the collection, and what is behind it if it is a view.
-func (s *source) Sources(ctx context.Context) ([]haul.Source, error) {
+func (s *source) Sources(ctx context.Context) ([]connector.Source, error) {
 	place, err := s.place(ctx)
 	if err != nil {
 		return nil, err
 	}
-	sources := []haul.Source{{Place: place}}
+	sources := []connector.Source{{Place: place}}
 	if len(s.where) > 0 {
 		filter, err := bson.MarshalExtJSON(s.where, true, false)
 		if err != nil {
@@ -126,7 +127,7 @@ func (s *source) Sources(ctx context.Context) ([]haul.Source, error) {
 		}
 		name = view.ViewOn
 		place.Name = s.collection.Database().Name() + "." + name
-		sources = append(sources, haul.Source{Place: place})
+		sources = append(sources, connector.Source{Place: place})
 	}
 	return sources, nil
 }

@@ -11,22 +11,23 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/record"
 )
 
 func (t *target) replaces() bool { return t.config.Drop || t.config.Delete != nil }
 
-func (t *target) Targets(ctx context.Context, _ haul.Load) ([]haul.Target, error) {
+func (t *target) Targets(ctx context.Context, _ haul.Load) ([]connector.Target, error) {
 	place, err := t.place(ctx)
 	if err != nil {
 		return nil, err
 	}
-	described := haul.Target{Place: place, Scope: t.scope, Overlaps: t.overlaps, Lock: t.lock, Purges: olderThan(t.config.Delete)}
+	described := connector.Target{Place: place, Scope: t.scope, Overlaps: t.overlaps, Lock: t.lock, Purges: olderThan(t.config.Delete)}
 	switch {
 	case t.replaces():
-		described.Effect = haul.Replaces
+		described.Effect = connector.Replaces
 	case t.config.Mode == Replace:
-		described.Effect = haul.Merges
+		described.Effect = connector.Merges
 	}
 	countable, err := t.countable(ctx)
 	if countable {
@@ -35,7 +36,7 @@ func (t *target) Targets(ctx context.Context, _ haul.Load) ([]haul.Target, error
 	if countable && t.scope != "" {
 		described.Empty = t.isEmpty
 	}
-	return []haul.Target{described}, err
+	return []connector.Target{described}, err
 }
 
 // olderThan reports whether a filter is one comparison, which has a date as its upper bound.

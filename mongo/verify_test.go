@@ -86,7 +86,8 @@ func TestVerifyingFindsEachDifference(t *testing.T) {
 				f.insert(`{"v": "other"}`)
 			}
 			w := f.writer()
-			if w.Key = c.key; c.key != nil {
+			w.Key = c.key
+			if c.key != nil {
 				w.Mode = Replace
 			}
 			job := haul.Job{Reader: c.source, Writer: damaging{w, f, damage}, Verify: true}

@@ -16,6 +16,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/lease"
 	"github.com/rowhaul/haul/internal/store/oneshot"
@@ -103,7 +104,7 @@ var (
 	_ haul.WriterStarter    = Writer{}
 	_ haul.Checker          = (*target)(nil)
 	_ haul.Publisher        = (*target)(nil)
-	_ haul.Targeter         = (*target)(nil)
+	_ connector.Targeter    = (*target)(nil)
 	_ haul.Resumer          = (*target)(nil)
 	_ haul.Verifier         = (*target)(nil)
 	_ haul.KeyFinder        = (*target)(nil)

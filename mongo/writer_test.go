@@ -179,13 +179,13 @@ func TestWriterMistakesFailBeforeTheTargetIsTouched(t *testing.T) {
 	f.command(`{"create": "v", "viewOn": "c", "pipeline": []}`)
 	for want, change := range map[string]func(*Writer){
 		"2 columns (a, b), and 1 are to be written": func(w *Writer) { w.Columns = []Field{{Name: "a"}} },
-		"overwrite each other":    func(w *Writer) { w.Columns = []Field{{Name: "a"}, {Name: "a.b"}} },
-		"begins with $":           func(w *Writer) { w.Columns = []Field{{Name: "a"}, {Name: "$set"}} },
-		"cannot be converted":     func(w *Writer) { w.Columns = []Field{{Name: "a"}, {Name: "b", Type: bson.TypeRegex}} },
-		`the key "_id" is not`:    func(w *Writer) { w.Mode = Replace },
-		"only for the mode":       func(w *Writer) { w.Key = []string{"a"} },
-		"w=0":                     func(w *Writer) { w.URI += "&w=0" },
-		"is a view":               func(w *Writer) { w.Collection = "v" },
+		"overwrite each other":                      func(w *Writer) { w.Columns = []Field{{Name: "a"}, {Name: "a.b"}} },
+		"begins with $":                             func(w *Writer) { w.Columns = []Field{{Name: "a"}, {Name: "$set"}} },
+		"cannot be converted":                       func(w *Writer) { w.Columns = []Field{{Name: "a"}, {Name: "b", Type: bson.TypeRegex}} },
+		`the key "_id" is not`:                      func(w *Writer) { w.Mode = Replace },
+		"only for the mode":                         func(w *Writer) { w.Key = []string{"a"} },
+		"w=0":                                       func(w *Writer) { w.URI += "&w=0" },
+		"is a view":                                 func(w *Writer) { w.Collection = "v" },
 	} {
 		w := f.writer()
 		w.Drop = true
@@ -239,7 +239,8 @@ func TestALostReplyNeverDoublesADocument(t *testing.T) {
 			w := f.writer()
 			var dropped *atomic.Bool
 			w.URI, dropped = f.lossy(c.command)
-			if w.Mode = c.mode; c.mode == Replace {
+			w.Mode = c.mode
+			if c.mode == Replace {
 				w.Key = []string{"k"}
 			}
 			_, err := haul.Run(t.Context(), haul.Job{Reader: rows("k", haul.Row("a"), haul.Row("b")), Writer: w, Retry: haul.Retry{Backoff: time.Millisecond}})
@@ -261,7 +262,8 @@ func TestTheServersOwnTroublesAreNoBadRows(t *testing.T) {
 		f := secured(t)
 		f.failPoint(`"alwaysOn"`, `"failCommands": ["insert"], `+fault)
 		report, err := haul.Run(t.Context(), haul.Job{Reader: rows("a", haul.Row(1)), Writer: f.writer(), ErrorLimit: haul.ErrorLimit{Rows: 10}})
-		if wantError(t, err, want); report.Rejected != 0 || errors.Is(err, haul.ErrRetryable) {
+		wantError(t, err, want)
+		if report.Rejected != 0 || errors.Is(err, haul.ErrRetryable) {
 			t.Errorf("%d rows were rejected, and the error is %v", report.Rejected, err)
 		}
 	}
@@ -285,7 +287,8 @@ func TestOnlyAStandaloneServerWithNoWriteConcernIsAskedToJournal(t *testing.T) {
 			}
 		}) + c.parameter
 		_, err := haul.Run(t.Context(), haul.Job{Reader: rows("a", haul.Row(1)), Writer: w})
-		if check(t, err); asked.Load() != c.want {
+		check(t, err)
+		if asked.Load() != c.want {
 			t.Errorf("%s: asked to journal: %t", w.URI, asked.Load())
 		}
 	}

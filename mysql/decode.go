@@ -46,7 +46,8 @@ func (d readDialect) decoders(rows driver.Rows) ([]decoder, error) {
 		if t.name == "boolean" {
 			return nil, fmt.Errorf("column %s: the pool has tinyInt1IsBool set, which would read 2 as true", name)
 		}
-		if c.bit = t.name == "bit"; c.bit {
+		c.bit = t.name == "bit"
+		if c.bit {
 			t.size, c.bitAsDigits = bitColumn(rows, i)
 		}
 		nullable, _ := types.ColumnTypeNullable(i)
@@ -59,7 +60,8 @@ func (d readDialect) decoders(rows driver.Rows) ([]decoder, error) {
 				c.unit = math.Pow10(int(scale))
 			}
 		case haul.KindDecimal:
-			if c.Precision, c.bigUnsigned = 20, t.name == "bigint"; t.name == "decimal" {
+			c.Precision, c.bigUnsigned = 20, t.name == "bigint"
+			if t.name == "decimal" {
 				c.Precision, c.Scale = int(max(precision, scale)), int(scale)
 			}
 		case haul.KindTime:

@@ -82,7 +82,8 @@ func (p pinned) checkText(record haul.Record, c *haul.Column) error {
 	case record[p.pin].IsNull() || marks == bytes.Count(record[p.pin].Raw(), []byte("?")): // no other character has that byte in it
 		return nil
 	}
-	if record[p.at] = record[p.pin]; c.Native.Verbatim {
+	record[p.at] = record[p.pin]
+	if c.Native.Verbatim {
 		return nil
 	}
 	return errNoUnicode(c.Native.Charset)

@@ -32,7 +32,8 @@ func keepDatesAsText(conn any) error {
 }
 
 func fieldOf(v reflect.Value, name string) reflect.Value {
-	if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
+	v = reflect.Indirect(v)
+	if v.Kind() != reflect.Struct {
 		return reflect.Value{}
 	}
 	return v.FieldByName(name)

@@ -64,7 +64,8 @@ func (l *loader) Append(dst []byte, record haul.Record, task *haul.Task) (_ []by
 	start, separator, counted := len(dst), byte('\t'), false
 	if !l.infile {
 		dst, separator = append(dst, '('), ','
-		if counted = l.countsRows(); counted {
+		counted = l.countsRows()
+		if counted {
 			dst = append(dst, "IF(@haul_row:=@haul_row+1,"...)
 		}
 	}
@@ -78,10 +79,12 @@ func (l *loader) Append(dst []byte, record haul.Record, task *haul.Task) (_ []by
 		}
 		dst = append(dst, separator)
 	}
-	if dst = dst[:len(dst)-1]; l.infile {
+	dst = dst[:len(dst)-1]
+	if l.infile {
 		return append(l.appendEncodedFields(dst, record), '\n'), nil
 	}
-	if dst = append(dst, "),"...); len(dst)-start > l.maxInsert {
+	dst = append(dst, "),"...)
+	if len(dst)-start > l.maxInsert {
 		return nil, errTooLarge
 	}
 	return dst, nil
@@ -212,7 +215,8 @@ func (l *loader) appendBits(dst []byte, v haul.Value) ([]byte, error) {
 		v = number
 	}
 	if set, err := v.Bool(); v.Kind() != haul.KindLong && err == nil {
-		if v = haul.Long(0); set {
+		v = haul.Long(0)
+		if set {
 			v = haul.Long(1)
 		}
 	}

@@ -40,7 +40,8 @@ func (l *loader) appendJSON(dst, document []byte, task *haul.Task) (_ []byte, er
 			}
 			dst, done = appendEscaped(dst, document[done:start]), i+1
 			var kept float64
-			if dst, kept = appendDouble(dst, x); !rounded && (kept != x || !decimal.FitsFloat(number, x, 64)) {
+			dst, kept = appendDouble(dst, x)
+			if !rounded && (kept != x || !decimal.FitsFloat(number, x, 64)) {
 				if err := l.round.Admit(haul.RawString(number), task); err != nil {
 					return nil, fmt.Errorf("in JSON, %w", err)
 				}

@@ -10,6 +10,7 @@ import (
 	"github.com/rowhaul/haul/internal/test/mysqltest"
 	"github.com/rowhaul/haul/mysql"
 	"github.com/rowhaul/haul/reader"
+	"github.com/rowhaul/haul/record"
 )
 
 const (
@@ -44,7 +45,7 @@ func TestTimestampKeepsItsMomentInAnySessionZone(t *testing.T) {
 	for _, change := range []int64{summerStarts, summerEnds} {
 		for _, after := range []int64{-3600, -1, 0, 1800, 3600} {
 			at := time.Unix(change+after, 0)
-			records = append(records, haul.Row(at.Unix(), haul.Instant(at), haul.ZonedDateTime(at.In(sourceZone)), haul.DateTime(at.In(jobZone)), at.In(sourceZone).Format(time.RFC3339)))
+			records = append(records, haul.Row(at.Unix(), haul.Instant(at), record.ZonedDateTime(at.In(sourceZone)), haul.DateTime(at.In(jobZone)), at.In(sourceZone).Format(time.RFC3339)))
 		}
 	}
 	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {

@@ -63,7 +63,8 @@ func midResult(t *testing.T, db *mysqltest.DB, fault func() testenv.Action) stri
 	return db.Via(testenv.Proxy(t, db.Addr, func() testenv.Filter {
 		passed := 0
 		return func(_ bool, data []byte) testenv.Action {
-			if passed += len(data); passed > 100_000 && !met.Swap(true) {
+			passed += len(data)
+			if passed > 100_000 && !met.Swap(true) {
 				return fault()
 			}
 			return testenv.Pass

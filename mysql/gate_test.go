@@ -27,7 +27,8 @@ func gated(t *testing.T, db *mysqltest.DB, gate mysql.Gate, onSlow func()) (repo
 	report = run(t, haul.Job{
 		Reader: mysql.Reader{DSN: db.DSN, Table: "t", Gate: gate}, Writer: writer.Discard{},
 		Logger: slog.New(slog.NewTextHandler(onLine(func(line string) {
-			if log += line; strings.Contains(line, "slows") {
+			log += line
+			if strings.Contains(line, "slows") {
 				onSlow()
 			}
 		}), nil)),

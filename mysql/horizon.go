@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/step"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -56,7 +56,7 @@ type survey struct {
 }
 
 // Transactions looks at the statements before the transactions, since one that has left the first list is in the second.
-func (readDialect) Transactions(ctx context.Context, conn *sql.Conn, tables []string) (h haul.Horizon, _ error) {
+func (readDialect) Transactions(ctx context.Context, conn *sql.Conn, tables []string) (h connector.Horizon, _ error) {
 	s := survey{sessions: map[string]map[string]string{}}
 	if err := s.findTables(ctx, conn, tables); err != nil {
 		return h, unlessRefused(err)
@@ -219,7 +219,7 @@ func listTransactions(ctx context.Context, conn *sql.Conn) (list []transaction, 
 			return list, true, err
 		}
 		// By lot, or those who ask at the same time would keep the list stale for each other.
-		if err := remote.Sleep(ctx, listCache+rand.N(listCache*time.Duration(try+1))); err != nil {
+		if err := step.Sleep(ctx, listCache+rand.N(listCache*time.Duration(try+1))); err != nil {
 			return nil, false, err
 		}
 	}

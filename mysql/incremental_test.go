@@ -58,7 +58,7 @@ func TestIncrementalLoadsCopyEachRowOnce(t *testing.T) {
 				}
 				db.Exec("SET sql_mode = ''", "INSERT INTO t VALUES (104, '2021-01-01 10:00:00.000005'), (105, '2021-01-01 10:00:00.000006'), (106, NULL), (107, 0)")
 				equal(t, run(t, job).Written, 5)
-				// Another test's open transaction may hold the mark back for a while.
+				// Another test's open transaction may hold the watermark back for a while.
 				testenv.Eventually(t, "a run that reads only the overlap", func() bool {
 					report := run(t, job)
 					equal(t, report.Written, 0)
@@ -80,7 +80,7 @@ func TestCutPointsFollowTheIncrement(t *testing.T) {
 
 		job := haul.Job{Reader: mysql.Reader{DSN: db.DSN, Table: "t"}, Writer: new(writer.Memory), State: new(state.Memory), Incremental: haul.Incremental{Column: "id"}}
 		run(t, job)
-		// Another test's open transaction may hold the mark back for a while.
+		// Another test's open transaction may hold the watermark back for a while.
 		testenv.Eventually(t, "a run that reads only the mark's row and the new one", func() bool {
 			db.Exec("INSERT INTO t SELECT MAX(id) + 1 FROM t")
 			report := run(t, job)

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 var _ sqlcore.SessionLocker = writeDialect{}
 
-func (writeDialect) LockRealm(place haul.Place) string { return place.Server }
+func (writeDialect) LockRealm(place connector.Place) string { return place.Server }
 
 func (writeDialect) LimitSilence(ctx context.Context, conn *sql.Conn, limit time.Duration) error {
 	return sqlcore.Exec(ctx, conn, fmt.Sprintf("SET autocommit = 1, wait_timeout = %.0f", limit.Seconds()))

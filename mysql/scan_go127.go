@@ -51,7 +51,8 @@ func (d readDialect) rowScanner(rows driver.Rows, decoders []decoder, out haul.A
 			case *int64:
 				record[i] = haul.Long(s.long)
 			case *sql.RawBytes:
-				if record[i] = haul.Null(); s.text != nil {
+				record[i] = haul.Null()
+				if s.text != nil {
 					record[i], err = d.decodeText(c, s.text, out)
 				}
 			case *float64:

@@ -20,7 +20,8 @@ type counter struct {
 }
 
 func (c *counter) Emit(record haul.Record) error {
-	if c.rows++; c.seen == nil {
+	c.rows++
+	if c.seen == nil {
 		return nil
 	}
 	n, err := record[0].Long()

@@ -93,7 +93,8 @@ func fillTypes(db *mysqltest.DB, table string, types []typeCase) {
 	for row := range 5 {
 		cells := []string{fmt.Sprint(row)}
 		for _, c := range types {
-			if cells = append(cells, "DEFAULT"); row < len(c.values) {
+			cells = append(cells, "DEFAULT")
+			if row < len(c.values) {
 				cells[len(cells)-1] = c.values[row][0]
 			}
 		}

@@ -33,7 +33,8 @@ func (writeDialect) BadLiteral(err error) bool {
 
 func (d writeDialect) Storages(ctx context.Context, conn *sql.Conn, target sqlcore.Table, columns []sqlcore.Field, schema haul.Schema, env haul.Env) (storages []sqlcore.Storage, err error) {
 	l, task := &loader{writeDialect: d, infile: true}, table.QuietTask(env)
-	if task.Schema = schema; d.wallClock {
+	task.Schema = schema
+	if d.wallClock {
 		if l.zone, err = learnZone(ctx, conn, columns); err != nil {
 			return nil, err
 		}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/test/mysqltest"
 	"github.com/rowhaul/haul/mysql"
 	"github.com/rowhaul/haul/state"
@@ -79,7 +80,7 @@ func TestTheClockAllowsForAChangeOfZone(t *testing.T) {
 				t.Fatal(err)
 			}
 			_, maxErr := r.(haul.MaxFinder).Max(t.Context(), c.cursor)
-			h, err := r.(haul.HorizonFinder).Horizon(t.Context(), c.cursor)
+			h, err := r.(connector.HorizonFinder).Horizon(t.Context(), c.cursor)
 			now, _ := h.Now.Time()
 			equal(t, fmt.Sprint(now.UTC().Format("15:04 "), maxErr, err, r.Close(t.Context())), c.want+" <nil> <nil> <nil>")
 		}

@@ -49,13 +49,13 @@ const (
 )
 
 var (
-	_ haul.Reader           = Reader{}
-	_ haul.ReaderStarter    = Reader{}
-	_ haul.Sourcer          = (*reading)(nil)
-	_ haul.HorizonFinder    = (*reading)(nil)
-	_ connector.Describer   = (*reading)(nil)
-	_ haul.Splitter         = (*reading)(nil)
-	_ haul.ReaderWithTraits = (*reading)(nil)
+	_ haul.Reader             = Reader{}
+	_ haul.ReaderStarter      = Reader{}
+	_ connector.Sourcer       = (*reading)(nil)
+	_ connector.HorizonFinder = (*reading)(nil)
+	_ connector.Describer     = (*reading)(nil)
+	_ haul.Splitter           = (*reading)(nil)
+	_ haul.ReaderWithTraits   = (*reading)(nil)
 )
 
 // Schema implements [haul.Reader].

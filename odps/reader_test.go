@@ -296,7 +296,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		r := odps.Reader{Service: service(s.Project), Table: "t"}
 		change(&r)
 		_, err := read(t, r)
-		if wantError(t, err, want); err != nil && (strings.Contains(err.Error(), s.AccessKey) || strings.Contains(err.Error(), "wrong-secret")) {
+		wantError(t, err, want)
+		if err != nil && (strings.Contains(err.Error(), s.AccessKey) || strings.Contains(err.Error(), "wrong-secret")) {
 			t.Errorf("the error holds the key: %v", err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/test/odpstest"
 	"github.com/rowhaul/haul/odps"
 	"github.com/rowhaul/haul/state"
@@ -31,7 +32,8 @@ func ready(t *testing.T, w odps.Writer, id int, apart bool) (publish func() erro
 	must(t, err)
 	plan, err = session.Prepare(ctx, plan)
 	must(t, err)
-	if job.RunID = plan.RunID; apart {
+	job.RunID = plan.RunID
+	if apart {
 		session = start()
 	}
 	result, err := session.RunSplit(ctx, plan, 0, plan.Streams[0].Splits[0])
@@ -155,7 +157,7 @@ func TestTheHorizonIsTheServicesClock(t *testing.T) {
 		w.Header().Set("Date", then.Format(http.TimeFormat))
 		serve(w, r)
 	})
-	h, err := r.(haul.HorizonFinder).Horizon(t.Context(), "at")
+	h, err := r.(connector.HorizonFinder).Horizon(t.Context(), "at")
 	if now, _ := h.Now.Time(); err != nil || !now.Equal(then) {
 		t.Errorf("got %+v and %v", h, err)
 	}

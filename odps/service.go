@@ -37,7 +37,7 @@ type Service struct {
 	HTTPClient *http.Client
 	// Timeout is how long a call may go without moving a byte. The default is two minutes.
 	Timeout time.Duration
-	// Attempts is the most tries at a call that meets passing faults. The default is 4.
+	// Attempts is the most tries at a call that meets transient errors. The default is 4.
 	Attempts int
 }
 

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
 
@@ -27,18 +28,18 @@ func (c *client) fullName(name string) string {
 }
 
 // placeOf tells services apart by the table's ID, since one has several endpoints.
-func (c *client) placeOf(t *definition) haul.Place {
-	return haul.Place{Server: "odps " + cmp.Or(t.id, c.Endpoint), Address: c.Endpoint, Name: c.fullName(t.name)}
+func (c *client) placeOf(t *definition) connector.Place {
+	return connector.Place{Server: "odps " + cmp.Or(t.id, c.Endpoint), Address: c.Endpoint, Name: c.fullName(t.name)}
 }
 
 // Sources gives the partitions, one a line, as the filter.
-func (r *reading) Sources(ctx context.Context) ([]haul.Source, error) {
+func (r *reading) Sources(ctx context.Context) ([]connector.Source, error) {
 	partitions, err := r.chosenPartitions(ctx)
-	return []haul.Source{{Place: r.client.placeOf(r.table), Filter: strings.Join(partitions, "\n")}}, err
+	return []connector.Source{{Place: r.client.placeOf(r.table), Filter: strings.Join(partitions, "\n")}}, err
 }
 
 // Horizon knows only the clock. An upload may be committed a day after it began.
-func (r *reading) Horizon(ctx context.Context, _ string) (h haul.Horizon, _ error) {
+func (r *reading) Horizon(ctx context.Context, _ string) (h connector.Horizon, _ error) {
 	err := r.client.call(ctx, r.client.api(http.MethodGet, r.client.path, url.Values{}), func(res *http.Response) error {
 		if now, err := http.ParseTime(res.Header.Get("Date")); err == nil {
 			h.Now = haul.Instant(now)
@@ -59,17 +60,17 @@ func (w *writing) effectOf(before, after []string) statements.Effect {
 }
 
 // Targets has no lock to offer. One commit overwrites a partition at once, and a load that takes more steps counts.
-func (w *writing) Targets(ctx context.Context, load haul.Load) ([]haul.Target, error) {
+func (w *writing) Targets(ctx context.Context, load haul.Load) ([]connector.Target, error) {
 	if err := w.match(load); err != nil {
 		return nil, err
 	}
 	e := w.effect(w.config.After)
-	t := haul.Target{Place: w.client.placeOf(w.table), Relay: e.Relay, Staged: !e.Replaces, Columns: make(haul.Schema, len(w.columns))}
+	t := connector.Target{Place: w.client.placeOf(w.table), Relay: e.Relay, Staged: !e.Replaces, Columns: make(haul.Schema, len(w.columns))}
 	for _, f := range w.fields {
 		t.Columns[f.source] = f.describe()
 	}
 	if e.Replaces || w.config.Mode == Overwrite {
-		t.Effect = haul.Replaces
+		t.Effect = connector.Replaces
 	}
 	if e.Replaces {
 		t.Scope, t.Overlaps = e.Scope, w.table.overlaps(e.Scope)
@@ -79,10 +80,10 @@ func (w *writing) Targets(ctx context.Context, load haul.Load) ([]haul.Target, e
 			t.Name += "/" + w.fixed
 		}
 	}
-	t.Drained, t.Onward = e.Drained, e.Targets(t, load.Schema, func(r statements.Destination) haul.Target {
-		return haul.Target{Place: haul.Place{Server: t.Server, Address: t.Address, Name: r.Table}}
+	t.Drained, t.Onward = e.Drained, e.Targets(t, load.Schema, func(r statements.Destination) connector.Target {
+		return connector.Target{Place: connector.Place{Server: t.Server, Address: t.Address, Name: r.Table}}
 	})
-	all := []haul.Target{t}
+	all := []connector.Target{t}
 	for _, emptied := range e.Emptied {
 		other, err := w.config.newClient(strings.TrimPrefix(emptied.Table, strings.ToLower(w.config.Project)+"."))
 		if err != nil {
@@ -91,7 +92,7 @@ func (w *writing) Targets(ctx context.Context, load haul.Load) ([]haul.Target, e
 		found, err := other.describe(ctx)
 		other.close()
 		if err == nil {
-			all = append(all, haul.Target{Place: other.placeOf(found), Bystander: true, Effect: haul.Replaces, Scope: emptied.Scope, Overlaps: found.overlaps(emptied.Scope)})
+			all = append(all, connector.Target{Place: other.placeOf(found), Bystander: true, Effect: connector.Replaces, Scope: emptied.Scope, Overlaps: found.overlaps(emptied.Scope)})
 		} else if !isRefusal(err) {
 			return nil, err
 		}

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 )
@@ -72,7 +73,7 @@ var (
 	_ haul.WriterStarter    = Writer{}
 	_ haul.Checker          = (*writing)(nil)
 	_ haul.Publisher        = (*writing)(nil)
-	_ haul.Targeter         = (*writing)(nil)
+	_ connector.Targeter    = (*writing)(nil)
 	_ haul.Resumer          = (*writing)(nil)
 	_ haul.Verifier         = (*writing)(nil)
 	_ haul.WriterWithTraits = (*writing)(nil)

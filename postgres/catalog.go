@@ -8,6 +8,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/record"
 )
 
 // relation spells the OID of a table, given its name in SQL.
@@ -94,7 +95,7 @@ func (dialect) Catalog(ctx context.Context, conn *sql.Conn, table sqlcore.Table)
 	}
 	for _, part := range parts {
 		if part["place"] == "1" {
-			found.Indexes = append(found.Indexes, haul.Index{Name: part["index"], Primary: yes(part["primary"]), Unique: yes(part["unique"]), Partial: yes(part["partial"])})
+			found.Indexes = append(found.Indexes, record.Index{Name: part["index"], Primary: yes(part["primary"]), Unique: yes(part["unique"]), Partial: yes(part["partial"])})
 		}
 		last := &found.Indexes[len(found.Indexes)-1]
 		last.Columns = append(last.Columns, part["name"])

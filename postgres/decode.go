@@ -15,6 +15,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/cell/civil"
+	"github.com/rowhaul/haul/record"
 )
 
 const (
@@ -193,7 +194,7 @@ func newRowDecoder(columns []pgconn.FieldDescription, out haul.Emitter) *rowDeco
 	for _, column := range columns {
 		t, printed := typeOf(column), haul.RawString
 		if t.oid == pgtype.BitOID || t.oid == pgtype.VarbitOID {
-			printed = haul.BitString
+			printed = record.BitString
 		}
 		d.columns = append(d.columns, decodedColumn{decoder: *cmp.Or(t.decoder(), plain(0, printed)), name: column.Name})
 	}
@@ -203,7 +204,8 @@ func newRowDecoder(columns []pgconn.FieldDescription, out haul.Emitter) *rowDeco
 func (d *rowDecoder) Write(message []byte) (int, error) {
 	row := message
 	if !d.begun {
-		if row, d.begun = bytes.CutPrefix(message, []byte(copyHeader)); !d.begun {
+		row, d.begun = bytes.CutPrefix(message, []byte(copyHeader))
+		if !d.begun {
 			return 0, errMalformed
 		}
 	}
@@ -225,7 +227,8 @@ func (d *rowDecoder) emit(row []byte) error {
 			return errMalformed
 		}
 		column, size := &d.columns[i], int(int32(wire.Uint32(row)))
-		if row = row[4:]; size == -1 {
+		row = row[4:]
+		if size == -1 {
 			d.record[i] = haul.Null()
 			continue
 		}

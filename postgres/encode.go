@@ -276,7 +276,8 @@ func (l *loader) appendDate(dst []byte, f *field, v haul.Value, task *haul.Task)
 		return l.appendTime(dst, f, v, task)
 	}
 	v, err = l.round.Calendar(v, f.kind, f.tick, task)
-	if dst = v.Append(dst); f.kind == haul.KindInstant {
+	dst = v.Append(dst)
+	if f.kind == haul.KindInstant {
 		dst = append(dst, "+00"...)
 	}
 	return dst, err

@@ -103,7 +103,8 @@ func arrayCheck(element check, delimiter string) check {
 	return func(text []byte, in inspection) error {
 		_, text, _ = bytes.Cut(text, []byte("{"))
 		for {
-			if text = bytes.TrimLeft(text, between); len(text) == 0 {
+			text = bytes.TrimLeft(text, between)
+			if len(text) == 0 {
 				return nil
 			}
 			end := pgarray.EndOfPart(text, ends)

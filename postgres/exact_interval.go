@@ -93,13 +93,15 @@ func (v interval) keeps(text []byte) bool {
 		case bytes.IndexByte(number, '-') >= 0:
 			units, separator = [3]unit{year, month, day}, []byte("-")
 		default:
-			if units[0] = v.unitAt(bytes.TrimLeft(rest, blanks)); iso && !isoTime && units[0] == minute {
+			units[0] = v.unitAt(bytes.TrimLeft(rest, blanks))
+			if iso && !isoTime && units[0] == minute {
 				units[0] = month
 			}
 		}
 		for _, u := range units {
 			var quantity []byte
-			if quantity, number, _ = bytes.Cut(number, separator); !v.keepsQuantity(quantity, u) {
+			quantity, number, _ = bytes.Cut(number, separator)
+			if !v.keepsQuantity(quantity, u) {
 				return false
 			}
 		}

@@ -22,7 +22,8 @@ func midStream(t *testing.T, db *postgrestest.DB, upstream bool, action testenv.
 		carried := 0
 		return func(toServer bool, data []byte) testenv.Action {
 			if toServer == upstream {
-				if carried += len(data); carried > 50_000 && !done.Swap(true) {
+				carried += len(data)
+				if carried > 50_000 && !done.Swap(true) {
 					return action
 				}
 			}

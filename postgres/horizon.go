@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -59,13 +59,13 @@ func (readDialect) Offset(ctx context.Context, conn *sql.Conn, at time.Time) (ti
 	return seconds(offset), err
 }
 
-func (d readDialect) Transactions(ctx context.Context, conn *sql.Conn, tables []string) (h haul.Horizon, _ error) {
+func (d readDialect) Transactions(ctx context.Context, conn *sql.Conn, tables []string) (h connector.Horizon, _ error) {
 	var open, writing float64
 	var wrote bool
 	query := fmt.Sprintf(transactionsQuery, oids(tables))
 	err := conn.QueryRowContext(ctx, query).Scan(&h.Known, &open, &writing, &wrote)
 	if d.Answered(err) {
-		return haul.Horizon{}, nil // the login may not see the others
+		return connector.Horizon{}, nil // the login may not see the others
 	}
 	h.Open = seconds(open)
 	if wrote {

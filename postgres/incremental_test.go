@@ -47,7 +47,7 @@ func TestIncrementalLoadsCopyEachRowOnce(t *testing.T) {
 			db.Want("SELECT count(*), count(DISTINCT id) FROM plain", "106|106")
 
 			db.Exec("INSERT INTO t VALUES (107, 'infinity')")
-			wantFailure(t, job, "cannot be a mark")
+			wantFailure(t, job, "cannot be a watermark")
 		})
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -17,7 +17,7 @@ const silenceQuery = `SELECT set_config(name, wanted, false) FROM pg_settings JO
 	('tcp_keepalives_idle', '%.0[2]f'), ('tcp_keepalives_interval', '%.0[2]f'), ('tcp_keepalives_count', '3')) w (name, wanted) USING (name)`
 
 // LockRealm is the database, as each has advisory locks of its own.
-func (writeDialect) LockRealm(place haul.Place) string {
+func (writeDialect) LockRealm(place connector.Place) string {
 	parts, _ := sqlcore.ParseName(place.Name)
 	return fmt.Sprint(place.Server, parts[:min(len(parts), 1)])
 }

@@ -131,7 +131,8 @@ func jsonNumber(text string) string {
 	if err != nil {
 		return text
 	}
-	if text = number.String(); strings.Contains(text, ".") {
+	text = number.String()
+	if strings.Contains(text, ".") {
 		return strings.TrimSuffix(strings.TrimRight(text, "0"), ".")
 	}
 	return text

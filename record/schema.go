@@ -101,7 +101,8 @@ func (s Schema) Key() []string {
 		if at < 0 {
 			return nil
 		}
-		if names = append(names, s[at].Name); len(names) == s[at].KeyOf {
+		names = append(names, s[at].Name)
+		if len(names) == s[at].KeyOf {
 			return names
 		}
 	}

@@ -161,7 +161,8 @@ func TestTextDoesNotTakeNullForAWord(t *testing.T) {
 	}
 	buffer := []byte("ann")
 	borrowed, err := record.RawString(buffer).Text()
-	if buffer[0] = 'x'; borrowed != "ann" || err != nil {
+	buffer[0] = 'x'
+	if borrowed != "ann" || err != nil {
 		t.Errorf("a borrowed string gives %q, %v", borrowed, err)
 	}
 	if text, err := record.Long(-12).Text(); text != "-12" || err != nil {

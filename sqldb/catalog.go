@@ -10,6 +10,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/record"
 )
 
 // parts returns a name's schema, which may be empty, and its table, as the catalogue has them.
@@ -142,7 +143,7 @@ func (s *store) keys(ctx context.Context, conn *sql.Conn, name, schema string) (
 	var key, kind, column string
 	err := eachRow(ctx, conn, query, []any{schema, table, schema, table}, []any{&key, &kind, &column}, func() {
 		if n := len(found.Indexes); n == 0 || found.Indexes[n-1].Name != key {
-			found.Indexes = append(found.Indexes, haul.Index{Name: key, Primary: kind == "PRIMARY KEY", Unique: true})
+			found.Indexes = append(found.Indexes, record.Index{Name: key, Primary: kind == "PRIMARY KEY", Unique: true})
 		}
 		last := &found.Indexes[len(found.Indexes)-1]
 		last.Columns = append(last.Columns, column)

@@ -5,7 +5,7 @@ import (
 	"database/sql"
 	"time"
 
-	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 )
 
 func (readDialect) Now(context.Context, *sql.Conn) (time.Time, error) { return time.Now(), nil }
@@ -17,6 +17,6 @@ func (readDialect) Offset(_ context.Context, _ *sql.Conn, at time.Time) (time.Du
 }
 
 // Transactions has none to tell of: with one writer at a time, no commit overtakes another.
-func (readDialect) Transactions(context.Context, *sql.Conn, []string) (haul.Horizon, error) {
-	return haul.Horizon{Known: true}, nil
+func (readDialect) Transactions(context.Context, *sql.Conn, []string) (connector.Horizon, error) {
+	return connector.Horizon{Known: true}, nil
 }

@@ -10,13 +10,14 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
 var _ sqlcore.FileLocker = writeDialect{}
 
 // LockFile locks a file beside the database. To open and close the database itself would drop SQLite's own locks on it.
-func (writeDialect) LockFile(place haul.Place, name string) (haul.Lock, error) {
+func (writeDialect) LockFile(place connector.Place, name string) (connector.Lock, error) {
 	if place.Server != "" {
 		return lockInMemory(place.Server + name)
 	}
@@ -59,7 +60,7 @@ var memoryLocks sync.Map
 
 type memoryLock string
 
-func lockInMemory(name string) (haul.Lock, error) {
+func lockInMemory(name string) (connector.Lock, error) {
 	if _, taken := memoryLocks.LoadOrStore(memoryLock(name), true); taken {
 		return nil, haul.ErrBusy
 	}

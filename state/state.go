@@ -46,7 +46,8 @@ func (m *Memory) Load(context.Context) ([][]byte, error) { return m.entries, nil
 
 // Replace implements [haul.StateStore].
 func (m *Memory) Replace(ctx context.Context, entry []byte) error {
-	if m.entries = nil; entry == nil {
+	m.entries = nil
+	if entry == nil {
 		return nil
 	}
 	return m.Append(ctx, entry)

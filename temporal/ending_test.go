@@ -129,7 +129,8 @@ func TestASplitConnectsToItsOwnStreamOnly(t *testing.T) {
 	small := new(counted)
 	_, _, err := newCluster(t).run(haul.Job{SplitRows: 10, Streams: []haul.Stream{{Reader: source(200, 0), Writer: new(target)}, {Reader: source(10, 0), Writer: small}}})
 	must(t, err)
-	if small.wantPublished(t, 10); small.starts.Load() >= 20 {
+	small.wantPublished(t, 10)
+	if small.starts.Load() >= 20 {
 		t.Errorf("it was started %d times", small.starts.Load())
 	}
 }

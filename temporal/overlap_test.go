@@ -53,7 +53,8 @@ func (s shards) Read(ctx context.Context, split haul.Split, out haul.Emitter) er
 func TestErrorLimitHoldsForEachTable(t *testing.T) {
 	out := new(target)
 	_, _, err := newCluster(t).run(haul.Job{Reader: shards{source(500, 0)}, Writer: out, ErrorLimit: haul.ErrorLimit{Fraction: 0.02}})
-	if out.wantRolledBack(t); !errors.Is(err, haul.ErrErrorLimit) || !strings.Contains(err.Error(), "table 2 of 3: too many bad rows: 2 of 2") {
+	out.wantRolledBack(t)
+	if !errors.Is(err, haul.ErrErrorLimit) || !strings.Contains(err.Error(), "table 2 of 3: too many bad rows: 2 of 2") {
 		t.Errorf("got error %v", err)
 	}
 }

@@ -97,7 +97,8 @@ func (p *pageState) run(parent workflow.Context, waiting []piece) {
 				var result haul.Result
 				failed := failureOf("split "+next.Split.ID, f.Get(ctx, &result))
 				p.Room[next.Stream]++
-				if p.finish(next, result, failed); p.failed != nil {
+				p.finish(next, result, failed)
+				if p.failed != nil {
 					cancel()
 				}
 			})
@@ -116,7 +117,8 @@ func (p *pageState) run(parent workflow.Context, waiting []piece) {
 func (p *pageState) width(pieces []piece) (width int) {
 	room := slices.Clone(p.Room)
 	for _, piece := range pieces {
-		if room[piece.Stream]--; room[piece.Stream] >= 0 {
+		room[piece.Stream]--
+		if room[piece.Stream] >= 0 {
 			width++
 		}
 	}

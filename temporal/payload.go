@@ -108,7 +108,8 @@ func paginate(plan haul.Plan) (pages []packed[[]piece], _ error) {
 		if err != nil {
 			return nil, err
 		}
-		if size += len(page); size > maxPlanBytes || len(groups) > maxPages {
+		size += len(page)
+		if size > maxPlanBytes || len(groups) > maxPages {
 			return nil, fmt.Errorf("the splits take more than the limit of %d MiB when compressed, or %d pages: ask for larger splits, or make several jobs", maxPlanBytes>>20, maxPages)
 		}
 		pages = append(pages, page)

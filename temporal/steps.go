@@ -26,7 +26,8 @@ func (s *steps) plan(ctx context.Context, r request) (result planResult, err err
 			return err
 		}
 		err = t.withSession(ctx, session, func() (err error) {
-			if h.Outline = session.Outline(); len(h.Outline.Streams) > maxStreams {
+			h.Outline = session.Outline()
+			if len(h.Outline.Streams) > maxStreams {
 				return fmt.Errorf("the job has more than the limit of %d streams: make it several jobs", maxStreams)
 			}
 			h.Plan, err = session.Plan(ctx)
@@ -77,7 +78,8 @@ func (s *steps) split(ctx context.Context, r splitRequest) (result haul.Result, 
 	var job haul.Job
 	takeShare := func(ctx context.Context, built engine.Job, plan haul.Plan) (*engine.Session, error) {
 		job = haul.Job(built)
-		if job.Limiter = nil; r.Rate != (haul.Rate{}) {
+		job.Limiter = nil
+		if r.Rate != (haul.Rate{}) {
 			job.Limiter = haul.NewLimiter(r.Rate)
 		}
 		if limit, counted := rowLimit(job.ErrorLimit); counted {

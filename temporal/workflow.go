@@ -133,7 +133,8 @@ func (j *jobState) run(ctx workflow.Context) *failure {
 	}
 	if untidy := failureOf("clean up", workflow.ExecuteActivity(ctx, endActivity, end).Get(ctx, nil)); untidy != nil {
 		// To fail a published job for its markers would invite a rerun that doubles the rows.
-		if workflow.GetLogger(ctx).Warn("could not clean up", "error", untidy.Message); failed != nil {
+		workflow.GetLogger(ctx).Warn("could not clean up", "error", untidy.Message)
+		if failed != nil {
 			failed.Message += "\n" + untidy.Message
 		}
 	}
@@ -205,7 +206,8 @@ func (j *jobState) copy(ctx workflow.Context) *failure {
 		if done.Failure != nil {
 			return done.Failure
 		}
-		if size += len(done.Commits) + len(done.Tally)*streamReportBytes; size > maxResultsBytes {
+		size += len(done.Commits) + len(done.Tally)*streamReportBytes
+		if size > maxResultsBytes {
 			return told(fmt.Errorf("the receipts take more than the limit of %d MiB when compressed: ask for larger splits and files", maxResultsBytes>>20))
 		}
 		j.results = append(j.results, done.Commits)

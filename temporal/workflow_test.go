@@ -101,7 +101,8 @@ func TestTheTextOfAFailedSplitStaysOnItsWorker(t *testing.T) {
 	if !errors.Is(err, haul.ErrRetryable) || !strings.Contains(err.Error(), "split 0") || !strings.Contains(err.Error(), "log of the worker") || opened.Load() != 2 {
 		t.Errorf("after %d attempts: %v", opened.Load(), err)
 	}
-	if to.wantRolledBack(t); strings.Contains(c.stored(run), private) {
+	to.wantRolledBack(t)
+	if strings.Contains(c.stored(run), private) {
 		t.Error("the error is in the history")
 	}
 }
@@ -141,7 +142,8 @@ func TestWorkersAndRateHoldAcrossMachines(t *testing.T) {
 			to := &target{maxSinks: job.maxSinks, onOpen: func(context.Context, haul.Task) error {
 				mu.Lock()
 				defer mu.Unlock()
-				if open, most = open+1, max(most, open+1); first.IsZero() {
+				open, most = open+1, max(most, open+1)
+				if first.IsZero() {
 					first = time.Now()
 				}
 				return nil
@@ -287,7 +289,8 @@ func TestOnlyThoseWhoAskLinkTemporalAndPrometheus(t *testing.T) {
 		top, _, _ := strings.Cut(strings.TrimPrefix(name, "github.com/rowhaul/haul/"), "/")
 		for library, allowed := range may {
 			if strings.Contains(deps, library) {
-				if found++; !strings.Contains(" "+allowed+" ", " "+top+" ") {
+				found++
+				if !strings.Contains(" "+allowed+" ", " "+top+" ") {
 					t.Errorf("%s links %s", name, library)
 				}
 			}

@@ -64,7 +64,8 @@ func newCondition(kind haul.Kind, operator, value string, env haul.Env) (conditi
 	// A column of documents may hold any kind, so each kind gets its own reading of the value.
 	orders := map[haul.Kind]order{}
 	orderOf := func(kind haul.Kind) (o order, err error) {
-		if o = orders[kind]; o == nil {
+		o = orders[kind]
+		if o == nil {
 			if o, err = newOrder(kind, value, holds[0] != holds[2], env.Zone); err == nil {
 				orders[kind] = o
 			}

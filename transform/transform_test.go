@@ -12,6 +12,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/reader"
+	"github.com/rowhaul/haul/record"
 	"github.com/rowhaul/haul/transform"
 	"github.com/rowhaul/haul/writer"
 )
@@ -122,9 +123,9 @@ func TestTransforms(t *testing.T) {
 		{transform.DropIf(0, "=", "1"), true, "dropped"},
 		{transform.DropIf(0, "<", "20240103"), haul.Date(noon), "dropped"},
 		{transform.DropIf(0, "<", "1704168000"), haul.Date(noon), "refused: transform 1: the filter on c: the unit of 1704168000"},
-		{transform.DropIf(0, "=", "1704196800000"), haul.ZonedDateTime(noon), "dropped"},
-		{transform.DropIf(0, "=", "2024-01-02T12:00:00Z"), haul.ZonedDateTime(noon), "dropped"},
-		{transform.DropIf(0, "=", "2024-01-02 12:00:00"), haul.ZonedDateTime(noon), "dropped"},
+		{transform.DropIf(0, "=", "1704196800000"), record.ZonedDateTime(noon), "dropped"},
+		{transform.DropIf(0, "=", "2024-01-02T12:00:00Z"), record.ZonedDateTime(noon), "dropped"},
+		{transform.DropIf(0, "=", "2024-01-02 12:00:00"), record.ZonedDateTime(noon), "dropped"},
 		{transform.DropIf(0, ">", "9"), nil, "=NULL"},
 		{transform.DropIf(0, "!=", "9"), nil, "dropped"},
 		{transform.DropIf(0, "=", "NULL"), nil, "dropped"},

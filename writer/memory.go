@@ -70,7 +70,8 @@ var errRunOver = errors.New("writer.Memory does not have this run: it is over, o
 func (r *memoryRun) Prepare(context.Context, haul.Load) (json.RawMessage, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.runs++; r.staged == nil {
+	r.runs++
+	if r.staged == nil {
 		r.staged = map[string][][]haul.Record{}
 	}
 	r.staged[strconv.Itoa(r.runs)] = [][]haul.Record{}
@@ -111,7 +112,8 @@ func (r *memoryRun) Publish(_ context.Context, load haul.Load, receipts []haul.R
 		return err
 	}
 	r.schema, r.records = load.Schema, append(r.records, records...)
-	if delete(r.staged, string(load.Token)); load.Resumable {
+	delete(r.staged, string(load.Token))
+	if load.Resumable {
 		r.staged[string(load.Token)] = nil
 	}
 	return nil

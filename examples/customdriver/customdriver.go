@@ -12,6 +12,7 @@ import (
 	codes "modernc.org/sqlite/lib"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/record"
 	"github.com/rowhaul/haul/sqldb"
 )
 
@@ -58,5 +59,5 @@ func describe(ctx context.Context, conn *sql.Conn, table string) (haul.Table, er
 	if err := conn.QueryRowContext(ctx, query, strings.Trim(table, `"`)).Scan(&key); err != nil || !key.Valid {
 		return haul.Table{}, err
 	}
-	return haul.Table{Indexes: []haul.Index{{Columns: strings.Split(key.String, "\n"), Primary: true}}}, nil
+	return haul.Table{Indexes: []record.Index{{Columns: strings.Split(key.String, "\n"), Primary: true}}}, nil
 }

@@ -62,7 +62,7 @@ func (l *Ledger) Read(_ context.Context, split haul.Split, out haul.Emitter) err
 	return nil
 }
 
-// ReaderTraits is optional too, and lets a split be redone after a passing fault.
+// ReaderTraits is optional too, and lets a split be redone after a transient error.
 func (*Ledger) ReaderTraits() haul.ReaderTraits { return haul.ReaderTraits{Replayable: true} }
 
 func main() {

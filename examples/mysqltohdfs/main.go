@@ -36,7 +36,8 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	report, err := copyOrders(ctx, os.Getenv("MYSQL_DSN"), os.Args[1], os.Args[2])
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal(err)
 	}
 	log.Printf("copied %d rows in %v", report.Written, report.Elapsed)

@@ -30,7 +30,8 @@ func TestAdults(t *testing.T) {
 	if err := want.Diff(out.Records()); err != nil {
 		t.Error(err)
 	}
-	if slices.Sort(bad); !slices.Equal(bad, []string{"phone: a phone number has 11 digits", "phone: the value is NULL"}) {
+	slices.Sort(bad)
+	if !slices.Equal(bad, []string{"phone: a phone number has 11 digits", "phone: the value is NULL"}) {
 		t.Errorf("the bad rows are %q", bad)
 	}
 }

@@ -29,7 +29,8 @@ func begin(t *testing.T, url string) (*json.Decoder, io.Closer) {
 	t.Cleanup(func() { _ = response.Body.Close() })
 	events := json.NewDecoder(response.Body)
 	for e := (event{}); e.Rows == 0; {
-		if must(t, events.Decode(&e)); e.Done || e.Error != "" {
+		must(t, events.Decode(&e))
+		if e.Done || e.Error != "" {
 			t.Fatalf("got %+v, want progress", e)
 		}
 	}
@@ -68,11 +69,13 @@ func TestOneOfTwoExportsIsCancelled(t *testing.T) {
 	}
 
 	names, err := filepath.Glob(filepath.Join(dir, "*", "*"))
-	if must(t, err); len(names) != 1 {
+	must(t, err)
+	if len(names) != 1 {
 		t.Fatalf("got the files %q, want one", names)
 	}
 	text, err := os.ReadFile(names[0])
-	if must(t, err); !strings.HasPrefix(string(text), "id,created\n1,2025-01-15 10:00:00\n") || strings.Count(string(text), "\n") != 10_001 {
+	must(t, err)
+	if !strings.HasPrefix(string(text), "id,created\n1,2025-01-15 10:00:00\n") || strings.Count(string(text), "\n") != 10_001 {
 		t.Errorf("the file has %d bytes, and begins %.40q", len(text), text)
 	}
 	if held := db.Stats().InUse; held != 0 {

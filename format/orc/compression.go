@@ -96,7 +96,8 @@ func newDecompressor(kind pb.CompressionKind, size uint64) (decompressor, error)
 	if kind == pb.CompressionKind_NONE {
 		return nil, nil
 	}
-	if size = cmp.Or(size, blockSize); size > maxBlockSize { // the size is optional, and ours is every reader's default
+	size = cmp.Or(size, blockSize)
+	if size > maxBlockSize { // the size is optional, and ours is every reader's default
 		return nil, corrupt("its block size of %d bytes is outside the limit of 1 to %d", size, maxBlockSize)
 	}
 	switch kind {

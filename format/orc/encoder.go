@@ -72,7 +72,8 @@ func (e *encoder) Encode(batch []haul.Record) error {
 		for i, column := range e.columns {
 			column.add(&e.row[i])
 		}
-		if e.stripeRows++; e.stripeRows%groupRows == 0 {
+		e.stripeRows++
+		if e.stripeRows%groupRows == 0 {
 			e.endGroup()
 		}
 		if e.unweighed >= min(blockSize, e.stripeSize) && e.weigh() >= e.stripeSize || e.stripeRows == maxStripeRows {

@@ -29,7 +29,8 @@ func (s *source) fail(err error) {
 
 // reserve counts memory that the file's content asks for, and reports whether to go on.
 func (s *source) reserve(size int) bool {
-	if s.memory += uint64(size); s.memory > maxStripeMemory {
+	s.memory += uint64(size)
+	if s.memory > maxStripeMemory {
 		s.fail(fmt.Errorf("reading an ORC stripe takes more than the limit of %d MiB of memory", maxStripeMemory>>20))
 	}
 	return s.err == nil
@@ -120,7 +121,8 @@ func (s *inStream) loadChunk() {
 		return
 	}
 	chunk := s.raw[chunkHeaderSize:end]
-	if s.raw = s.raw[end:]; header&1 == 1 {
+	s.raw = s.raw[end:]
+	if header&1 == 1 {
 		s.data = chunk
 		return
 	}

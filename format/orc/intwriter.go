@@ -28,7 +28,8 @@ func newIntWriter(out *outStream, signed bool) *intWriter {
 }
 
 func (w *intWriter) add(n int64) {
-	if w.values = append(w.values, n); len(w.values) == maxRun {
+	w.values = append(w.values, n)
+	if len(w.values) == maxRun {
 		w.flush()
 	}
 }

@@ -100,7 +100,8 @@ func (s *stripe) repeatAppender(n *node, opening byte, item jsonAppender, closin
 func (s *stripe) entryAppender(key, value jsonAppender) jsonAppender {
 	return func(dst []byte) []byte {
 		start := len(dst)
-		if dst = key(dst); dst[start] != '"' && s.fits(dst) {
+		dst = key(dst)
+		if dst[start] != '"' && s.fits(dst) {
 			end := len(dst)
 			dst = jsoncell.AppendString(dst, dst[start:end])
 			dst = append(dst[:start], dst[end:]...)

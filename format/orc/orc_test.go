@@ -133,7 +133,8 @@ func integerRuns(seed uint64, count int) haultest.Table {
 			case 3:
 				n += draw(width)
 			case 4:
-				if n += draw(width / 4); random.IntN(40) == 0 {
+				n += draw(width / 4)
+				if random.IntN(40) == 0 {
 					n += draw(wide)
 				}
 			}

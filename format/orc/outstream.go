@@ -57,7 +57,8 @@ func (s *outStream) mark(positions []uint64) []uint64 {
 
 // drain returns all of the stream, and empties it.
 func (s *outStream) drain() [][]byte {
-	if s.weigh(); len(s.pending) > 0 {
+	s.weigh()
+	if len(s.pending) > 0 {
 		s.addChunk(s.pending)
 	}
 	chunks := s.chunks
@@ -85,7 +86,7 @@ func (w byteWriter) mark(positions []uint64) []uint64 {
 	return append(w.out.mark(positions), 0)
 }
 
-// bitWriter packs bools. A byte that is half full at a mark stays open, since a reader that does
+// bitWriter packs bools. A byte that is half full at a watermark stays open, since a reader that does
 // not seek would take its padding for values.
 type bitWriter struct {
 	bytes      byteWriter
@@ -94,7 +95,8 @@ type bitWriter struct {
 
 func (w *bitWriter) add(bit uint8) {
 	w.bits = w.bits<<1 | bit
-	if w.used++; w.used == 8 {
+	w.used++
+	if w.used == 8 {
 		w.bytes.add(w.bits)
 		w.used = 0
 	}

@@ -155,7 +155,8 @@ func textAbove(text []byte) string {
 	}
 	for prefix := textBelow(text); prefix != ""; {
 		last, size := utf8.DecodeLastRuneInString(prefix)
-		if prefix = prefix[:len(prefix)-size]; utf8.ValidRune(last + 1) {
+		prefix = prefix[:len(prefix)-size]
+		if utf8.ValidRune(last + 1) {
 			return prefix + string(last+1)
 		}
 	}

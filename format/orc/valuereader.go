@@ -99,7 +99,8 @@ func (s *stripe) dictionaryReader(n *node) valueReader {
 	size, length := s.encoding(n).GetDictionarySize(), s.lengths(n)
 	starts, total := []uint32{0}, 0
 	for len(starts) <= int(size) && s.reserve(8) { // an entry, and the slack of append
-		if total += length(); total > maxStripeMemory {
+		total += length()
+		if total > maxStripeMemory {
 			s.reserve(total)
 		}
 		starts = append(starts, uint32(total))
@@ -125,7 +126,8 @@ func (s *stripe) decimalReader(n *node, data *inStream) valueReader {
 			return haul.Null()
 		}
 		var exact bool
-		if text, exact = digits.appendText(text[:0], int(scale), n.primitive.Scale); !exact {
+		text, exact = digits.appendText(text[:0], int(scale), n.primitive.Scale)
+		if !exact {
 			text, _ = digits.appendText(text[:0], int(scale), int(scale)) // Hive 0.11 kept to no scale
 		}
 		v, _ := haul.Parse(haul.KindDecimal, text, nil) // of digits that we have just spelled

@@ -73,7 +73,8 @@ func (c *cursor) take() (raw []byte, defined bool, err error) {
 	if c.def < c.leaf.def {
 		return nil, false, nil
 	}
-	if raw, defined = c.values(); !defined {
+	raw, defined = c.values()
+	if !defined {
 		return nil, false, errNoValue
 	}
 	return raw, true, nil
@@ -188,7 +189,8 @@ func cutLevels(data *[]byte, most uint32, encoding meta.Encoding) ([]byte, error
 func (c *cursor) startV2(h *meta.DataPageHeaderV2, body []byte, size int) (err error) {
 	reps, hasReps := cut(&body, int(h.RepetitionLevelsByteLength))
 	defs, hasDefs := cut(&body, int(h.DefinitionLevelsByteLength))
-	if size -= len(reps) + len(defs); !hasReps || !hasDefs || size < 0 {
+	size -= len(reps) + len(defs)
+	if !hasReps || !hasDefs || size < 0 {
 		return errShortPage
 	}
 	if h.IsCompressed.V || !h.IsCompressed.Valid {

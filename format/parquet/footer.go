@@ -100,7 +100,8 @@ func locateGroups(file *meta.FileMetaData, leaves []*node, dataEnd int64) ([]row
 		if g.NumRows == 0 {
 			continue
 		}
-		if rows += g.NumRows; g.NumRows < 0 || rows < 0 || len(g.Columns) != len(leaves) {
+		rows += g.NumRows
+		if g.NumRows < 0 || rows < 0 || len(g.Columns) != len(leaves) {
 			return nil, corrupt("row group %d claims %d rows of %d columns, and the schema has %d", i, g.NumRows, len(g.Columns), len(leaves))
 		}
 		if len(leaves) == 0 {
@@ -115,7 +116,8 @@ func locateGroups(file *meta.FileMetaData, leaves []*node, dataEnd int64) ([]row
 		}
 		if len(groups) > 0 {
 			previous := &groups[len(groups)-1]
-			if previous.Length = start - previous.Offset; previous.Length <= 0 {
+			previous.Length = start - previous.Offset
+			if previous.Length <= 0 {
 				return nil, corrupt("row group %d does not follow the one before it", i)
 			}
 		}
@@ -196,7 +198,8 @@ func (s *skimmer) skim(t thrift.Type, depth int) (err error) {
 }
 
 func (s *skimmer) skimFields(depth int) error {
-	if s.structs++; s.structs > maxStructs {
+	s.structs++
+	if s.structs > maxStructs {
 		return fmt.Errorf("its metadata is beyond the limit of %d entries", maxStructs)
 	}
 	for {

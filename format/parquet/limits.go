@@ -43,7 +43,8 @@ func resize[T any](b *budget, buf []T, n, size int) ([]T, error) {
 		return nil, tooLarge("a decoded page", maxPage)
 	}
 	room := n + n/8 // pages differ a little in size
-	if b.used += (room - cap(buf)) * size; b.used > maxBuffers {
+	b.used += (room - cap(buf)) * size
+	if b.used > maxBuffers {
 		return nil, tooLarge("one page of every column together", maxBuffers)
 	}
 	return make([]T, n, room), nil

@@ -66,7 +66,8 @@ func (a *assembler) repeated(ctx context.Context, n *node, rep uint32, brackets 
 		return err
 	}
 	for c := a.cursors[n.first]; !empty; rep = n.rep {
-		if a.elements++; a.elements%cancelEvery == 0 && ctx.Err() != nil {
+		a.elements++
+		if a.elements%cancelEvery == 0 && ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if err := element(ctx, n, rep); err != nil {

@@ -196,7 +196,8 @@ func TestWrongSettingsAreRefused(t *testing.T) {
 type fullDisk int
 
 func (d *fullDisk) Write(p []byte) (int, error) {
-	if *d -= fullDisk(len(p)); *d < 0 {
+	*d -= fullDisk(len(p))
+	if *d < 0 {
 		return 0, io.ErrShortWrite
 	}
 	return len(p), nil

@@ -165,7 +165,8 @@ func (d *decoder) decodeRow(ctx context.Context, out haul.Emitter) error {
 		if n.flat() {
 			var raw []byte
 			var defined bool
-			if raw, defined, err = d.cursors[n.first].take(); defined {
+			raw, defined, err = d.cursors[n.first].take()
+			if defined {
 				d.record[i], bad = n.logical.value(raw)
 			} else {
 				d.record[i] = haul.Null()

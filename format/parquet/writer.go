@@ -259,7 +259,8 @@ func repeatsOften(sample []pq.Value) bool {
 			continue
 		}
 		count++
-		if key = v.AppendBytes(key[:0]); !distinct[string(key)] {
+		key = v.AppendBytes(key[:0])
+		if !distinct[string(key)] {
 			distinct[string(key)] = true
 		}
 	}

@@ -38,7 +38,8 @@ func (g *group) read(s *hadoopio.Stream) error {
 	g.start = s.Position()
 	size, keySize, keyStored := s.Int(), s.Int(), s.Int()
 	g.stored = s.Bytes(g.stored, keyStored)
-	if g.key = s.Unpack(g.key, g.stored, hadoopio.MaxBlock); s.Err() != nil {
+	g.key = s.Unpack(g.key, g.stored, hadoopio.MaxBlock)
+	if s.Err() != nil {
 		return s.Err()
 	}
 	if stored, ok := g.parseKey(); !ok || len(g.key) != keySize || int64(size) != int64(keySize)+stored {
@@ -56,7 +57,8 @@ func (g *group) read(s *hadoopio.Stream) error {
 			return hadoopio.ErrTooLarge
 		}
 		g.stored = s.Bytes(g.stored, c.stored)
-		if g.plain = s.Unpack(g.plain, g.stored, room); s.Err() == nil && len(g.plain) != c.size {
+		g.plain = s.Unpack(g.plain, g.stored, room)
+		if s.Err() == nil && len(g.plain) != c.size {
 			return hadoopio.Corrupt("column %d of the group at byte %d has %d bytes for %d", i, g.start, len(g.plain), c.size)
 		}
 		g.cells = append(g.cells, g.plain...)

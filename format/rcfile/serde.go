@@ -79,7 +79,8 @@ func (c *serdeCheck) doubt(ctx context.Context, why string) error {
 	}
 	for i := range g.columns {
 		for range g.rows {
-			if c.isText = string(g.columns[i].next()) == `\N`; c.isText {
+			c.isText = string(g.columns[i].next()) == `\N`
+			if c.isText {
 				return nil
 			}
 		}

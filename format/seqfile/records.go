@@ -65,7 +65,8 @@ func (r *records) record(use func([]byte) error) error {
 	size, keySize := s.Int(), s.Int()
 	s.Skip(keySize)
 	r.stored = s.Bytes(r.stored, size-keySize)
-	if r.values = s.Unpack(r.values, r.stored, hadoopio.MaxBlock); s.Err() != nil {
+	r.values = s.Unpack(r.values, r.stored, hadoopio.MaxBlock)
+	if s.Err() != nil {
 		return s.Err()
 	}
 	return r.unwrap(r.values, use)
@@ -80,7 +81,8 @@ func (r *records) block(use func([]byte) error) error {
 	r.stored = s.Bytes(r.stored, s.VInt())
 	r.lengths = s.Unpack(r.lengths, r.stored, hadoopio.MaxBlock)
 	r.stored = s.Bytes(r.stored, s.VInt())
-	if r.values = s.Unpack(r.values, r.stored, hadoopio.MaxBlock-len(r.lengths)); s.Err() != nil {
+	r.values = s.Unpack(r.values, r.stored, hadoopio.MaxBlock-len(r.lengths))
+	if s.Err() != nil {
 		return s.Err()
 	}
 	lengths, values := hadoopio.Buffer(r.lengths), hadoopio.Buffer(r.values)

@@ -60,10 +60,12 @@ func (f Format) width(ctx context.Context, file format.File) (width int, votes m
 			return nil
 		}
 		fields := bytes.Count(value, delimiter) + 1
-		if votes[fields]++; votes[fields] > votes[width] {
+		votes[fields]++
+		if votes[fields] > votes[width] {
 			width = fields
 		}
-		if sampled++; sampled == sampleRows {
+		sampled++
+		if sampled == sampleRows {
 			return errSampled
 		}
 		return nil
@@ -82,7 +84,8 @@ func checkVotes(votes map[int]int, width, needed int) error {
 	var sampled, narrower int
 	narrowest := width
 	for fields, rows := range votes {
-		if sampled += rows; fields >= needed && fields < width {
+		sampled += rows
+		if fields >= needed && fields < width {
 			narrower, narrowest = narrower+rows, min(narrowest, fields)
 		}
 	}

@@ -18,7 +18,8 @@ func Abandon(ctx context.Context, job Job) (found bool, err error) {
 		return false, errors.New("the job has no State")
 	}
 	err = withJournal(ctx, job, func(j *state.Journal) error {
-		if found = j.Run != nil; !found {
+		found = j.Run != nil
+		if !found {
 			return nil
 		}
 		if job.Writer != nil || len(job.Streams) > 0 {

@@ -109,7 +109,8 @@ func (st *stream) joinColumns(ctx context.Context, planned run.StreamPlan) error
 	if !sameShape(source, planned.Source) {
 		return classed(errColumnsChanged, connector.ErrSourceChanged)
 	}
-	if st.joined = sameShape(schema, planned.Load.Schema); !st.joined {
+	st.joined = sameShape(schema, planned.Load.Schema)
+	if !st.joined {
 		return errColumnsChanged
 	}
 	return nil

@@ -70,7 +70,8 @@ func (s *Session) checkCount(ctx context.Context, plan run.Plan, results [][]run
 	for _, i := range sharing {
 		alike := slices.EqualFunc(s.streams[i].Targets, st.Targets, samePart)
 		for _, result := range results[i] {
-			if most += result.Written; alike {
+			most += result.Written
+			if alike {
 				least += result.Written
 				fresh += result.Written * int64(1-result.Resumed)
 			}
@@ -97,7 +98,8 @@ func (s *Session) checkCount(ctx context.Context, plan run.Plan, results [][]run
 		limit = math.MaxInt64
 	}
 	rows, err := st.Count(ctx, st.Targets, limit)
-	if st.held = rows; err != nil || rows < 0 {
+	st.held = rows
+	if err != nil || rows < 0 {
 		return err
 	}
 	// The rows of a load need not be in its scope. Those of a process that resumes show whether they are.

@@ -52,7 +52,8 @@ func (e *emitter) Emit(row record.Record) error {
 	e.uncounted.Read++
 	if len(e.steps) > 0 || !e.attempt.source.Admits(row) {
 		var err error
-		if row, err = e.convertAndTransform(row); row == nil {
+		row, err = e.convertAndTransform(row)
+		if row == nil {
 			return e.check(err)
 		}
 	}

@@ -81,7 +81,8 @@ func (j Job) withDefaults() Job {
 	if len(j.Streams) == 0 {
 		j.Streams = []connector.Stream{{Reader: j.Reader, Transforms: j.Transforms, Writer: j.Writer, Incremental: j.Incremental}}
 	}
-	if j.Resumable = j.Resumable || j.Distributed || j.State != nil; j.Resumable {
+	j.Resumable = j.Resumable || j.Distributed || j.State != nil
+	if j.Resumable {
 		j.SplitRows = cmp.Or(j.SplitRows, resumableSplitRows)
 	}
 	j.Workers = cmp.Or(j.Workers, 1)

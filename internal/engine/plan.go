@@ -84,7 +84,8 @@ func (s *Session) planStream(ctx context.Context, st *stream) (planned run.Strea
 		final.Range = cmp.Or(changed, final.Range)
 	}
 	if len(planned.Splits) > load.Tables {
-		if final.InOrder = merged && st.mergesOwnRows(load.Schema); st.readsOwnTarget() {
+		final.InOrder = merged && st.mergesOwnRows(load.Schema)
+		if st.readsOwnTarget() {
 			final.Count, final.MaxRows = 1, 0
 		}
 	}

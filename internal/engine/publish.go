@@ -79,7 +79,8 @@ func (s *Session) Publish(ctx context.Context, plan run.Plan, results []run.Resu
 		}
 		report.Streams[i].Published = true
 		expected, err := st.expect(ctx, load, ordered[i], true)
-		if published.add(expected); err == nil {
+		published.add(expected)
+		if err == nil {
 			err = published.check(ctx, expected)
 		}
 		if err != nil {

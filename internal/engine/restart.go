@@ -66,7 +66,8 @@ func (s *Session) checkAge(ctx context.Context, j *state.Journal) error {
 	if (saved.Phase == run.PhasePreparing || saved.Phase == run.PhaseCopying) && s.mayRestart(ctx, saved) {
 		return cmp.Or(s.abandonFor(ctx, j, stale), errAgain)
 	}
-	if s.outdated = s.mayFollow(ctx, saved); s.outdated {
+	s.outdated = s.mayFollow(ctx, saved)
+	if s.outdated {
 		return nil
 	}
 	return fmt.Errorf("%w, and a new run would double them: raise resumeWithinSeconds to finish it, or delete its rows and abandon it", stale)
@@ -177,7 +178,8 @@ func (s *Session) checkStillHeld(ctx context.Context, saved *state.Run, report r
 			continue
 		}
 		changed := fmt.Errorf("%w: %s no longer has the rows that were copied", connector.ErrSuperseded, all[0].Name)
-		if s.outdated = s.mayFollow(ctx, saved); !s.outdated {
+		s.outdated = s.mayFollow(ctx, saved)
+		if !s.outdated {
 			return st.Wrap(changed)
 		}
 		st.Env.Logger.Warn("a new run follows", "reason", changed)

@@ -80,7 +80,8 @@ func (s *Session) runSplit(ctx context.Context, plan run.Plan, stream int, split
 			err = fmt.Errorf("%w (when redone after: %s)", err, redoneFor.Error())
 		}
 
-		if result.Committed = err == nil; found != nil {
+		result.Committed = err == nil
+		if found != nil {
 			err = a.adopt(ctx, *found, &result)
 		} else {
 			err = a.finish(ctx, err, &result)

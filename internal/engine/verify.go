@@ -41,7 +41,8 @@ func (s *Session) verifyStreams(ctx context.Context, options run.VerifyOptions, 
 		}))
 		report.Add(stats)
 		report.Streams = append(report.Streams, run.StreamReport{Name: st.Name, Stats: stats})
-		if all.add(each[i]); fatal(errs[i]) {
+		all.add(each[i])
+		if fatal(errs[i]) {
 			return errors.Join(errs...)
 		}
 	}
@@ -49,7 +50,8 @@ func (s *Session) verifyStreams(ctx context.Context, options run.VerifyOptions, 
 		if errs[i] == nil {
 			errs[i] = st.Wrap(all.check(ctx, each[i]))
 		}
-		if report.Streams[i].Verified = errs[i] == nil; fatal(errs[i]) {
+		report.Streams[i].Verified = errs[i] == nil
+		if fatal(errs[i]) {
 			break
 		}
 	}

@@ -79,7 +79,8 @@ func (pl *Planner) planDelivery(ctx context.Context, schema record.Schema) (_ *d
 			p.added = append(p.added, t)
 		}
 	}
-	if p.now.Slot = pipe.ShortHash(strings.Join(names, "\x00")); pl.Every(pipe.Staged) {
+	p.now.Slot = pipe.ShortHash(strings.Join(names, "\x00"))
+	if pl.Every(pipe.Staged) {
 		p.now.Columns = schema.Names()
 	}
 	if slices.ContainsFunc(schema, func(c record.Column) bool { return c.Kind.HasDay() }) {

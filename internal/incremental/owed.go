@@ -122,7 +122,8 @@ func stillOwed(last *Watermark, splits []backlog, sameKey bool) (owed []owedRow)
 	for _, a := range splits {
 		again := map[rowHash]int{}
 		for _, d := range a.Owed {
-			if owed = addOwed(owed, d); len(d.Hash) == len(rowHash{}) {
+			owed = addOwed(owed, d)
+			if len(d.Hash) == len(rowHash{}) {
 				again[rowHash(d.Hash)]++
 			}
 		}

@@ -178,7 +178,8 @@ func (pl *Planner) setBounds() (*connector.Range, error) {
 		translate = func(p *position) *position { return p.minus(i.Kind, 0, widestZones) }
 	}
 	i.From, i.To = translate(last.From), higher(i.To, translate(last.High))
-	if i.Outlook.Floor = nil; i.Outlook.Writing > 0 {
+	i.Outlook.Floor = nil
+	if i.Outlook.Writing > 0 {
 		i.Outlook.Floor = translate(i.Outlook.floor(last))
 	}
 	next, firm, exact := i.bounds(pl.Incremental)
@@ -225,7 +226,8 @@ func (pl *Planner) PlanForTarget(ctx context.Context, load connector.Load) (chan
 
 // Resume goes on with a stored increment, under an overlap that may have been shortened.
 func (pl *Planner) Resume(i *Increment) {
-	if pl.Increment = i; i == nil {
+	pl.Increment = i
+	if i == nil {
 		return
 	}
 	next := i.To.minus(i.Kind, pl.Incremental.OverlapIDs, pl.Incremental.Overlap)

@@ -60,7 +60,8 @@ func (m *Watermark) ready() *Watermark {
 			if len(d.Hash) != len(rowHash{}) {
 				continue
 			}
-			if m.owed.counts[rowHash(d.Hash)]++; d.At != nil {
+			m.owed.counts[rowHash(d.Hash)]++
+			if d.At != nil {
 				m.owedAt[*d.At] = true
 			} else {
 				m.owedAnywhere = true

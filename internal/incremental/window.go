@@ -93,7 +93,8 @@ func (i *Increment) hashed(source record.Schema) []string {
 func (w *Window) hashing(all, key []string, exact *position) hashing {
 	h := hashing{whole: w.identifying(nil, all), exact: exact}
 	// With no key, an integer tells rows apart well enough, and a time does not.
-	if h.brief = h.whole; key != nil || w.Kind == record.KindLong {
+	h.brief = h.whole
+	if key != nil || w.Kind == record.KindLong {
 		h.brief = append(w.identifying(key, nil), w.cursor)
 	}
 	return h

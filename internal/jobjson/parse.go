@@ -53,7 +53,8 @@ func (p *parser) skipBlanks(n *Node, commasToo bool) error {
 		case unicode.IsSpace(r), r == ',' && commasToo:
 			p.at += width
 		case r == '#', strings.HasPrefix(rest, "//"):
-			if width = strings.IndexAny(rest, "\r\n"); width < 0 {
+			width = strings.IndexAny(rest, "\r\n")
+			if width < 0 {
 				width = len(rest)
 			}
 			p.at += width

@@ -56,17 +56,20 @@ func unescape(s string) (r rune, width int) {
 	case 'x':
 		return number(s, 2, 4, 16)
 	case 'u':
-		if r, width = number(s, 2, 6, 16); !utf16.IsSurrogate(r) {
+		r, width = number(s, 2, 6, 16)
+		if !utf16.IsSurrogate(r) {
 			return r, width
 		}
 		low, _ := number(s, 8, 12, 16)
-		if r = utf16.DecodeRune(r, low); r != utf8.RuneError && s[6:8] == `\u` {
+		r = utf16.DecodeRune(r, low)
+		if r != utf8.RuneError && s[6:8] == `\u` {
 			return r, 12
 		}
 		return 0, 0
 	}
 	// Hive's users write \001 for the byte 1.
-	if r, width = number(s, 1, 4, 8); width > 0 && s[1] == '0' {
+	r, width = number(s, 1, 4, 8)
+	if width > 0 && s[1] == '0' {
 		return r, width
 	}
 	return number(s, 1, 2, 8)

@@ -73,7 +73,7 @@ func CleanUp(ctx context.Context, f func(context.Context) error) error {
 // Sleep pauses, and returns early with the cause if ctx ends.
 func Sleep(ctx context.Context, d time.Duration) error {
 	if d <= 0 {
-		return nil
+		return context.Cause(ctx)
 	}
 	select {
 	case <-time.After(d):

@@ -120,7 +120,8 @@ func (t *Tracker) LookUp(ctx context.Context, table int, allowed int64) error {
 		}
 		stored, err := t.find(ctx, table, keys)
 		for i, key := range keys {
-			if seen++; !stored[hashes[i]] {
+			seen++
+			if !stored[hashes[i]] {
 				misses[fmt.Sprintf("%q", key)] = seen
 			} else if len(misses) > 0 {
 				delete(misses, fmt.Sprintf("%q", key))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/reader"
+	"github.com/rowhaul/haul/record"
 	"github.com/rowhaul/haul/transform/expr"
 	"github.com/rowhaul/haul/writer"
 )
@@ -69,7 +70,7 @@ func TestZonedDateTimesInOtherJobZones(t *testing.T) {
 		for _, zoned := range []bool{true, false} { // a MySQL TIMESTAMP, and an instant that is declared as a date
 			var out writer.Memory
 			_, err := haul.Run(t.Context(), haul.Job{
-				Reader: reader.Memory(haul.Schema{{Name: "v", Kind: haul.KindDateTime, Zoned: zoned}}, haul.Row(haul.ZonedDateTime(moment))),
+				Reader: reader.Memory(haul.Schema{{Name: "v", Kind: haul.KindDateTime, Zoned: zoned}}, haul.Row(record.ZonedDateTime(moment))),
 				Writer: &out, Zone: c.zone, Transforms: []haul.Transform{expr.Keep(c.code)},
 			})
 			if err != nil || len(out.Records()) != 1 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/reader"
+	"github.com/rowhaul/haul/record"
 	"github.com/rowhaul/haul/transform/expr"
 	"github.com/rowhaul/haul/writer"
 )
@@ -35,7 +36,7 @@ func evaluate(t *testing.T, code string) string {
 	add("clock", haul.KindTime, "10:30:00")
 	add("at", haul.KindDateTime, "2025-01-15 10:30:00")
 	add("moment", haul.KindInstant, moment)
-	add("stamp", haul.KindDateTime, haul.ZonedDateTime(moment))
+	add("stamp", haul.KindDateTime, record.ZonedDateTime(moment))
 	add("date", haul.KindDate, "2025-01-15")
 	add("open", haul.KindNull, 1)
 	add("null", haul.KindLong, nil)

@@ -7,6 +7,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/record"
 )
 
 // number is an exact decimal. It prints with its trailing zeros, as a haul decimal does.
@@ -43,7 +44,7 @@ func (c *clocks) fromDate(v haul.Value) (time.Time, error) {
 func (c *clocks) toDate(t time.Time, kind haul.Kind) (haul.Value, error) {
 	switch {
 	case t.Location().String() == ownClock, (t.Location() == c.moment || t.Location() == c.zoned) && kind == haul.KindDateTime:
-		return haul.ZonedDateTime(t), nil
+		return record.ZonedDateTime(t), nil
 	case kind == haul.KindDateTime:
 		return haul.Instant(t).Convert(kind, c.wall)
 	}

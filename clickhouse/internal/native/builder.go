@@ -121,7 +121,8 @@ func (b *Builder) appendValue(v haul.Value) error {
 		return b.appendFloat(v)
 	case classBool:
 		truth, err := v.Bool()
-		if b.data = append(b.data, 0); truth {
+		b.data = append(b.data, 0)
+		if truth {
 			b.data[len(b.data)-1] = 1
 		}
 		return err
@@ -228,7 +229,8 @@ func (b *Builder) appendExact(v haul.Value) error {
 
 	if t.class == classInteger {
 		whole, _, _ := bytes.Cut(digits, []byte{'.'})
-		if digits = whole; len(digits) > t.precision+1 {
+		digits = whole
+		if len(digits) > t.precision+1 {
 			return b.inRange(false, v)
 		}
 		if t.width == 8 && !t.signed {
@@ -265,7 +267,8 @@ func (b *Builder) appendBig(n *big.Int) bool {
 	}
 	b.data = append(b.data, make([]byte, b.t.width)...)
 	cell := n.FillBytes(b.data[len(b.data)-b.t.width:])
-	if slices.Reverse(cell); negative {
+	slices.Reverse(cell)
+	if negative {
 		invert(cell)
 	}
 	return true

@@ -110,7 +110,8 @@ func (v *Vector) offset(row int) int {
 func (v *Vector) Value(row int) (haul.Value, error) {
 	t := v.t
 	if t.dictionary {
-		if row = int(integer(v.keys[row*v.keyWidth:][:v.keyWidth], false)); row == 0 && t.Nullable {
+		row = int(integer(v.keys[row*v.keyWidth:][:v.keyWidth], false))
+		if row == 0 && t.Nullable {
 			return haul.Null(), nil
 		}
 	} else if t.Nullable && v.nulls[row] != 0 {
@@ -206,7 +207,8 @@ func (v *Vector) digits(cell []byte) []byte {
 			invert(v.scratch)
 		}
 		slices.Reverse(v.scratch)
-		if v.big.SetBytes(v.scratch); negative {
+		v.big.SetBytes(v.scratch)
+		if negative {
 			v.big.Not(&v.big)
 		}
 		v.scratch = decimal.AppendBig(v.scratch[:0], &v.big, v.t.scale)

@@ -129,7 +129,8 @@ func (r *decoder) decode(ctx context.Context, source io.Reader) error {
 		ok, err := s.next()
 		if !ok {
 			narrow.cut = narrow.cut || !r.reachesEnd
-			if narrow.endRun(); err == nil && narrow.count > 0 {
+			narrow.endRun()
+			if err == nil && narrow.count > 0 {
 				return narrow.doubt()
 			}
 			return err
@@ -179,7 +180,8 @@ func (r *decoder) decode(ctx context.Context, source io.Reader) error {
 			r.hollow++
 		}
 		if mayDoubt {
-			if narrow.add(rowWidth{s.line, n}); narrow.count > 0 {
+			narrow.add(rowWidth{s.line, n})
+			if narrow.count > 0 {
 				return narrow.doubt()
 			}
 		}

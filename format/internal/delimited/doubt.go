@@ -53,7 +53,8 @@ func (n *narrowRows) add(row rowWidth) {
 		return
 	}
 	if row.fields >= n.least && row.fields <= n.most {
-		if n.pending++; n.count == 0 && n.pending == 1 {
+		n.pending++
+		if n.count == 0 && n.pending == 1 {
 			n.first = row
 		}
 	}

@@ -95,7 +95,8 @@ func (d *dialect) newEncoder(task haul.Task) (*encoder, error) {
 	if d.Header {
 		header := make(haul.Record, len(task.Schema))
 		for i, column := range task.Schema {
-			if header[i] = haul.String(column.Name); len(d.Names) > 0 {
+			header[i] = haul.String(column.Name)
+			if len(d.Names) > 0 {
 				header[i] = haul.String(d.Names[i])
 			}
 		}
@@ -128,7 +129,8 @@ func (e *encoder) Close() error {
 
 func (e *encoder) flush() error {
 	c := e.changes
-	if e.changes = (changes{}); c != (changes{}) {
+	e.changes = (changes{})
+	if c != (changes{}) {
 		if e.Null != `\N` && (e.Null != "" || len(e.quote) == 0) {
 			note(e.task, fmt.Sprintf("NULLs written as %q", e.Null), c.nulls)
 		}

@@ -162,7 +162,8 @@ func checkRoundTrip(t *testing.T, values ...string) {
 	t.Helper()
 	var row haul.Record
 	for _, value := range values {
-		if row = append(row, haul.String(value)); value == "null" {
+		row = append(row, haul.String(value))
+		if value == "null" {
 			row[len(row)-1] = haul.Null()
 		}
 	}

@@ -104,7 +104,8 @@ func (d *dialect) sample(ctx context.Context, s *scanner) (l layout, err error) 
 	}
 	headerLine, blanks := s.line, false
 	l.marked = s.startsMarked
-	if l.start = s.offset(); d.knownWidth > 0 {
+	l.start = s.offset()
+	if d.knownWidth > 0 {
 		l.usual, l.widest = d.knownWidth, d.knownWidth
 		return l, nil
 	}
@@ -121,7 +122,8 @@ func (d *dialect) sample(ctx context.Context, s *scanner) (l layout, err error) 
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return l, err
 		}
-		if l.allSampled = !ok; !ok {
+		l.allSampled = !ok
+		if !ok {
 			break
 		}
 		if s.blank() {

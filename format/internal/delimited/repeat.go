@@ -141,7 +141,8 @@ func (h *headerNames) endsInMoved(cells haul.Record) bool {
 	row := slices.Clone(cells[h.width-1:])
 	glued := string(h.fold(row[0].Raw()))
 	for name := range h.numbers {
-		if row[0] = haul.String(name); strings.HasSuffix(glued, name) && errors.Is(h.check(row), errMovedHeader) {
+		row[0] = haul.String(name)
+		if strings.HasSuffix(glued, name) && errors.Is(h.check(row), errMovedHeader) {
 			return true
 		}
 	}

@@ -67,7 +67,8 @@ type finder struct {
 // find returns len(buf) if there is no match. Until the next reset, from must not decrease.
 func (f *finder) find(buf []byte, from int) int {
 	if f.at < from {
-		if f.at = len(buf); len(f.needle) > 0 {
+		f.at = len(buf)
+		if len(f.needle) > 0 {
 			if i := bytes.Index(buf[from:], f.needle); i >= 0 {
 				f.at = from + i
 			}
@@ -102,7 +103,8 @@ func (s *scanner) fill() error {
 	for len(s.buf) < cap(s.buf) && !s.eof {
 		n, err := s.source.Read(s.buf[len(s.buf):cap(s.buf)])
 		s.buf = s.buf[:len(s.buf)+n]
-		if s.eof = err == io.EOF; err != nil && !s.eof { //nolint:errorlint // a wrapped EOF is a lost connection
+		s.eof = err == io.EOF
+		if err != nil && !s.eof { //nolint:errorlint // a wrapped EOF is a lost connection
 			return err
 		}
 	}
@@ -288,7 +290,8 @@ func (s *scanner) splitEscaped(line []byte) {
 			if s.isNull(line[start:i]) {
 				cell = haul.Null()
 			}
-			if s.cells = append(s.cells, cell); i == len(line) {
+			s.cells = append(s.cells, cell)
+			if i == len(line) {
 				return
 			}
 			i += len(s.delimiter)
@@ -350,7 +353,8 @@ func (s *scanner) unquote(at int) (int, bool) {
 			return 0, false
 		}
 		s.scratch = append(s.scratch, s.buf[at:at+i]...)
-		if at += i + len(s.quote); !bytes.HasPrefix(s.buf[at:], s.quote) {
+		at += i + len(s.quote)
+		if !bytes.HasPrefix(s.buf[at:], s.quote) {
 			return at, true
 		}
 		s.scratch, at = append(s.scratch, s.quote...), at+len(s.quote)

@@ -65,7 +65,8 @@ func Open(ctx context.Context, file format.File, part format.Part) (*Stream, err
 		s.end = part.Offset + part.Length
 	}
 	s.seek(0)
-	if s.readHeader(); s.err == nil && part.Offset > 0 {
+	s.readHeader()
+	if s.err == nil && part.Offset > 0 {
 		s.seek(max(part.Offset, s.position))
 		s.findMarker(ctx)
 	}
@@ -94,7 +95,8 @@ func (s *Stream) remaining() int64 { return s.file.Size() - s.position }
 func (s *Stream) findMarker(ctx context.Context) {
 	for s.err == nil && s.position < s.end && s.remaining() >= int64(len(s.marker)) {
 		window, err := s.in.Peek(int(min(bufferSize, s.remaining())))
-		if s.fail(cmp.Or(err, context.Cause(ctx))); s.err != nil {
+		s.fail(cmp.Or(err, context.Cause(ctx)))
+		if s.err != nil {
 			return
 		}
 		if at := bytes.Index(window, s.marker); at >= 0 {
@@ -125,7 +127,8 @@ func (s *Stream) Position() int64 { return s.position }
 func (s *Stream) Next() bool {
 	for s.err == nil && s.remaining() > 0 {
 		next, err := s.in.Peek(len(syncEscape))
-		if s.fail(err); string(next) != syncEscape {
+		s.fail(err)
+		if string(next) != syncEscape {
 			if s.Blocks {
 				s.fail(Corrupt("a block has no sync marker"))
 			}
@@ -210,7 +213,8 @@ func (s *Stream) Int() int {
 		return 0
 	}
 	raw, err := s.in.Peek(4)
-	if s.fail(err); err != nil {
+	s.fail(err)
+	if err != nil {
 		return 0
 	}
 	n := int32(binary.BigEndian.Uint32(raw))

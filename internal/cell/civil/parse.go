@@ -44,7 +44,8 @@ func ParseDateTime(text string) (Stamp, error) {
 	if s.skip(" ") || s.skip("T") || s.skip("t") {
 		hour = s.number(1, 2)
 		minute, second, stamp.Nanos = s.afterHour()
-		if stamp.Zoned = s.rest != ""; stamp.Zoned {
+		stamp.Zoned = s.rest != ""
+		if stamp.Zoned {
 			offset = s.offset()
 		}
 	}
@@ -206,7 +207,8 @@ func (s *scanner) afterHour() (minute, second int, nanos uint32) {
 	for range 9 - width {
 		nanos *= 10
 	}
-	if s.rest = strings.TrimLeft(s.rest, "0"); s.digits() > 0 {
+	s.rest = strings.TrimLeft(s.rest, "0")
+	if s.digits() > 0 {
 		s.fail(errTooFine)
 	}
 	return minute, second, nanos

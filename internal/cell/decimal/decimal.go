@@ -60,7 +60,8 @@ func Check(text []byte, precision, scale int) error {
 
 func fit(text []byte, precision, scale int) (negative bool, whole, fraction []byte, err error) {
 	whole = text
-	if negative = len(text) > 0 && text[0] == '-'; negative {
+	negative = len(text) > 0 && text[0] == '-'
+	if negative {
 		whole = text[1:]
 	}
 	if point := bytes.IndexByte(whole, '.'); point >= 0 {

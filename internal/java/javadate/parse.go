@@ -82,7 +82,8 @@ func (p *Pattern) number(r *reading, f field, text string, fixed bool) (rest str
 	case 'u':
 		r.weekday = n % 7
 	case 'H', 'K', 'h', 'k':
-		if r.hour, r.twelveHour = n, f.letter == 'h' || f.letter == 'K'; f.letter == 'k' && n == 24 {
+		r.hour, r.twelveHour = n, f.letter == 'h' || f.letter == 'K'
+		if f.letter == 'k' && n == 24 {
 			r.hour = 0
 		}
 	case 'm':
@@ -156,7 +157,8 @@ func cutOffset(text string) (seconds int, rest string, ok bool) {
 	if minuteDigits > 0 {
 		rest = afterColon[minuteDigits:]
 	}
-	if seconds = hours*3600 + minutes*60; sign == '-' {
+	seconds = hours*3600 + minutes*60
+	if sign == '-' {
 		seconds = -seconds
 	}
 	return seconds, rest, digits > 0 && minuteDigits != 1 && hours < 24 && minutes < 60

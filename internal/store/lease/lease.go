@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/step"
 )
 
 // Patience is how long an entry must stand still for its run to count as dead.
@@ -37,7 +37,7 @@ type Board interface {
 	Remove(ctx context.Context, name string) error
 }
 
-// Lease is a [haul.Lock].
+// Lease is a [connector.Lock].
 type Lease struct {
 	board Board
 	id    string
@@ -60,7 +60,7 @@ func Take(ctx context.Context, board Board, patience time.Duration) (*Lease, err
 	var beating context.Context
 	beating, l.stop = context.WithCancel(context.WithoutCancel(ctx))
 	l.done.Go(func() {
-		for remote.Sleep(beating, patience/beats) == nil {
+		for step.Sleep(beating, patience/beats) == nil {
 			_ = l.Check(beating) // the next beat tries again, and the run's own Check tells of a loss
 		}
 	})
@@ -86,7 +86,8 @@ func (l *Lease) contend(ctx context.Context, patience time.Duration) error {
 		if alone && len(names) == 0 {
 			return l.move(ctx, true)
 		}
-		if alone = len(names) == 0; alone {
+		alone = len(names) == 0
+		if alone {
 			continue // one listing can miss an entry that is being renamed
 		}
 		for _, name := range names {
@@ -102,7 +103,7 @@ func (l *Lease) contend(ctx context.Context, patience time.Duration) error {
 				}
 			}
 		}
-		if err := remote.Sleep(ctx, patience/beats/4); err != nil {
+		if err := step.Sleep(ctx, patience/beats/4); err != nil {
 			return err
 		}
 	}
@@ -134,7 +135,8 @@ func (l *Lease) move(ctx context.Context, hold bool) error {
 	}
 	// An earlier rename may have failed, and left the entry under another name.
 	from, err = l.find(ctx)
-	if l.lost = err == nil && from == ""; l.lost {
+	l.lost = err == nil && from == ""
+	if l.lost {
 		return errLost
 	} else if err != nil || from == l.name() {
 		return err

@@ -39,7 +39,8 @@ func (l *link) change(from, to string) error {
 	if from != "" && !l.entries[from] {
 		return fs.ErrNotExist
 	}
-	if delete(l.entries, from); to != "" {
+	delete(l.entries, from)
+	if to != "" {
 		l.entries[to] = true
 	}
 	return nil
@@ -78,7 +79,8 @@ func TestOneOfManyGetsTheLease(t *testing.T) {
 					}
 				})
 			}
-			if runs.Wait(); holders.Load() != 1 || len(shared.entries) > 0 {
+			runs.Wait()
+			if holders.Load() != 1 || len(shared.entries) > 0 {
 				t.Errorf("seed %d: %d runs held it, and %v is left", seed, holders.Load(), shared.entries)
 			}
 		})

@@ -97,13 +97,3 @@ func Failure(ctx context.Context, op, path string, err error) error {
 
 // Timeout returns a configured time-out, or the default of one minute.
 func Timeout(configured time.Duration) time.Duration { return cmp.Or(max(configured, 0), time.Minute) }
-
-// Sleep pauses, and returns early with the cause if ctx ends.
-func Sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}

@@ -166,7 +166,7 @@ func (h *highest) Reject(_ haul.Record, reason error) error {
 	if h.all {
 		return nil // the copy rejects that row
 	}
-	return fmt.Errorf("it cannot be a mark, so leave such rows out: %w", reason)
+	return fmt.Errorf("it cannot be a watermark, so leave such rows out: %w", reason)
 }
 
 func (*highest) Note(string, int64) {}
@@ -188,12 +188,14 @@ func (r *reader) narrow(ctx context.Context, s *source, wanted *haul.Range) (*cu
 		switch t, err := v.Time(); {
 		case err != nil:
 		case v.Kind() == haul.KindInstant && c.Zoned:
-			if t = t.Add(slack); t.Unix() < 0 || t.Unix() > math.MaxInt32 { // not every server can spell those
+			t = t.Add(slack)
+			if t.Unix() < 0 || t.Unix() > math.MaxInt32 { // not every server can spell those
 				return nil
 			}
 			v = haul.Instant(t)
 		case v.Kind() == haul.KindDateTime && !c.stored.Ordered:
-			if t = t.Add(slack); t.Year() < 1 {
+			t = t.Add(slack)
+			if t.Year() < 1 {
 				return nil
 			}
 			v = haul.DateTime(t)

@@ -5,11 +5,13 @@ import (
 	"database/sql"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/record"
 )
 
-var _ haul.Describer = (*reader)(nil)
+var _ connector.Describer = (*reader)(nil)
 
-// Describe implements [haul.Describer]. Only a caller who wants it pays for its queries.
+// Describe implements [connector.Describer]. Only a caller who wants it pays for its queries.
 func (r *reader) Describe(ctx context.Context) (table haul.Table, _ error) {
 	s := r.sources[0]
 	if err := r.inspect(ctx, s); err != nil || len(s.table.Columns) == 0 {
@@ -24,7 +26,7 @@ func (r *reader) Describe(ctx context.Context) (table haul.Table, _ error) {
 
 // ForeignKeys runs a query that has a row for each column of each foreign key, in order. Its columns are
 // name, place (from 1), child (the column), parent, elsewhere (the parent's schema, if it is another) and referenced.
-func ForeignKeys(ctx context.Context, conn *sql.Conn, query string, quote func(string) string) (keys []haul.ForeignKey, _ error) {
+func ForeignKeys(ctx context.Context, conn *sql.Conn, query string, quote func(string) string) (keys []record.ForeignKey, _ error) {
 	parts, err := LookUp(ctx, conn, query)
 	for _, part := range parts {
 		if part["place"] == "1" || len(keys) == 0 {
@@ -32,7 +34,7 @@ func ForeignKeys(ctx context.Context, conn *sql.Conn, query string, quote func(s
 			if schema := part["elsewhere"]; schema != "" {
 				parent = Dotted(quote, schema, part["parent"])
 			}
-			keys = append(keys, haul.ForeignKey{Name: part["name"], Parent: parent})
+			keys = append(keys, record.ForeignKey{Name: part["name"], Parent: parent})
 		}
 		key := &keys[len(keys)-1]
 		key.Columns, key.References = append(key.Columns, part["child"]), append(key.References, part["referenced"])
@@ -41,9 +43,9 @@ func ForeignKeys(ctx context.Context, conn *sql.Conn, query string, quote func(s
 }
 
 // PublicIndexes returns the table's indexes as a [haul.Table] has them.
-func (t Table) PublicIndexes() (indexes []haul.Index) {
+func (t Table) PublicIndexes() (indexes []record.Index) {
 	for _, i := range t.Indexes {
-		indexes = append(indexes, haul.Index{Name: i.Name, Columns: i.Columns, Primary: i.Primary, Unique: i.Unique || i.PartlyUnique, Partial: i.Partial || i.Prefix})
+		indexes = append(indexes, record.Index{Name: i.Name, Columns: i.Columns, Primary: i.Primary, Unique: i.Unique || i.PartlyUnique, Partial: i.Partial || i.Prefix})
 	}
 	return indexes
 }

@@ -25,7 +25,7 @@ type Dialect interface {
 	Quote(name string) string
 	// Describe looks up a table, given as the user wrote it.
 	Describe(ctx context.Context, conn *sql.Conn, table string) (Table, error)
-	// Classify marks a passing fault with [haul.Retryable] or [haul.Contended].
+	// Classify marks a transient error with [haul.Retryable] or [haul.Contended].
 	Classify(err error) error
 	// Answered reports whether err is the database's own answer, so that the outcome is known.
 	Answered(err error) bool
@@ -40,7 +40,7 @@ type ReadDialect interface {
 	Scan(ctx context.Context, conn *sql.Conn, query string, schema haul.Schema, out haul.Emitter) error
 	// Literal spells a value that is not NULL, for comparison with the column that it was read from.
 	Literal(v haul.Value) string
-	// Catalog returns what [haul.Describer] does, for a table that Describe has found. It needs only the right to read.
+	// Catalog returns what [connector.Describer] does, for a table that Describe has found. It needs only the right to read.
 	Catalog(ctx context.Context, conn *sql.Conn, table Table) (haul.Table, error)
 	// Locate names the database of a DSN, with no secret and no tuning.
 	Locate(dsn string) string

@@ -31,7 +31,8 @@ func (w *writer) dryRun(ctx context.Context, t *target, creation string) error {
 		}
 		for at, given := range [][]string{w.Before, w.After} {
 			for i, statement := range given {
-				if statement = trimStatement(strings.ReplaceAll(statement, "@table", t.Table)); !changesOnlyRows.MatchString(statement) {
+				statement = trimStatement(strings.ReplaceAll(statement, "@table", t.Table))
+				if !changesOnlyRows.MatchString(statement) {
 					break
 				}
 				if err := runner.DryRun(ctx, conn, statement); err != nil {

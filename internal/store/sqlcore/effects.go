@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
 
 // effects says where a target is, and what the user's statements do there.
 type effects struct {
-	haul.Place
+	connector.Place
 	statements.Effect
 	// partition is how to select from the partitions that are emptied, if those are the Scope.
 	partition string
@@ -26,7 +26,7 @@ type effects struct {
 func (f *effects) clears() bool { return f.Replaces && !f.Purges || f.Exclusive }
 
 type bystander struct {
-	haul.Place
+	connector.Place
 	statements.Removal
 	// sql is how statements refer to it.
 	sql string
@@ -46,7 +46,7 @@ func (w *writer) effects(ctx context.Context, t *target) (*effects, error) {
 		name := func(table string) (string, error) {
 			return w.dialect.(FileCreator).FullNameIn(t.server.dsn, table), nil
 		}
-		f, err = w.trace(t, haul.Place{}, name, func(string) ([]string, error) { return nil, nil })
+		f, err = w.trace(t, connector.Place{}, name, func(string) ([]string, error) { return nil, nil })
 	} else {
 		err = t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
 			place, err := t.server.placeOf(ctx, conn, w.env, t.Table)
@@ -64,7 +64,7 @@ func (w *writer) effects(ctx context.Context, t *target) (*effects, error) {
 	return f, nil
 }
 
-func (w *writer) trace(t *target, place haul.Place, fullName func(string) (string, error), behind func(string) ([]string, error)) (_ *effects, err error) {
+func (w *writer) trace(t *target, place connector.Place, fullName func(string) (string, error), behind func(string) ([]string, error)) (_ *effects, err error) {
 	spellings := map[string]string{}
 	resolve := func(table string) (name string, err error) {
 		if _, isName := ParseName(table); !isName {

@@ -7,9 +7,10 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 )
 
-var _ haul.HorizonFinder = (*reader)(nil)
+var _ connector.HorizonFinder = (*reader)(nil)
 
 // Clock is what a [ReadDialect] knows of its server's clock and transactions.
 type Clock interface {
@@ -19,7 +20,7 @@ type Clock interface {
 	Offset(ctx context.Context, conn *sql.Conn, at time.Time) (time.Duration, error)
 	// Transactions fills all of a horizon but Now, for the tables that are read, as [Namer.FullName] spells them.
 	// Some may not exist, and there may be none if a routine reads them.
-	Transactions(ctx context.Context, conn *sql.Conn, tables []string) (haul.Horizon, error)
+	Transactions(ctx context.Context, conn *sql.Conn, tables []string) (connector.Horizon, error)
 }
 
 // clock is nil if the dialect knows no clock. One that reads zoned datetimes must know it.
@@ -28,21 +29,21 @@ func (r *reader) clock() Clock {
 	return clock
 }
 
-// Horizon implements [haul.HorizonFinder]. That of several servers is the most cautious of each part.
-func (r *reader) Horizon(ctx context.Context, column string) (haul.Horizon, error) {
+// Horizon implements [connector.HorizonFinder]. That of several servers is the most cautious of each part.
+func (r *reader) Horizon(ctx context.Context, column string) (connector.Horizon, error) {
 	if r.clock() == nil {
-		return haul.Horizon{}, nil
+		return connector.Horizon{}, nil
 	}
 	c, err := r.findCursor(ctx, r.sources[0], column)
 	if err != nil {
-		return haul.Horizon{}, err
+		return connector.Horizon{}, err
 	}
-	whole := haul.Horizon{Known: true}
+	whole := connector.Horizon{Known: true}
 	var lowest time.Time
 	for _, server := range r.servers {
 		tables, err := r.tablesOn(ctx, server)
 		if err != nil {
-			return haul.Horizon{}, err
+			return connector.Horizon{}, err
 		}
 		err = server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
 			h, now, err := r.horizonOn(ctx, conn, c, tables)
@@ -53,7 +54,7 @@ func (r *reader) Horizon(ctx context.Context, column string) (haul.Horizon, erro
 			return err
 		})
 		if err != nil {
-			return haul.Horizon{}, err
+			return connector.Horizon{}, err
 		}
 	}
 	switch {
@@ -68,7 +69,7 @@ func (r *reader) Horizon(ctx context.Context, column string) (haul.Horizon, erro
 }
 
 // horizonOn returns a wall clock's reading as that time in UTC.
-func (r *reader) horizonOn(ctx context.Context, conn *sql.Conn, c cursor, tables []string) (h haul.Horizon, now time.Time, err error) {
+func (r *reader) horizonOn(ctx context.Context, conn *sql.Conn, c cursor, tables []string) (h connector.Horizon, now time.Time, err error) {
 	// The clock comes first: a transaction that the next question misses has either ended, or begun since.
 	if now, err = r.clock().Now(ctx, conn); err != nil {
 		return h, now, err
@@ -104,7 +105,7 @@ func (r *reader) horizonOn(ctx context.Context, conn *sql.Conn, c cursor, tables
 }
 
 // lowestOffset allows for clocks that are about to go back, or that went forward under an open transaction.
-func (r *reader) lowestOffset(ctx context.Context, conn *sql.Conn, now time.Time, h haul.Horizon) (time.Duration, error) {
+func (r *reader) lowestOffset(ctx context.Context, conn *sql.Conn, now time.Time, h connector.Horizon) (time.Duration, error) {
 	since := h.Open
 	if !h.Known {
 		since += clockChange

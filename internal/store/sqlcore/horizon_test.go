@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/test/mysqltest"
 	"github.com/rowhaul/haul/internal/test/testenv"
 	"github.com/rowhaul/haul/mysql"
@@ -27,13 +28,13 @@ func startSource(t *testing.T, r haul.Reader) haul.ReadCloser {
 	return started
 }
 
-func horizonOf(t *testing.T, r haul.Reader, column string) haul.Horizon {
+func horizonOf(t *testing.T, r haul.Reader, column string) connector.Horizon {
 	t.Helper()
 	started := startSource(t, r)
 	if _, err := started.(haul.MaxFinder).Max(t.Context(), column); err != nil {
 		t.Fatal(err)
 	}
-	h, err := started.(haul.HorizonFinder).Horizon(t.Context(), column)
+	h, err := started.(connector.HorizonFinder).Horizon(t.Context(), column)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -86,7 +87,7 @@ func (s store) stampedTable() {
 }
 
 // wantBelow requires that a horizon keeps the mark from passing a row that began to be written between the two times.
-func wantBelow(t *testing.T, h haul.Horizon, began time.Time) {
+func wantBelow(t *testing.T, h connector.Horizon, began time.Time) {
 	t.Helper()
 	now, err := h.Now.Time()
 	if err != nil || !h.Known || h.Writing == 0 || h.Open < h.Writing || now.Add(-h.Open).After(began) {
@@ -218,7 +219,8 @@ func TestTheClockIsThatOfTheColumn(t *testing.T) {
 			before := time.Now()
 			h := horizonOf(t, inZone(c.zone), "at")
 			now, _ := h.Now.Time()
-			if now = now.Add(-c.ahead); h.Now.Kind() != haul.KindDateTime || now.Before(before) || now.After(time.Now()) {
+			now = now.Add(-c.ahead)
+			if h.Now.Kind() != haul.KindDateTime || now.Before(before) || now.After(time.Now()) {
 				t.Errorf("%+v: at %v the clock shows %v", c, before.UTC(), h.Now)
 			}
 		}

@@ -158,7 +158,8 @@ func TestKeysOfParallelSplitsAreKeptApart(t *testing.T) {
 		for _, mode := range s.mergingModes() {
 			s.looseTable("")
 			report, bad := rejects(t, haul.Job{Reader: source, Writer: s.writer(sqlcore.Target{Shard: tableT, Mode: mode}), Workers: 4, SplitRows: 1}, 2)
-			if bad = append(bad, s.value("SELECT n FROM t")); report.Written != 1 || len(slices.Compact(slices.Sorted(slices.Values(bad)))) != 4 {
+			bad = append(bad, s.value("SELECT n FROM t"))
+			if report.Written != 1 || len(slices.Compact(slices.Sorted(slices.Values(bad)))) != 4 {
 				t.Errorf("mode %d: rejected or stored %s, with %+v", mode, bad, report.Stats)
 			}
 		}

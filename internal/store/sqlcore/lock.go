@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/retry"
 )
 
@@ -21,7 +22,7 @@ const (
 // FileLocker is a [WriteDialect] whose locks are files.
 type FileLocker interface {
 	// LockFile returns [haul.ErrBusy] at once if the lock is taken. The name has only letters and digits.
-	LockFile(place haul.Place, name string) (haul.Lock, error)
+	LockFile(place connector.Place, name string) (connector.Lock, error)
 }
 
 // job is what the writers of one session share.
@@ -50,7 +51,7 @@ func (j *job) has(run string) bool {
 
 // sharedLock is taken by the first of a job's streams to want it, and released by the last.
 type sharedLock struct {
-	haul.Lock
+	connector.Lock
 	mu    sync.Mutex
 	users int
 }
@@ -67,7 +68,8 @@ func (j *job) lockNamed(name string) *sharedLock {
 func (l *sharedLock) Release(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.users--; l.users > 0 {
+	l.users--
+	if l.users > 0 {
 		return nil
 	}
 	return l.Lock.Release(ctx)
@@ -75,7 +77,7 @@ func (l *sharedLock) Release(ctx context.Context) error {
 
 // lock keeps other runs from replacing the same part of a table. A run that can be resumed may
 // take a lost lock again, as its markers tell whether another has had the table meanwhile.
-func (w *writer) lock(ctx context.Context, t *target, place haul.Place, part string, resumable bool) (_ haul.Lock, err error) {
+func (w *writer) lock(ctx context.Context, t *target, place connector.Place, part string, resumable bool) (_ connector.Lock, err error) {
 	// The server's name is left out, as a job may have had to make one up.
 	name := fmt.Sprintf("%.16x", sha256.Sum256([]byte(place.Name+"\x00"+part)))
 	shared := w.job.lockNamed(place.Server + name)

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/step"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 // SessionLocker is a [WriteDialect] whose locks last as long as their session.
 type SessionLocker interface {
 	// LockRealm is equal for the places that one session can lock.
-	LockRealm(place haul.Place) string
+	LockRealm(place connector.Place) string
 	// LimitSilence has the server end the session once it has heard nothing for that long.
 	LimitSilence(ctx context.Context, conn *sql.Conn, limit time.Duration) error
 	// TryLock and Unlock are given 32 hexadecimal digits.
@@ -68,7 +69,7 @@ func poolLimit(db *sql.DB) int {
 	return max(db.Stats().MaxOpenConnections-lockSessions.extra[db], 0)
 }
 
-func (w *writer) joinLockSession(t *target, place haul.Place) (*lockSession, error) {
+func (w *writer) joinLockSession(t *target, place connector.Place) (*lockSession, error) {
 	locker := w.dialect.(SessionLocker)
 	key := lockSessionKey{db: t.server.db}
 	if t.server.owned {
@@ -117,7 +118,8 @@ func (k *lockSession) leave() error {
 		if limit := db.Stats().MaxOpenConnections; limit > 1 {
 			db.SetMaxOpenConns(limit - 1)
 		}
-		if lockSessions.extra[db]--; lockSessions.extra[db] == 0 {
+		lockSessions.extra[db]--
+		if lockSessions.extra[db] == 0 {
 			delete(lockSessions.extra, db)
 		}
 	}
@@ -141,7 +143,7 @@ func (k *lockSession) do(ctx context.Context, work func(context.Context) error) 
 }
 
 func (k *lockSession) beat() {
-	for remote.Sleep(k.ctx, heartbeat) == nil {
+	for step.Sleep(k.ctx, heartbeat) == nil {
 		_ = k.do(k.ctx, func(ctx context.Context) error { // each lock's Check tells of its loss
 			k.ping(ctx)
 			for h := range k.holds {
@@ -195,7 +197,7 @@ type heldLock struct {
 	released  bool
 }
 
-func (w *writer) holdLock(ctx context.Context, t *target, place haul.Place, name string, renewable bool) (haul.Lock, error) {
+func (w *writer) holdLock(ctx context.Context, t *target, place connector.Place, name string, renewable bool) (connector.Lock, error) {
 	k, err := w.joinLockSession(t, place)
 	if err != nil {
 		return nil, err

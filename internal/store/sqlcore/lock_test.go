@@ -169,7 +169,8 @@ func TestTheLocksOfManyTablesShareAConnection(t *testing.T) {
 			w := far.writer(sqlcore.Target{Shard: sqlcore.Shard{Table: fmt.Sprint("t", i)}, CreateTable: true, Before: []string{"DELETE FROM @table"}})
 			job.Streams = append(job.Streams, haul.Stream{Reader: numbers(i), Writer: w})
 		}
-		if run(t, job); lockers.Load() != 1 {
+		run(t, job)
+		if lockers.Load() != 1 {
 			t.Errorf("%d connections took locks", lockers.Load())
 		}
 	}, "mariadb", "postgres")
@@ -209,7 +210,8 @@ func TestAnOvertakenRunGoesNoFurther(t *testing.T) {
 		})}
 		for _, copied := range []bool{false, true} {
 			first := begin(t, job)
-			if first.moveOn(job); copied {
+			first.moveOn(job)
+			if copied {
 				must(t, first.copy())
 			}
 			// It leaves as many rows, so that no count would tell.

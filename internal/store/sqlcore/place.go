@@ -9,10 +9,11 @@ import (
 	"sync"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
 
-// Namer is what naming a [haul.Place] needs of a database. None of it needs a privilege.
+// Namer is what naming a [connector.Place] needs of a database. None of it needs a privilege.
 type Namer interface {
 	Syntax() statements.Syntax
 	// Address is the server of a DSN.
@@ -71,7 +72,7 @@ func (s *server) address() Shard {
 }
 
 // placeOf names a table, which may be missing.
-func (s *server) placeOf(ctx context.Context, conn *sql.Conn, env haul.Env, table string) (place haul.Place, err error) {
+func (s *server) placeOf(ctx context.Context, conn *sql.Conn, env haul.Env, table string) (place connector.Place, err error) {
 	if s.owned {
 		place.Address = s.dialect.Address(s.dsn)
 	}

@@ -48,7 +48,8 @@ func joinPool(db *sql.DB) (_ *pool, leave func()) {
 	return p, sync.OnceFunc(func() {
 		pools.Lock()
 		defer pools.Unlock()
-		if p.users--; p.users == 0 {
+		p.users--
+		if p.users == 0 {
 			delete(pools.inUse, key)
 		}
 	})

@@ -156,7 +156,7 @@ func (w *writer) search(ctx context.Context, l *layout, keys []haul.Record, foun
 	return w.search(ctx, l, keys[len(keys)/2:], found)
 }
 
-// retrySearch repeats a search after a passing fault, since its split is committed and cannot be redone.
+// retrySearch repeats a search after a transient error, since its split is committed and cannot be redone.
 // A database that answers is only busy, as SQLite is while another stream writes.
 func retrySearch(ctx context.Context, dialect Dialect, try func() error) error {
 	attempts := 0

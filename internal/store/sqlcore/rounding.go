@@ -35,7 +35,8 @@ func (r Rounding) Long(v haul.Value, task *haul.Task) (int64, error) {
 	}
 	rule := r.rule(task)
 	v, err := rule.Convert(v, haul.KindLong, nil)
-	if rule.Report(task); err != nil {
+	rule.Report(task)
+	if err != nil {
 		return 0, err
 	}
 	return v.Long()
@@ -59,7 +60,8 @@ func (r Rounding) Float(v haul.Value, single bool, task *haul.Task) (x float64, 
 func (r Rounding) Span(v haul.Value, tick time.Duration, task *haul.Task) (time.Duration, error) {
 	rule := r.rule(task)
 	v, err := rule.Convert(v, haul.KindTime, task.Zone)
-	if rule.Report(task); err != nil {
+	rule.Report(task)
+	if err != nil {
 		return 0, err
 	}
 	span, _ := v.Duration() // it is a time, so there is no error
@@ -81,7 +83,8 @@ func (r Rounding) Calendar(v haul.Value, kind haul.Kind, tick time.Duration, tas
 	}
 	t, _ := v.Time() // it is on the calendar, so there is no error
 	if time.Duration(t.Nanosecond())%tick != 0 {
-		if t, err = t.Round(tick), r.Admit(v, task); t.Year() > 9999 {
+		t, err = t.Round(tick), r.Admit(v, task)
+		if t.Year() > 9999 {
 			t = t.Add(-tick)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/record"
 )
 
 const (
@@ -89,18 +90,18 @@ func (c *chunk) take(rows Rows, i int) {
 }
 
 // keep is given the chunk's encodings, with the record's at their end.
-func (c *chunk) keep(record haul.Record, encoded []byte) {
+func (c *chunk) keep(row haul.Record, encoded []byte) {
 	var err error
-	c.encoded, c.offsets, c.width = encoded, append(c.offsets, len(encoded)), len(record)
+	c.encoded, c.offsets, c.width = encoded, append(c.offsets, len(encoded)), len(row)
 	if c.cells == nil {
-		c.reserve(record)
+		c.reserve(row)
 	}
-	for _, v := range record {
+	for _, v := range row {
 		if raw := v.Raw(); len(raw) > 0 {
 			start := len(c.text)
 			c.text = append(c.text, raw...)
 			if v.IsBitString() {
-				v = haul.BitString(c.text[start:])
+				v = record.BitString(c.text[start:])
 			} else if v.Kind() == haul.KindString {
 				v = haul.RawString(c.text[start:])
 			} else if v, err = haul.Parse(v.Kind(), c.text[start:], nil); err != nil {

@@ -9,9 +9,10 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 )
 
-var _ haul.Selector = (*reader)(nil)
+var _ connector.Selector = (*reader)(nil)
 
 // wholeTable returns the table of which a source reads all columns, or nothing.
 func (r *reader) wholeTable(s *source) string {
@@ -37,7 +38,7 @@ func (r *reader) readsWholeTables() bool {
 	return !slices.ContainsFunc(r.sources, func(s *source) bool { return s.whole == "" })
 }
 
-// Hidden implements [haul.Selector]. It returns the columns that all shards hide.
+// Hidden implements [connector.Selector]. It returns the columns that all shards hide.
 func (r *reader) Hidden(ctx context.Context) (hidden []string, _ error) {
 	if !r.Invisible || !r.readsWholeTables() {
 		return nil, nil
@@ -59,7 +60,7 @@ func columnNames(table Table, hidden bool) []string {
 	return names(slices.DeleteFunc(slices.Clone(table.Columns), func(c Column) bool { return c.Hidden != hidden }))
 }
 
-// Select implements [haul.Selector]. It fails unless the names take in all visible columns.
+// Select implements [connector.Selector]. It fails unless the names take in all visible columns.
 func (r *reader) Select(ctx context.Context, wanted []string) error {
 	if !r.readsWholeTables() {
 		return nil // the engine compares the columns, and each split its result's

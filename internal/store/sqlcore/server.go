@@ -215,7 +215,8 @@ func Exec(ctx context.Context, conn *sql.Conn, statements ...string) error {
 // ExecGiven runs the user's statements. An error names one by its number, as it may hold a secret.
 func ExecGiven(ctx context.Context, conn *sql.Conn, what string, statements []string) error {
 	for i, statement := range statements {
-		if statement = trimStatement(statement); statement == "" {
+		statement = trimStatement(statement)
+		if statement == "" {
 			continue
 		}
 		if err := execToTheEnd(ctx, conn, statement); err != nil {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/step"
 )
 
 const (
@@ -117,7 +117,7 @@ func (s *server) ask(ctx context.Context, use func(*sql.Conn) error) error {
 func (o *trackedConn) watch(ctx context.Context, wire *socket) {
 	var idle, deaf int
 	for seen := int64(-1); idle < idleChecks && deaf < unansweredChecks; {
-		if remote.Sleep(ctx, lookPeriod) != nil {
+		if step.Sleep(ctx, lookPeriod) != nil {
 			return
 		}
 		if calls := wire.ended.Load(); calls != seen || wire.waiting.Load() == 0 {
@@ -220,7 +220,7 @@ func execToTheEnd(ctx context.Context, conn *sql.Conn, statement string) error {
 		defer giveUp()
 		bounded, cancel := context.WithTimeout(waiting, stopTimeout)
 		defer cancel()
-		for o.Session != nil && o.Interrupt(bounded, o.server.ask) == nil && remote.Sleep(bounded, stopPause) == nil {
+		for o.Session != nil && o.Interrupt(bounded, o.server.ask) == nil && step.Sleep(bounded, stopPause) == nil {
 			continue
 		}
 	})

@@ -155,7 +155,8 @@ func TestAFrozenConnectionIsNoticedAndASlowOneGoesOn(t *testing.T) {
 			"a held lock": {Reader: s.reader("words"), Writer: s.faulty(true, "RELEASE SAVEPOINT", testenv.Freeze).writer(target)},
 		} {
 			s.exec("DELETE FROM t")
-			if job.Retry.Backoff = time.Millisecond; run(t, job).Retries != 1 {
+			job.Retry.Backoff = time.Millisecond
+			if run(t, job).Retries != 1 {
 				t.Errorf("%s: the split was not redone once", name)
 			}
 			s.want("SELECT n FROM t", "marker")

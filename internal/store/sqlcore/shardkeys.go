@@ -5,9 +5,10 @@ import (
 	"database/sql"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 )
 
-var _ haul.ShardChecker = (*reader)(nil)
+var _ connector.ShardChecker = (*reader)(nil)
 
 const (
 	// sampledKeys is how many of each shard's lowest keys are compared. Shards that number their rows on their own share those.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 )
 
 // transactionBytes bounds a transaction of wide rows, where there is a bound on rows.
@@ -173,7 +174,7 @@ func (s *sink) retryWaiting(end bool) error {
 	}
 	defer s.stopWaiting()
 	if end && s.waiting != nil && s.task.MayPostpone && s.idempotent && s.writer.Mode != Ignore {
-		return cmp.Or(s.commitPart(), haul.ErrPostponed) // the other splits may be waiting for these rows
+		return cmp.Or(s.commitPart(), connector.ErrPostponed) // the other splits may be waiting for these rows
 	}
 	for i, reason := range s.waitingFor {
 		if err := s.task.Reject(s.waiting.Record(i), reason); err != nil {
@@ -244,7 +245,8 @@ func (s *sink) handleResult(rows Rows, a attempt) error {
 	case err != nil || rest.Len() == 0:
 		return err
 	case rest.Len() < rows.Len():
-		if a = s.try(rest); !isBadRow(a.err) || rest.Len() < minSearchRows {
+		a = s.try(rest)
+		if !isBadRow(a.err) || rest.Len() < minSearchRows {
 			return s.handleResult(rest, a)
 		}
 		rows = rest

@@ -94,7 +94,8 @@ func (m *snapshot) begin(ctx context.Context, conn *sql.Conn, queries []string, 
 	if exporter == nil {
 		return "", m.lead.Snapshotter.Begin(ctx, conn, queries, plain)
 	}
-	if name = m.run.exportFor(m); name != "" {
+	name = m.run.exportFor(m)
+	if name != "" {
 		err = exporter.Import(ctx, conn, name, queries)
 	} else {
 		err = exporter.Begin(ctx, conn, queries, plain)

@@ -253,7 +253,8 @@ func (m *snapshot) readImported(ctx context.Context, v *view, split splitOf, que
 		case err != nil:
 			return err
 		}
-		if read = m.show(v, split); !read {
+		read = m.show(v, split)
+		if !read {
 			return nil
 		}
 		return scan(ctx, conn, out)
@@ -267,7 +268,8 @@ func (m *snapshot) drop(v *view, conn *sql.Conn, cause error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	v.droppedFor = cause
-	if v.left--; v.left == 0 {
+	v.left--
+	if v.left == 0 {
 		close(v.idle)
 		m.server.pool.unreserve(v.room)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 	"github.com/rowhaul/haul/internal/test/testenv"
 	"github.com/rowhaul/haul/mysql"
@@ -83,7 +84,8 @@ func TestAJobsTablesShowOneMoment(t *testing.T) {
 				job.Streams = append(job.Streams, haul.Stream{Reader: r, Writer: &got[i], Transforms: s.raising()})
 			}
 			for i, stream := range run(t, job).Streams {
-				if wantOneMoment(t, &got[i], 400); !stream.Snapshot || got[i].Records()[0][1] != got[0].Records()[0][1] {
+				wantOneMoment(t, &got[i], 400)
+				if !stream.Snapshot || got[i].Records()[0][1] != got[0].Records()[0][1] {
 					t.Errorf("%d workers: stream %d has snapshot %t, and begins with %v, unlike %v", workers, i, stream.Snapshot, got[i].Records()[0], got[0].Records()[0])
 				}
 			}
@@ -177,7 +179,8 @@ func TestAWritersFaultDoesNotCostTheMoment(t *testing.T) {
 		})
 		w := new(flaky)
 		stream := run(t, haul.Job{Reader: s.reader("a"), Writer: w, SplitRows: 100, Transforms: []haul.Transform{raise}, Retry: haul.Retry{Backoff: time.Millisecond}}).Streams[0]
-		if wantOneMoment(t, w, 400); stream.Retries != 2 || !stream.Snapshot {
+		wantOneMoment(t, w, 400)
+		if stream.Retries != 2 || !stream.Snapshot {
 			t.Errorf("the report has %d retries and snapshot %t", stream.Retries, stream.Snapshot)
 		}
 	})
@@ -268,7 +271,8 @@ func TestAnAlterThatWaitsForTheSnapshotDoesNotHoldItUp(t *testing.T) {
 		{Reader: s.reader("a"), Writer: writer.Discard{}, Transforms: []haul.Transform{meddler(func(haul.Record) error { alter(); return nil })}},
 		{Reader: s.reader("b"), Writer: &got},
 	}})
-	if wantOneMoment(t, &got, 400); <-altered != nil {
+	wantOneMoment(t, &got, 400)
+	if <-altered != nil {
 		t.Error("the statement failed")
 	}
 }
@@ -276,10 +280,10 @@ func TestAnAlterThatWaitsForTheSnapshotDoesNotHoldItUp(t *testing.T) {
 func TestOurOwnReadersDoNotHoldBackAHorizon(t *testing.T) {
 	s := newStore(t, "mysql")
 	s.ledger()
-	finder := startSource(t, s.reader("a")).(haul.HorizonFinder)
+	finder := startSource(t, s.reader("a")).(connector.HorizonFinder)
 	// Another test's transaction may count for a while.
 	testenv.Eventually(t, "a horizon with nothing open", func() bool {
-		look := sync.OnceValues(func() (haul.Horizon, error) { return finder.Horizon(t.Context(), "id") })
+		look := sync.OnceValues(func() (connector.Horizon, error) { return finder.Horizon(t.Context(), "id") })
 		run(t, haul.Job{Reader: s.reader("a"), Writer: writer.Discard{}, SplitRows: 100, Transforms: []haul.Transform{meddler(func(haul.Record) error {
 			_, err := look()
 			return err

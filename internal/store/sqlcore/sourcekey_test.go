@@ -101,7 +101,8 @@ func TestParallelSplitsDoNotTakeEachOthersPlace(t *testing.T) {
 			job := s.mergeUsers(users("1a 2a 3a 4a"), mode)
 			job.Workers, job.SplitRows = 4, 1
 			report, bad := rejects(t, job, 0)
-			if bad = append(bad, s.value("SELECT id FROM t")); report.Written != 1 || fmt.Sprint(slices.Sorted(slices.Values(bad))) != "[1 2 3 4]" {
+			bad = append(bad, s.value("SELECT id FROM t"))
+			if report.Written != 1 || fmt.Sprint(slices.Sorted(slices.Values(bad))) != "[1 2 3 4]" {
 				t.Errorf("mode %d: rejected or stored %s, with %+v", mode, bad, report.Stats)
 			}
 		}

@@ -6,10 +6,10 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 )
 
-var _ haul.Sourcer = (*reader)(nil)
+var _ connector.Sourcer = (*reader)(nil)
 
 // Inheritor is a [ReadDialect] whose tables may show the rows of others as their own.
 type Inheritor interface {
@@ -19,8 +19,8 @@ type Inheritor interface {
 	Children(ctx context.Context, conn *sql.Conn, table *Table) (bool, error)
 }
 
-// Sources implements [haul.Sourcer].
-func (r *reader) Sources(ctx context.Context) (all []haul.Source, _ error) {
+// Sources implements [connector.Sourcer].
+func (r *reader) Sources(ctx context.Context) (all []connector.Source, _ error) {
 	for i, s := range r.sources {
 		read, err := r.trace(ctx, s)
 		if err != nil {
@@ -32,7 +32,7 @@ func (r *reader) Sources(ctx context.Context) (all []haul.Source, _ error) {
 }
 
 // trace is the tables that a source reads, and those that hold them.
-type trace struct{ tables, parents []haul.Source }
+type trace struct{ tables, parents []connector.Source }
 
 // trace learns what a source reads, once.
 func (r *reader) trace(ctx context.Context, s *source) (trace, error) {
@@ -55,7 +55,7 @@ func (r *reader) trace(ctx context.Context, s *source) (trace, error) {
 }
 
 // tablesOf follows the names in a source's SQL down to the tables behind them.
-func (r *reader) tablesOf(ctx context.Context, conn *sql.Conn, s *source) (tables []haul.Source, _ error) {
+func (r *reader) tablesOf(ctx context.Context, conn *sql.Conn, s *source) (tables []connector.Source, _ error) {
 	query := r.dialect.Syntax().Query(s.Query)
 	if s.Table != "" {
 		query = r.dialect.Syntax().Query("SELECT " + r.selectList(Table{}) + "\nFROM " + s.Table + r.where())
@@ -76,7 +76,7 @@ func (r *reader) tablesOf(ctx context.Context, conn *sql.Conn, s *source) (table
 			if err != nil {
 				return nil, err
 			}
-			source := haul.Source{Place: place}
+			source := connector.Source{Place: place}
 			if i == 0 {
 				source.Filter = query.Filter
 			}
@@ -89,7 +89,7 @@ func (r *reader) tablesOf(ctx context.Context, conn *sql.Conn, s *source) (table
 }
 
 // filterChildren gives a table's filter to its partitions and children. The columns of a view may be others than its tables'.
-func (r *reader) filterChildren(ctx context.Context, conn *sql.Conn, tables []haul.Source) error {
+func (r *reader) filterChildren(ctx context.Context, conn *sql.Conn, tables []connector.Source) error {
 	inheritor, ok := r.dialect.(Inheritor)
 	if !ok || len(tables) < 2 || tables[0].Filter == "" {
 		return nil
@@ -103,7 +103,7 @@ func (r *reader) filterChildren(ctx context.Context, conn *sql.Conn, tables []ha
 	return err
 }
 
-func (r *reader) parentsOf(ctx context.Context, conn *sql.Conn, s *source, tables []haul.Source) (all []haul.Source, _ error) {
+func (r *reader) parentsOf(ctx context.Context, conn *sql.Conn, s *source, tables []connector.Source) (all []connector.Source, _ error) {
 	inheritor, ok := r.dialect.(Inheritor)
 	if !ok {
 		return nil, nil
@@ -117,12 +117,12 @@ func (r *reader) parentsOf(ctx context.Context, conn *sql.Conn, s *source, table
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, haul.Source{Place: place, Filter: parents[name]})
+		all = append(all, connector.Source{Place: place, Filter: parents[name]})
 	}
 	return all, nil
 }
 
-func placeNames(sources []haul.Source) (list []string) {
+func placeNames(sources []connector.Source) (list []string) {
 	for _, source := range sources {
 		list = append(list, source.Name)
 	}

@@ -9,21 +9,22 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
 
 var (
-	_ haul.Targeter       = (*writer)(nil)
-	_ haul.ColumnAccepter = (*writer)(nil)
+	_ connector.Targeter       = (*writer)(nil)
+	_ connector.ColumnAccepter = (*writer)(nil)
 )
 
 func notAName(table string) error {
 	return fmt.Errorf("%s is not the name of a table: quote it", table)
 }
 
-func (w *writer) Targets(ctx context.Context, load haul.Load) (targets []haul.Target, _ error) {
-	var bystanders []haul.Target
+func (w *writer) Targets(ctx context.Context, load haul.Load) (targets []connector.Target, _ error) {
+	var bystanders []connector.Target
 	for _, t := range w.targets {
 		f, err := w.effects(ctx, t)
 		if err != nil {
@@ -35,7 +36,7 @@ func (w *writer) Targets(ctx context.Context, load haul.Load) (targets []haul.Ta
 		}
 		targets = append(targets, described)
 		for _, b := range f.bystanders {
-			other := haul.Target{Place: b.Place, Effect: haul.Replaces, Scope: b.Scope, Bystander: true}
+			other := connector.Target{Place: b.Place, Effect: connector.Replaces, Scope: b.Scope, Bystander: true}
 			if b.Condition {
 				other.Overlaps = w.overlaps(t, b.sql, b.Scope)
 			}
@@ -45,11 +46,11 @@ func (w *writer) Targets(ctx context.Context, load haul.Load) (targets []haul.Ta
 	return append(targets, bystanders...), nil
 }
 
-func (w *writer) describeTarget(ctx context.Context, t *target, f *effects, load haul.Load) (haul.Target, error) {
-	d := haul.Target{Place: f.Place, Scope: f.Scope, Relay: f.Relay, Exclusive: f.Exclusive, Drained: f.Drained, Purges: f.Purges, Amends: f.Amends}
+func (w *writer) describeTarget(ctx context.Context, t *target, f *effects, load haul.Load) (connector.Target, error) {
+	d := connector.Target{Place: f.Place, Scope: f.Scope, Relay: f.Relay, Exclusive: f.Exclusive, Drained: f.Drained, Purges: f.Purges, Amends: f.Amends}
 	switch w.dialect.(type) {
 	case SessionLocker, FileLocker:
-		d.Lock = func(ctx context.Context, part string) (haul.Lock, error) {
+		d.Lock = func(ctx context.Context, part string) (connector.Lock, error) {
 			return w.lock(ctx, t, f.Place, part, load.Resumable)
 		}
 	}
@@ -85,9 +86,9 @@ func (w *writer) describeTarget(ctx context.Context, t *target, f *effects, load
 	}
 	switch {
 	case f.Replaces:
-		d.Effect = haul.Replaces
+		d.Effect = connector.Replaces
 	case w.Mode != Insert && keyed:
-		d.Effect = haul.Merges
+		d.Effect = connector.Merges
 	}
 	if counts {
 		// A partition may be one that the statements drop.
@@ -97,7 +98,7 @@ func (w *writer) describeTarget(ctx context.Context, t *target, f *effects, load
 		d.Overlaps = w.overlaps(t, t.Table, f.Scope)
 	}
 	d.Columns = t.columns(fields, key, len(load.Schema))
-	d.Onward = f.Targets(d, load.Schema, func(to statements.Destination) haul.Target { return w.describeOnward(t, f, to) })
+	d.Onward = f.Targets(d, load.Schema, func(to statements.Destination) connector.Target { return w.describeOnward(t, f, to) })
 	return d, nil
 }
 
@@ -122,8 +123,8 @@ func (t *target) columns(fields, key []Field, n int) haul.Schema {
 	return all
 }
 
-func (w *writer) describeOnward(t *target, f *effects, to statements.Destination) haul.Target {
-	onward, table := haul.Target{Place: f.Place, Scope: to.Scope}, f.spellings[to.Table]
+func (w *writer) describeOnward(t *target, f *effects, to statements.Destination) connector.Target {
+	onward, table := connector.Target{Place: f.Place, Scope: to.Scope}, f.spellings[to.Table]
 	switch onward.Name = to.Table; {
 	case table == "":
 	case to.Partitions != nil && w.dialect.SQL().Partitions != "":
@@ -162,7 +163,7 @@ func MergeKey(table Table, fields []Field) (key []Field) {
 }
 
 // addCounts lets the engine count the scoped rows of a table on the target's server. Unless that is sure to work, the server may refuse.
-func (w *writer) addCounts(d *haul.Target, t *target, table, scoped string, sure bool) {
+func (w *writer) addCounts(d *connector.Target, t *target, table, scoped string, sure bool) {
 	count := w.countIfAllowed
 	if sure {
 		count = w.count
@@ -188,7 +189,8 @@ func (w *writer) countIfAllowed(ctx context.Context, t *target, query string, li
 func selectRows(from string, conditions ...string) string {
 	query, joiner := "SELECT 1 AS one FROM "+from, " WHERE ("
 	for _, condition := range conditions {
-		if condition = trimStatement(condition); condition != "" {
+		condition = trimStatement(condition)
+		if condition != "" {
 			query, joiner = query+joiner+condition+"\n)", " AND ("
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 	"github.com/rowhaul/haul/internal/test/mysqltest"
 	"github.com/rowhaul/haul/mysql"
@@ -40,13 +41,13 @@ func startedWriter(t *testing.T, w haul.Writer) haul.WriteCloser {
 	return started
 }
 
-func targetsOf(t *testing.T, w haul.Writer) []haul.Target {
+func targetsOf(t *testing.T, w haul.Writer) []connector.Target {
 	t.Helper()
 	started, load := startedWriter(t, w), haul.Load{Schema: haul.Schema{{Name: "n", Kind: haul.KindLong, Key: 1, KeyOf: 1}}, Tables: 1}
 	if err := started.(haul.Checker).Check(t.Context(), load); err != nil {
 		t.Fatal(err)
 	}
-	targets, err := started.(haul.Targeter).Targets(t.Context(), load)
+	targets, err := started.(connector.Targeter).Targets(t.Context(), load)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,7 +56,7 @@ func targetsOf(t *testing.T, w haul.Writer) []haul.Target {
 
 func TestAPlaceHasOneNameHoweverItIsSpelt(t *testing.T) {
 	eachStore(t, func(t *testing.T, s store) {
-		placeOf := func(s store, table string) haul.Place {
+		placeOf := func(s store, table string) connector.Place {
 			place := targetsOf(t, s.writer(sqlcore.Target{Shard: sqlcore.Shard{Table: table}, CreateTable: true}))[0].Place
 			place.Address = ""
 			return place
@@ -93,13 +94,13 @@ func TestATargetSaysWhatItsStatementsDelete(t *testing.T) {
 		first, _ := got.Count(t.Context(), 1)
 		low, _ := got.Overlaps(t.Context(), "n = 1")
 		high, _ := got.Overlaps(t.Context(), "n = 1 OR n = 3")
-		if got.Effect != haul.Replaces || got.Scope != "n > 1" || rows != 2 || first != 1 || low || !high || err != nil {
+		if got.Effect != connector.Replaces || got.Scope != "n > 1" || rows != 2 || first != 1 || low || !high || err != nil {
 			t.Errorf("got %+v with %d and %d rows, %v, %v, %v", got, rows, first, low, high, err)
 		}
 		if column := got.Columns[0]; column.Kind != haul.KindLong || s.name != "sqlite" && (column.Bits != 16 || !column.NotNull) {
 			t.Errorf("got %+v", column)
 		}
-		for table, want := range map[string]haul.Effect{"t": haul.Merges, "u": haul.Appends} {
+		for table, want := range map[string]connector.Effect{"t": connector.Merges, "u": connector.Appends} {
 			if got := targetsOf(t, s.writer(sqlcore.Target{Shard: sqlcore.Shard{Table: table}, Mode: sqlcore.Ignore}))[0]; got.Effect != want {
 				t.Errorf("%s: got %+v", table, got)
 			}
@@ -112,7 +113,7 @@ func TestEmptyingAPartitionReplacesAPartOfItsTable(t *testing.T) {
 		s.exec("CREATE TABLE t (n INT) PARTITION BY LIST (n)", "CREATE TABLE rest PARTITION OF t DEFAULT")
 		for table, emptied := range map[string]string{"t": "rest", "rest": "t"} {
 			got := targetsOf(t, s.writer(sqlcore.Target{Shard: sqlcore.Shard{Table: table}, Before: []string{"TRUNCATE " + emptied}}))[0]
-			if got.Effect != haul.Replaces {
+			if got.Effect != connector.Replaces {
 				t.Errorf("%s: got %+v", table, got)
 			}
 		}
@@ -151,7 +152,7 @@ func TestAHiddenColumnIsAcceptedIfTheTableHasIt(t *testing.T) {
 	eachStore(t, func(t *testing.T, s store) {
 		s.exec("CREATE TABLE t (n INT, secret INT INVISIBLE, twice INT AS (n * 2))")
 		accepts := func(c sqlcore.Target, name string) bool {
-			yes, err := startedWriter(t, s.writer(c)).(haul.ColumnAccepter).AcceptsColumn(t.Context(), name)
+			yes, err := startedWriter(t, s.writer(c)).(connector.ColumnAccepter).AcceptsColumn(t.Context(), name)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector"
-	"github.com/rowhaul/haul/internal/store/remote"
+	"github.com/rowhaul/haul/internal/step"
 )
 
 const (
@@ -129,7 +129,7 @@ func (g *throttle) pass(ctx context.Context, out haul.Emitter, read func(haul.Em
 	defer watcher.Wait()
 	defer stop()
 	watcher.Go(func() {
-		for remote.Sleep(watching, throttlePeriod/4) == nil {
+		for step.Sleep(watching, throttlePeriod/4) == nil {
 			_ = g.look(watching) // the first look is over, or another split reports its error
 		}
 	})
@@ -146,7 +146,7 @@ func (g throttled) IsVerbatim(column int) bool { return connector.IsVerbatim(g.E
 
 func (g throttled) Emit(record haul.Record) error {
 	if g.throttle.on.Load() {
-		if err := remote.Sleep(g.ctx, rowPause); err != nil {
+		if err := step.Sleep(g.ctx, rowPause); err != nil {
 			return err
 		}
 	}

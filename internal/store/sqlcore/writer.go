@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
 )
 
@@ -60,7 +61,7 @@ type target struct {
 	searches *searchPool
 	effects  atomic.Pointer[effects]
 	// uptime is held from Prepare on, for a table that a crash of the server would empty.
-	uptime haul.Lock
+	uptime connector.Lock
 }
 
 type binding struct {

@@ -306,7 +306,8 @@ func (p *parser) create(ts tokens) {
 	}
 	table, rest := p.name(ts.skip("if", "not", "exists"))
 	c := change{table: table, removes: kind.find("replace", "temp", "temporary") < len(kind)}
-	if c.fills = slices.ContainsFunc(rest, func(t token) bool { return t.is("select") }); c.fills {
+	c.fills = slices.ContainsFunc(rest, func(t token) bool { return t.is("select") })
+	if c.fills {
 		c.from = p.reads(rest)
 	}
 	p.add(c)
@@ -317,7 +318,8 @@ func (p *parser) rename(ts tokens, exchange bool) {
 		from, rest := p.name(item)
 		_, rest, _ = rest.cut("to", "and")
 		to, _ := p.name(rest)
-		if p.move(from, to); exchange {
+		p.move(from, to)
+		if exchange {
 			p.add(change{table: to, removes: true})
 		}
 	}
@@ -381,7 +383,8 @@ func (p *parser) swapPartition(table name, verb token, ts tokens) {
 	if !verb.is("attach") {
 		p.add(change{table: table, removes: true, scope: scope.String(), partitions: scope.skip("partition").String()})
 	}
-	if p.add(change{table: table, fills: true, from: []name{other}, moves: true, clips: verb.is("replace")}); verb.is("exchange") {
+	p.add(change{table: table, fills: true, from: []name{other}, moves: true, clips: verb.is("replace")})
+	if verb.is("exchange") {
 		p.add(change{table: other, removes: true})
 	}
 }

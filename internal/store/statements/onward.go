@@ -34,7 +34,8 @@ func (e Effect) Targets(own connector.Target, loaded record.Schema, describe fun
 		if d.Table != "" {
 			t = describe(d)
 		}
-		if t.Scope, t.Purges, t.Clips = d.Scope, d.Purges, d.Clips; d.Replaces {
+		t.Scope, t.Purges, t.Clips = d.Scope, d.Purges, d.Clips
+		if d.Replaces {
 			t.Effect = connector.Replaces
 		}
 		all = append(all, t)
@@ -102,7 +103,8 @@ func follow(target string, before, after []step) (onward []Destination) {
 		fills[s.table] = Destination{Copied: direct && (s.copies || s.clips), Clips: s.clips, matching: slices.DeleteFunc(slices.Clone(after[:i]), func(r step) bool {
 			return r.table != s.table || !r.removes || r.fills || r.displaces(s.table, passing)
 		})}
-		if ends[s.table] = removals; !slices.Contains(order, s.table) {
+		ends[s.table] = removals
+		if !slices.Contains(order, s.table) {
 			order = append(order, s.table)
 		}
 	}

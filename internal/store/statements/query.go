@@ -53,7 +53,8 @@ func (s Syntax) Query(text string) (q Query) {
 	from := ts[end+1:]
 	from, condition, _ := from[:from.find(afterFrom...)].cut("where")
 	parts, alias := from.name()
-	if q.Sole = len(q.Tables) == 1 && start == 0 && len(parts) > 0 && len(alias.skip("as")) <= 1; q.Sole && len(alias) == 0 {
+	q.Sole = len(q.Tables) == 1 && start == 0 && len(parts) > 0 && len(alias.skip("as")) <= 1
+	if q.Sole && len(alias) == 0 {
 		q.Filter = condition.String()
 	}
 	return q
@@ -64,7 +65,8 @@ func (s Syntax) offset(text string, number int) (at int) {
 	for {
 		t := s.next(text[at:])
 		if t.kind != blank && !t.is(";", "；") {
-			if number--; number < 0 {
+			number--
+			if number < 0 {
 				return at
 			}
 		}
@@ -89,7 +91,8 @@ func (ts tokens) tables() (all []string) {
 		case t.is("("):
 			// Brackets in place of a table may hold a join.
 			nested := listing[t.depth] && ts.at(i-1).is("from", "join", "straight_join", ",", "(")
-			if selects[t.depth+1], listing[t.depth+1] = false, nested; !nested {
+			selects[t.depth+1], listing[t.depth+1] = false, nested
+			if !nested {
 				continue
 			}
 		case t.is("from") && selects[t.depth] && !ts.at(i-1).is("distinct"), t.is("table"):

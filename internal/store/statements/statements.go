@@ -16,7 +16,7 @@ type Load struct {
 	Resolve func(name string) (string, error)
 }
 
-// Effect is what the statements do. Replaces, Scope, Relay, Exclusive, Drained, Purges and Amends are as in haul.Target.
+// Effect is what the statements do. Replaces, Scope, Relay, Exclusive, Drained, Purges and Amends are as in connector.Target.
 type Effect struct {
 	Replaces bool
 	Scope    string
@@ -167,7 +167,8 @@ func union(steps []step) (scope string, condition bool) {
 		if s.scope == "" {
 			return "", true
 		}
-		if condition = condition && s.plain; !slices.Contains(scopes, s.scope) {
+		condition = condition && s.plain
+		if !slices.Contains(scopes, s.scope) {
 			scopes = append(scopes, s.scope)
 		}
 	}

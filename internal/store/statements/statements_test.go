@@ -7,7 +7,8 @@ import (
 )
 
 func resolve(name string) (string, error) {
-	if name = strings.ToLower(strings.NewReplacer("`", "", `"`, "", "[", "", "]", "").Replace(name)); !strings.Contains(name, ".") {
+	name = strings.ToLower(strings.NewReplacer("`", "", `"`, "", "[", "", "]", "").Replace(name))
+	if !strings.Contains(name, ".") {
 		name = "shop." + name
 	}
 	return name, nil

@@ -80,7 +80,8 @@ func (s Syntax) split(text string) (all []tokens) {
 			depth = max(depth-1, 0)
 		}
 		t.spaced, t.depth, spaced = spaced, depth, false
-		if current = append(current, t); t.is("(") {
+		current = append(current, t)
+		if t.is("(") {
 			depth++
 		}
 	}
@@ -104,7 +105,8 @@ func (s Syntax) comment(text string) string {
 	for i, open := 2, 1; i < len(text); i++ {
 		switch {
 		case strings.HasPrefix(text[i:], "*/"):
-			if open, i = open-1, i+1; open == 0 {
+			open, i = open-1, i+1
+			if open == 0 {
 				return text[:i+1]
 			}
 		case s.nests && strings.HasPrefix(text[i:], "/*"):

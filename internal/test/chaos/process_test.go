@@ -86,7 +86,8 @@ func start(t *testing.T, dir string, limit time.Duration, rerun bool, args ...st
 func (p *process) Write(data []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.stderr.Write(data); strings.Contains(p.stderr.String(), "redoing a split") {
+	p.stderr.Write(data)
+	if strings.Contains(p.stderr.String(), "redoing a split") {
 		p.alarm()
 	}
 	return len(data), nil

@@ -109,7 +109,8 @@ func (p *tap) filter(redirect func([]byte)) testenv.Filter {
 		if toServer {
 			committing = committing && !turned || p.commit != nil && p.commit.Match(data)
 		}
-		if passed += len(data); !turned && passed < stride {
+		passed += len(data)
+		if !turned && passed < stride {
 			return testenv.Pass
 		}
 		passed = 0

@@ -94,7 +94,8 @@ func (tr trial) setUp(t *testing.T, random *rand.Rand) *play {
 	for on, rows := range [...][]row{source: p.want, target: p.old} {
 		s := site{t: t, env: func(name string) string { return testenv.Get(t, name) }, splitKey: p.channels != 2}
 		if side(on) == tr.on {
-			if s.tap = p.tap; tr.server != nil {
+			s.tap = p.tap
+			if tr.server != nil {
 				s.env = tr.server.env
 			}
 		}
@@ -181,7 +182,8 @@ func (p *play) strikeAt(nth int) (struck bool) {
 	if p.server != nil {
 		deadline := time.Now().Add(patience)
 		for err := p.struckPlace().ping(); err != nil; err = p.struckPlace().ping() {
-			if time.Sleep(100 * time.Millisecond); time.Now().After(deadline) {
+			time.Sleep(100 * time.Millisecond)
+			if time.Now().After(deadline) {
 				p.t.Fatalf("the server has not come back: %v", err)
 			}
 		}

@@ -128,7 +128,8 @@ func (db *DB) Values(query string) (table [][]any) {
 		}
 		for i := range row {
 			v := reflect.Indirect(reflect.ValueOf(row[i]).Elem())
-			if row[i] = nil; v.IsValid() {
+			row[i] = nil
+			if v.IsValid() {
 				row[i] = v.Interface()
 			}
 		}
@@ -146,7 +147,8 @@ func (db *DB) Rows(query string) (lines []string) {
 	for _, row := range db.Values(query) {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = fmt.Sprint(cell); cell == nil {
+			cells[i] = fmt.Sprint(cell)
+			if cell == nil {
 				cells[i] = "<null>"
 			}
 		}

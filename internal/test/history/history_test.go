@@ -77,7 +77,8 @@ func play(t *testing.T, seed uint64) tally {
 	m.fail(m.create())
 	m.play(days)
 	m.fail(m.close())
-	if m.tally["histories"]++; m.fault != nil {
+	m.tally["histories"]++
+	if m.fault != nil {
 		kind, _, _ := strings.Cut(m.fault.Error(), ":")
 		m.tally["FAULT "+kind]++
 		t.Errorf("%s, cursor %q, with a state %t: %v\n%s", m.name, m.cursor, m.state != nil, m.fault, strings.Join(m.diary[max(len(m.diary)-diaryShown, 0):], "\n"))

@@ -161,7 +161,8 @@ func (m *month) run(target string, store haul.StateStore, calm bool) error {
 		p.left.Store(1 + m.random.Int64N(map[bool]int64{false: 24, true: 50}[m.files != nil && m.remote]))
 		killed, frozen, other := m.chance(2), m.chance(2), m.chance(2)
 		p.strike = func() {
-			if struck, m.troubled = true, true; killed {
+			struck, m.troubled = true, true
+			if killed {
 				m.note("killed")
 				p.die()
 				return
@@ -227,7 +228,8 @@ func (m *month) compare(target string, since time.Time) error {
 		if m.versions {
 			key.version = r.version
 		}
-		if copies[key]++; copies[key] > 1 {
+		copies[key]++
+		if copies[key] > 1 {
 			return fmt.Errorf("doubled: %v, among %+v", m.rows[r.id], slices.DeleteFunc(rows, func(other stored) bool { return other.id != r.id }))
 		}
 		latest[r.id] = max(latest[r.id], r.version)

@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 )
 
 // This file has all that the first release lacks. With empty functions in its place, the tests run against that.
 
-func (r reader) Horizon(_ context.Context, column string) (haul.Horizon, error) {
-	h := haul.Horizon{Known: r.tells}
+func (r reader) Horizon(_ context.Context, column string) (connector.Horizon, error) {
+	h := connector.Horizon{Known: r.tells}
 	if column != "id" {
 		h.Now = haul.DateTime(time.Now().UTC())
 	}

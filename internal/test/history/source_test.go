@@ -82,7 +82,8 @@ func (m *model) write() {
 	case m.chance(4): // or one whose clock lags
 		t.at = now.Add(-m.upTo(30 * time.Second))
 	}
-	if t.at = t.at.Truncate(time.Second); t.at.Equal(old.at) {
+	t.at = t.at.Truncate(time.Second)
+	if t.at.Equal(old.at) {
 		t.at = t.at.Add(time.Second)
 	}
 	switch {
@@ -97,7 +98,8 @@ func (m *model) write() {
 func (m *model) commit() {
 	m.open = slices.DeleteFunc(m.open, func(t transaction) bool {
 		done := !t.commits.After(time.Now())
-		if t.changed = time.Now(); done {
+		t.changed = time.Now()
+		if done {
 			m.rows[t.id] = t.row
 		}
 		return done
@@ -136,7 +138,8 @@ func (reader) Split(context.Context, haul.SplitRequest) ([]haul.Split, error) {
 func (r reader) Max(_ context.Context, column string) (haul.Value, error) {
 	var top row
 	for _, row := range r.rows {
-		if top.id = max(top.id, row.id); row.at.After(top.at) {
+		top.id = max(top.id, row.id)
+		if row.at.After(top.at) {
 			top.at = row.at
 		}
 	}

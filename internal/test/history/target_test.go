@@ -84,7 +84,8 @@ func (s *store) create() (err error) {
 		err = errors.Join(err, failed)
 	}
 	for _, name := range []string{right, wrong} {
-		if create(name, s.keyed); s.after != "" {
+		create(name, s.keyed)
+		if s.after != "" {
 			create(name+"_stage", false)
 		}
 	}

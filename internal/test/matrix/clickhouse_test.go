@@ -318,7 +318,8 @@ func (s clickhouseStore) describe(t *testing.T, tab *table) (types []*column) {
 		made, from := clickhouseType(declared), tab.source.columns[i]
 		if from.store == "clickhouse" {
 			own := strings.Split(s.query(t, "SELECT toTypeName(defaultValueOfTypeName("+clickhouseLiteral(textOf(from.declared), nil)+")) FORMAT TSVRaw"), "\n")[0]
-			if made = from; own != declared && !strings.HasPrefix(from.declared, "Simple") {
+			made = from
+			if own != declared && !strings.HasPrefix(from.declared, "Simple") {
 				t.Errorf("%s was created as %s", from.declared, declared)
 			}
 		}

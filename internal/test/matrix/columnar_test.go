@@ -123,7 +123,8 @@ func (s columnar) writer(tab *table) plugin {
 	if tab.missing {
 		p.edit = func(job *haul.Job) {
 			w := job.Streams[0].Writer.(file.Writer)
-			if w.Format = (orc.Format{}); s.fileType == "parquet" {
+			w.Format = (orc.Format{})
+			if s.fileType == "parquet" {
 				w.Format = parquet.Format{}
 			}
 			job.Streams[0].Writer = w
@@ -224,7 +225,8 @@ func arrowType(declared string) *column {
 	case "time32", "time64":
 		c.family, c.low, c.high = clock, integerOf(0).exact, integerOf(86399).exact
 	case "timestamp":
-		if c.family = datetime; zone != "" {
+		c.family = datetime
+		if zone != "" {
 			c.family = instant
 		}
 		if c.scale == 9 {

@@ -165,7 +165,8 @@ func odpsValue(cell any, c *column) value {
 	object := func(keys, values []any) value {
 		members := map[string]any{}
 		for i, member := range values {
-			if members[keys[i].(string)] = member; member != nil {
+			members[keys[i].(string)] = member
+			if member != nil {
 				members[keys[i].(string)] = fmt.Sprint(member)
 			}
 		}

@@ -145,7 +145,8 @@ func (db *DB) Rows(query string) []string {
 			db.t.Fatal(err)
 		}
 		for i, cell := range cells {
-			if texts[i] = cell.String; !cell.Valid {
+			texts[i] = cell.String
+			if !cell.Valid {
 				texts[i] = "<null>"
 			}
 		}

@@ -129,7 +129,8 @@ func (e *encoder) value(s shape, value any) {
 			e.out = binary.AppendUvarint(e.out, uint64(len(v)))
 		}
 		for i, element := range v {
-			if e.out = binary.AppendUvarint(e.out, protowire.EncodeBool(element == nil)); element != nil {
+			e.out = binary.AppendUvarint(e.out, protowire.EncodeBool(element == nil))
+			if element != nil {
 				e.value(s.parts[i%len(s.parts)], element)
 			}
 		}

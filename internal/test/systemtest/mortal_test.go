@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/file"
 	"github.com/rowhaul/haul/state"
 )
@@ -57,7 +58,7 @@ func (m mortalSystem) Connect(context.Context, haul.Env) (file.Conn, error) { re
 func (mortalSystem) Close(context.Context) error                            { return nil }
 
 // Lock keeps out no run, so that the tests need not wait for a dead one's lease.
-func (mortalSystem) Lock(context.Context, string) (haul.Lock, error) { return noLock{}, nil }
+func (mortalSystem) Lock(context.Context, string) (connector.Lock, error) { return noLock{}, nil }
 
 type noLock struct{}
 

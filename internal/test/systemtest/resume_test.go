@@ -84,7 +84,8 @@ func TestARunThatDiesAtAnyStepResumesExactly(t *testing.T) {
 				dir := fmt.Sprint(name, cut)
 				job, process := l.start(f, dir, cut)
 				_, err := haul.Run(t.Context(), job)
-				if died = process.dead(); died {
+				died = process.dead()
+				if died {
 					process.left.Store(math.MaxInt64)
 					_, err = haul.Run(t.Context(), job)
 				}
@@ -139,7 +140,8 @@ func TestAnotherRunBetweenACrashAndItsResumeDoublesNothing(t *testing.T) {
 					crash()
 				}
 				_, err := haul.Run(t.Context(), other)
-				if died = process.dead(); died {
+				died = process.dead()
+				if died {
 					process.left.Store(math.MaxInt64)
 					_, again := haul.Run(t.Context(), job)
 					err = errors.Join(err, again)
@@ -197,7 +199,8 @@ func TestAFrozenWorkerChangesNothingWhenItWakes(t *testing.T) {
 			})
 			calls := 0
 			process.before = func() {
-				if calls++; calls > at {
+				calls++
+				if calls > at {
 					wake()
 				}
 			}

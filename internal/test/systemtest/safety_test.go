@@ -73,7 +73,8 @@ func TestTheSplitsOfARewrittenFileAreNotMixed(t *testing.T) {
 		plan, err := session.Plan(t.Context())
 		systemtest.Must(t, err)
 		systemtest.Must(t, f.Conn.Remove(t.Context(), f.Join("a")))
-		if f.Write("a", []byte("5\n6\n7\n8\n")); local {
+		f.Write("a", []byte("5\n6\n7\n8\n"))
+		if local {
 			systemtest.Must(t, os.Chtimes(f.Join("a"), before.ModTime(), before.ModTime()))
 		}
 		_, err = session.RunSplit(t.Context(), plan, 0, plan.Streams[0].Splits[0])

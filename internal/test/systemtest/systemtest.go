@@ -95,7 +95,8 @@ func (f Folder) Sizes(dir string) map[string]int64 {
 	Must(f.t, err)
 	sizes := map[string]int64{}
 	for _, entry := range entries {
-		if sizes[entry.Name()] = entry.Size(); entry.IsDir() {
+		sizes[entry.Name()] = entry.Size()
+		if entry.IsDir() {
 			sizes[entry.Name()] = -1
 		}
 	}

@@ -96,7 +96,8 @@ func manualTable(t *testing.T) (header []string, rows map[string][]string) {
 			rows[cells[1]] = cells[1 : len(cells)-1]
 		}
 	}
-	if header = rows["Feature"]; header == nil {
+	header = rows["Feature"]
+	if header == nil {
 		t.Fatal("the manual has no table of features")
 	}
 	delete(rows, "Feature")
