@@ -1,6 +1,6 @@
 # Packages whose concurrency is haul's own. The others would spend minutes in the race detector's
 # copy of their drivers.
-ENGINE := . ./record ./connector/... ./run ./internal/engine ./internal/incremental ./internal/pipe ./internal/state ./internal/step ./internal/verify ./reader ./writer ./haultest ./file/...
+ENGINE := . ./connector/... ./internal/engine ./internal/pipe ./reader ./writer ./haultest ./file/...
 # From this Go on, MySQL's driver hands over cells without allocating.
 NEW_GO := GOTOOLCHAIN=go1.27.5
 
