@@ -164,8 +164,8 @@ func TestInterruptCancelsARemoteJobForAllWhoFollowIt(t *testing.T) {
 
 func TestJobsThatWorkersCannotRun(t *testing.T) {
 	database := func(name, password, url string) string {
-		return quietJob(fmt.Sprintf(`{"name": %q, "parameter": {"username": "u", "password": %q, "column": ["*"], "snapshot": true,
-			"connection": [{"table": ["t"], "jdbcUrl": [%q]}]}}`, name, password, url), "")
+		return quietJob(fmt.Sprintf(`{"name": %q, "parameter": {"username": "u", "password": %q, "column": ["*"], "snapshot": %t,
+			"connection": [{"table": ["t"], "jdbcUrl": [%q]}]}}`, name, password, name == "postgresqlreader", url), "")
 	}
 	unused := httptest.NewServer(nil)
 	defer unused.Close()

@@ -8,7 +8,7 @@ import (
 func mysqlWriter(p Param) haul.Writer {
 	t, lenient := sqlTarget(p, mysqlAddress(p)), !p.Settings().Strict
 	return mysql.Writer{
-		Shards: mysqlShards(t.Shards), Columns: t.Columns, Mode: mysql.Mode(t.Mode), Before: t.Before, After: t.After,
+		Shards: mysqlShards(t.Shards), Columns: t.Columns, Mode: t.Mode, Before: t.Before, After: t.After,
 		Session: p.Get("session").Texts(), WallClock: true, Round: rounds(p), EmptyAsNull: p.Get("emptyAsNull").Bool(lenient),
 		CreateTable: p.Get("createTable").Bool(false),
 	}

@@ -9,7 +9,7 @@ func sqliteWriter(p Param) haul.Writer {
 	p.Accept("username", "password")
 	t := sqlTarget(p, sqliteAddress)
 	return sqlite.Writer{
-		Shards: sqliteShards(t.Shards), Columns: t.Columns, Mode: sqlite.Mode(t.Mode), Before: t.Before, After: t.After,
+		Shards: sqliteShards(t.Shards), Columns: t.Columns, Mode: t.Mode, Before: t.Before, After: t.After,
 		Session: p.Get("session").Texts(), EmptyAsNull: p.Get("emptyAsNull").Bool(!p.Settings().Strict), CreateTable: p.Get("createTable").Bool(false),
 	}
 }

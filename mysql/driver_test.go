@@ -27,7 +27,7 @@ func TestPoolThatParsesTimesAltersNoDate(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer pool.Close()
+		t.Cleanup(func() { _ = pool.Close() })
 		_, rejected := runLeniently(t, haul.Job{Reader: mysql.Reader{DB: pool, Table: "t"}, Writer: new(writer.Memory)})
 		equal(t, rejected, "1:d 2:d")
 	})

@@ -67,9 +67,14 @@ type Reader struct {
 	KeepZeroDates bool
 }
 
-// Shard is one of several tables: a DSN or DB, and a Table or, for a Reader, a Query.
-// Without DSN and DB, it is in the database of its Reader or Writer.
-type Shard = sqlcore.Shard
+// Shard is one of several tables. Without DSN and DB, it is in the database of its Reader or Writer.
+type Shard struct {
+	DSN   string
+	DB    *sql.DB
+	Table string
+	// Query takes the place of Table, for a Reader.
+	Query string
+}
 
 // StartReader implements [haul.ReaderStarter]. The result is a [haul.Splitter].
 func (r Reader) StartReader(_ context.Context, env haul.Env) (haul.ReadCloser, error) {
@@ -79,7 +84,7 @@ func (r Reader) StartReader(_ context.Context, env haul.Env) (haul.ReadCloser, e
 	}
 	source := sqlcore.Source{
 		Shard:  sqlcore.Shard{DSN: r.DSN, DB: r.DB, Table: r.Table, Query: r.Query},
-		Shards: r.Shards, Columns: r.Columns, Where: r.Where, SplitKey: r.SplitKey, LoadLimits: gauges, ZeroDates: true,
+		Shards: sqlcore.Shards(r.Shards), Columns: r.Columns, Where: r.Where, SplitKey: r.SplitKey, LoadLimits: gauges, ZeroDates: true,
 		Form: fmt.Sprintf("zero dates as NULL %t", r.ZeroDateAsNull), Invisible: true,
 		Snapshotter: snapshotter{}, Snapshot: r.Snapshot, Session: r.Session, Setup: fmt.Sprint(r.WallClock),
 	}

@@ -68,7 +68,7 @@ type Writer struct {
 func (w Writer) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser, error) {
 	return sqlcore.StartWriter(writeDialect{dialect{w.Session, w.WallClock}, w.Mode, sqlcore.Rounding{Allowed: w.Round}, w.EmptyAsNull, env}, sqlcore.Target{
 		Shard:  sqlcore.Shard{DSN: w.DSN, DB: w.DB, Table: w.Table},
-		Shards: w.Shards, Columns: w.Columns, Mode: w.Mode, Before: w.Before, After: w.After,
+		Shards: sqlcore.Shards(w.Shards), Columns: w.Columns, Mode: w.Mode, Before: w.Before, After: w.After,
 		CreateTable: w.CreateTable, TransactionRows: cmp.Or(w.TransactionRows, sqlcore.DefaultTransactionRows),
 	}, env)
 }

@@ -9,12 +9,12 @@ import (
 // StateInfo is what a state holds.
 type StateInfo struct {
 	// Run is the unfinished run, if there is one.
-	Run        *RunInfo        `json:"run,omitempty"`
+	Run        *Info           `json:"run,omitempty"`
 	Watermarks []WatermarkInfo `json:"watermarks,omitempty"`
 }
 
-// RunInfo describes an unfinished run.
-type RunInfo struct {
+// Info describes an unfinished run.
+type Info struct {
 	ID      string            `json:"id"`
 	Started time.Time         `json:"started,omitzero"`
 	Phase   Phase             `json:"phase"`

@@ -73,7 +73,7 @@ func TestMatch(t *testing.T) {
 		{"0.5 1.5", "*", "5 x", "5 x"},
 	} {
 		got := match(schemaOf(c.source), true, c.list, c.target)
-		if got != c.want && !(strings.HasPrefix(c.want, "error") && strings.HasPrefix(got, c.want)) {
+		if got != c.want && (!strings.HasPrefix(c.want, "error") || !strings.HasPrefix(got, c.want)) {
 			t.Errorf("%s as [%s] into %s: got %s, want %s", c.source, c.list, c.target, got, c.want)
 		}
 	}

@@ -118,7 +118,7 @@ func (s *Session) checkSharing(a, b use) error {
 		return nil
 	}
 	refuse := func(why string) error {
-		return fmt.Errorf("the streams %s and %s both go to %s, %s", a.stream.Name, b.stream.Name, a.Place.Name, why)
+		return fmt.Errorf("the streams %s and %s both go to %s, %s", a.stream.Name, b.stream.Name, a.Name, why)
 	}
 	for _, pair := range [][2]use{{a, b}, {b, a}} {
 		one, other := pair[0], pair[1]

@@ -64,7 +64,7 @@ func takeAll(ctx context.Context, locks []*heldLock) error {
 		group.Go(func() error {
 			taken, err := step.Call(ctx, l.Limit, func(ctx context.Context) (connector.Lock, error) { return l.Target.Lock(ctx, pipe.LockPart(l.Target)) })
 			if err != nil {
-				return l.Wrap(fmt.Errorf("writer: lock %s: %w", l.Place.Name, err))
+				return l.Wrap(fmt.Errorf("writer: lock %s: %w", l.Name, err))
 			}
 			l.Lock = taken
 			return nil

@@ -22,7 +22,7 @@ func Inspect(ctx context.Context, store connector.StateStore) (info run.StateInf
 		for _, result := range saved.Results {
 			committed[[2]int{result.Stream, result.Split}] = true
 		}
-		info.Run = &run.RunInfo{ID: saved.Plan.RunID, Started: saved.Started, Phase: saved.Phase, Targets: saved.Targets, Committed: len(committed)}
+		info.Run = &run.Info{ID: saved.Plan.RunID, Started: saved.Started, Phase: saved.Phase, Targets: saved.Targets, Committed: len(committed)}
 		for _, planned := range saved.Plan.Streams {
 			info.Run.Splits += len(planned.Splits)
 		}

@@ -63,5 +63,6 @@ var escapes = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\
 // For either, encoding/json would give U+FFFD.
 func IsUnicode(text []byte) bool {
 	isHalf := func(match [][]byte) bool { return match[1] != nil }
-	return utf8.Valid(text) && !(bytes.Contains(text, []byte(`\u`)) && slices.ContainsFunc(escapes.FindAllSubmatch(text, -1), isHalf))
+	escapesHalf := bytes.Contains(text, []byte(`\u`)) && slices.ContainsFunc(escapes.FindAllSubmatch(text, -1), isHalf)
+	return !escapesHalf && utf8.Valid(text)
 }

@@ -25,11 +25,20 @@ const (
 )
 
 // Shard is one table or query, and the database that it is in.
-type Shard struct {
+type Shard = struct {
 	DSN   string
 	DB    *sql.DB
 	Table string
 	Query string
+}
+
+// Shards converts a store's own type of shard, which it has so that its documentation shows the fields.
+func Shards[S ~Shard](given []S) []Shard {
+	converted := make([]Shard, len(given))
+	for i, shard := range given {
+		converted[i] = Shard(shard)
+	}
+	return converted
 }
 
 // server is a database, and our share of its pool. No connection is kept between uses, so that a

@@ -44,7 +44,8 @@ func (f *effects) ends(other runScope) bool {
 // supersedeRuns ends the unfinished runs whose rows are about to be deleted. If they went on, they would skip
 // what their markers say is there. A login that may not read the markers leaves that to their count of rows.
 func (w *writer) supersedeRuns(ctx context.Context, t *target, f *effects) error {
-	if !f.Replaces && len(f.bystanders) == 0 || w.dialect.MarkerSQL().Unavailable != nil {
+	hasMarkers := w.dialect.MarkerSQL().Unavailable == nil
+	if !f.Replaces && len(f.bystanders) == 0 || !hasMarkers {
 		return nil
 	}
 	return t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {

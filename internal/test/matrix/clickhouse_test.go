@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/rowhaul/haul/internal/test/clickhousetest"
@@ -63,7 +64,7 @@ func clickhouseType(declared string) *column {
 		sizes[i], _ = strconv.Atoi(argument)
 	}
 	notNull, listed := c.notNull, name
-	switch width, err := strconv.Atoi(strings.TrimLeft(name, "UIntBFloatDecimal")); {
+	switch width, err := strconv.Atoi(strings.TrimLeftFunc(name, unicode.IsLetter)); {
 	case strings.HasPrefix(name, "Decimal"):
 		if err == nil {
 			sizes = [2]int{map[int]int{32: 9, 64: 18, 128: 38, 256: 76}[width], sizes[0]}
@@ -196,7 +197,10 @@ func (s clickhouseStore) query(t *testing.T, statement string) string {
 	const settings = "&output_format_json_quote_64bit_integers=0&print_pretty_type_names=0&input_format_null_as_default=0"
 	request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+s.http+"/?database="+s.db.Name+settings, strings.NewReader(statement)))
 	request.SetBasicAuth(clickhousetest.User, clickhousetest.Password)
-	response := must(http.DefaultClient.Do(request))
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	reply := must(io.ReadAll(response.Body))
 	if response.StatusCode != http.StatusOK {
@@ -260,16 +264,16 @@ func clickhouseDocument(text, declared string) string {
 
 // clickhouseText selects a column as the hexadecimal digits of its text, which JSON carries whatever the bytes.
 func clickhouseText(name string, c *column) string {
-	switch {
-	case c.family == array:
+	switch c.family {
+	case array:
 		return fmt.Sprintf("arrayMap(%sx -> %s, %[1]s)", name, clickhouseText(name+"x", c.element))
-	case c.family == document:
+	case document:
 		return "hex(toJSONString(" + name + "))"
-	case c.family == instant:
+	case instant:
 		return "hex(toString(" + name + ", 'UTC'))"
-	case c.family == float:
+	case float:
 		return "hex(toString(toFloat64(" + name + ")))"
-	case c.family == binary:
+	case binary:
 		return "hex(" + name + ")"
 	}
 	return "hex(toString(" + name + "))"

@@ -368,7 +368,7 @@ func TestTableNames(t *testing.T) {
 		for i, name := range names {
 			tb := labelled(name)
 			from.create(tb)
-			writer := to.writer(tb)
+			var writer plugin
 			if isSQL && i%2 == 0 {
 				writer = creating(to, tb)
 			} else {
