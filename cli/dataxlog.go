@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/datax"
 )
 
@@ -79,6 +80,10 @@ func (t timed) Bind(in haul.Schema, env haul.Env) (haul.Schema, func(haul.Record
 		t.nanos.Add(int64(time.Since(start)))
 		return record, err
 	}, err
+}
+
+func (t timed) Reads(in haul.Schema, env haul.Env) ([]int, bool) {
+	return connector.ColumnsRead(in, env, t.Transform)
 }
 
 // transformed counts as DataX does, filtered records included.

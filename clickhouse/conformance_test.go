@@ -108,6 +108,7 @@ func TestWriterConforms(t *testing.T) {
 					return nil
 				},
 				Limited: []string{"money", "at"},
+				Typed:   []string{"at"},
 			}
 		}, data, haultest.Versioned())
 	})

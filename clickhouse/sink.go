@@ -57,9 +57,12 @@ func (t *target) open(ctx context.Context, task haul.Task) (haul.Sink, error) {
 		s.plan.table = t.beside(s.stage.Name)
 	}
 	for _, at := range plan.written {
-		columnType := plan.types[at]
-		s.builders = append(s.builders, native.NewBuilder(columnType, &s.rules).From(task.Schema[at]))
-		s.kinds = append(s.kinds, columnType.WrittenAs(task.Schema[at]))
+		var source haul.Column // a caller that drives the writer itself may give no schema
+		if at < len(task.Schema) {
+			source = task.Schema[at]
+		}
+		s.builders = append(s.builders, native.NewBuilder(plan.types[at], &s.rules).From(source))
+		s.kinds = append(s.kinds, plan.types[at].WrittenAs(source))
 	}
 	return s, nil
 }

@@ -13,6 +13,7 @@ type ReaderAbilities struct {
 	SplitChecker  SplitChecker
 	MaxFinder     MaxFinder
 	HorizonFinder HorizonFinder
+	VerbatimGiver VerbatimGiver
 }
 
 // ReaderWithAbilities is a [Reader] that lists its abilities itself, as one that wraps another does.
@@ -36,6 +37,7 @@ func ReaderAbilitiesOf(r Reader) (can ReaderAbilities) {
 		can.SplitChecker, _ = r.(SplitChecker)
 		can.MaxFinder, _ = r.(MaxFinder)
 		can.HorizonFinder, _ = r.(HorizonFinder)
+		can.VerbatimGiver, _ = r.(VerbatimGiver)
 	}
 	if can.Traits == nil {
 		can.Traits = func() ReaderTraits { return ReaderTraits{} }

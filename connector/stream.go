@@ -2,6 +2,7 @@ package connector
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/rowhaul/haul/record"
@@ -27,6 +28,31 @@ type Transform interface {
 	// apply may change the record's cells and return it, but not keep it. It returns nil to drop
 	// the record, or an error to reject it.
 	Bind(in record.Schema, env Env) (out record.Schema, apply func(record.Record) (record.Record, error), err error)
+}
+
+// PartialTransform is a [Transform] that keeps each column in its place, and changes only those whose
+// Native it clears. The others can then reach a [VerbatimTaker] in their store's own form.
+type PartialTransform interface {
+	// Reads returns the positions of the columns that apply looks at. If partial is false, the transform
+	// makes no such promise after all, as when it wraps one that does not.
+	Reads(in record.Schema, env Env) (columns []int, partial bool)
+}
+
+// ColumnsRead is [PartialTransform.Reads] for transforms that run in order, and that may not all be partial.
+func ColumnsRead(in record.Schema, env Env, transforms ...Transform) (read []int, partial bool) {
+	for _, transform := range transforms {
+		told, ok := transform.(PartialTransform)
+		if !ok {
+			return nil, false
+		}
+		columns, partial := told.Reads(in, env)
+		out, _, err := transform.Bind(slices.Clone(in), env)
+		if !partial || err != nil {
+			return nil, false
+		}
+		in, read = out, append(read, columns...)
+	}
+	return read, true
 }
 
 // Incremental makes each run copy only the rows that are new since the last one that succeeded.

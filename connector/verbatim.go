@@ -6,9 +6,9 @@ import "github.com/rowhaul/haul/record"
 // a zero date. A reader emits such a value as another kind than its column's: as text, say.
 // For any other writer, that value is converted or makes a bad row.
 type VerbatimTaker interface {
-	// TakesVerbatim is asked of each column that has a [record.Native], unless the stream has
-	// transforms or the column is an incremental load's cursor. If it answers true, the column is
-	// Verbatim in the load's schema, and a [Sink] gets its values as the reader emits them.
+	// TakesVerbatim is asked of each column that has a [record.Native], unless a transform may change it.
+	// If it answers true, the column is Verbatim in the load's schema, and a [Sink] gets its values as
+	// the reader emits them.
 	TakesVerbatim(column int, from record.Native) bool
 }
 
@@ -17,4 +17,11 @@ type VerbatimTaker interface {
 func IsVerbatim(out Emitter, column int) bool {
 	run, ok := out.(interface{ IsVerbatim(column int) bool })
 	return ok && run.IsVerbatim(column)
+}
+
+// VerbatimGiver is a [Reader] that emits a value in another form when its column [IsVerbatim].
+type VerbatimGiver interface {
+	// Plain returns what the reader emits for other writers in place of v, or v if it has no such form.
+	// Transforms and incremental loads look at that. It is called from several goroutines at once.
+	Plain(column int, kind record.Kind, v record.Value) record.Value
 }

@@ -209,6 +209,41 @@ func (s writerSuite) inexact(t *testing.T) error {
 	return holds(t, target, Table{s.data.Schema, []haul.Record{want}})
 }
 
+// zoneAndNotation writes a time to each typed column as text, and as the other kind of time.
+func (s writerSuite) zoneAndNotation(t *testing.T) error {
+	zone := time.FixedZone("", 5*3600)
+	moment := time.Date(2001, 2, 3, 4, 5, 6, 0, zone)
+	notation, err := haul.NewNotation(haul.Spellings{DateTime: "dd/MM/yyyy HH:mm:ss"})
+	if err != nil {
+		return err
+	}
+	other := map[haul.Kind]haul.Value{haul.KindDateTime: haul.Instant(moment), haul.KindInstant: haul.DateTime(moment)}
+	names := s.newTarget(t, s.data.Schema).Typed
+	if len(names) == 0 || len(s.data.Records) == 0 {
+		t.Skip("the target has no Typed columns")
+	}
+	for _, name := range names {
+		at := s.data.Schema.Index(name)
+		if at < 0 || other[s.data.Schema[at].Kind].IsNull() {
+			return fmt.Errorf("the data has no datetime or instant %s", name)
+		}
+		column, want := s.data.Schema[at], slices.Clone(s.data.Records[0])
+		want[at] = date(column, moment)
+		for _, v := range []haul.Value{haul.String("03/02/2001 04:05:06"), other[column.Kind]} {
+			target, schema, row := s.newTarget(t, s.data.Schema), slices.Clone(s.data.Schema), slices.Clone(want)
+			schema[at], row[at] = haul.Column{Name: name, Kind: v.Kind()}, v
+			_, err := haul.Run(t.Context(), haul.Job{Reader: reader.Memory(schema, row), Writer: target.Writer, Zone: zone, Notation: notation})
+			if err == nil {
+				err = holds(t, target, Table{s.data.Schema, []haul.Record{want}})
+			}
+			if err != nil {
+				return fmt.Errorf("the %v %v into %s, five hours east of UTC: %w", v.Kind(), v, name, err)
+			}
+		}
+	}
+	return nil
+}
+
 // withExtraDigit returns a value that fits the column, and the same with a further digit 1, which rounding and cutting both drop.
 func withExtraDigit(column haul.Column) (fits, tooFine haul.Value) {
 	finer := column

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector/table"
@@ -128,9 +129,29 @@ func (s *memorySink) Write(_ context.Context, batch []haul.Record) error {
 			}
 			row[2] = haul.String(whole + "." + fraction[:4])
 		}
+		var err error
+		if row[3], err = s.datetime(row[3]); err != nil {
+			return err
+		}
 		s.pending = append(s.pending, row)
 	}
 	return nil
+}
+
+func (s *memorySink) datetime(v haul.Value) (_ haul.Value, err error) {
+	zone := s.task.Zone
+	if s.flaw == "ignores the zone" {
+		zone = time.UTC
+	}
+	if s.flaw != "ignores the notation" {
+		if v, err = s.task.Notation.Apply(v, haul.KindDateTime, zone); err != nil {
+			return v, err
+		}
+	}
+	if converted, err := v.Convert(haul.KindDateTime, zone); err == nil {
+		return converted, nil
+	}
+	return v, nil
 }
 
 func (s *memorySink) Commit(context.Context) (haul.Receipt, error) {
@@ -156,6 +177,8 @@ func TestCatchesBrokenRules(t *testing.T) {
 		"rounds unasked":         "inexact values",
 		"names no column":        "inexact values",
 		"never rounds":           "inexact values",
+		"ignores the zone":       "zone and notation",
+		"ignores the notation":   "zone and notation",
 		"takes any token":        "versions",
 		"takes any receipt":      "versions",
 	} {
@@ -173,6 +196,7 @@ func TestCatchesBrokenRules(t *testing.T) {
 					return nil
 				},
 				Limited: []string{"price"},
+				Typed:   []string{"at"},
 			}
 		}}.few()
 		t.Run(flaw, func(t *testing.T) {

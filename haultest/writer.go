@@ -34,6 +34,9 @@ type Target struct {
 
 	// Limited names the columns of decimals and times that hold no more digits than their Scale.
 	Limited []string
+	// Typed names the columns that are declared as datetimes or instants. They must take text and the
+	// other kind too, by the job's notation and zone.
+	Typed []string
 }
 
 // Writer checks a writer with the rows of data. It calls newTarget for each check.
@@ -70,6 +73,7 @@ func (s writerSuite) checks() []check {
 		{"statements", s.statements},
 		{"staging", s.staging},
 		{"inexact values", s.inexact},
+		{"zone and notation", s.zoneAndNotation},
 	}
 }
 

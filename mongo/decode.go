@@ -162,6 +162,19 @@ func (d *decoder) canonical(v bsoncore.Value) (_ haul.Value, err error) {
 	return haul.RawString(d.text[start:]), err
 }
 
+// Plain implements [connector.VerbatimGiver], and undoes [decoder.canonical].
+func (s *source) Plain(column int, _ haul.Kind, v haul.Value) haul.Value {
+	data, typ, err := parseJSON(nil, v.Raw(), time.UTC, true)
+	if err != nil {
+		return v
+	}
+	plain, err := new(decoder).value(bsoncore.Value{Type: typ, Data: data}, &s.columns[column])
+	if err != nil {
+		return v
+	}
+	return plain
+}
+
 // scalar spells v if the column is text, which the engine would allocate for.
 func (d *decoder) scalar(v haul.Value, column *Column) haul.Value {
 	if column.Kind != haul.KindString {

@@ -113,7 +113,9 @@ func (e *encoder) whole() bool { return len(e.fields) == 1 && e.fields[0].Name =
 func (e *encoder) place(column int) error {
 	field := &e.fields[column]
 	steps, err := splitPath(field.Name)
-	field.JSON = field.JSON || field.Name == WholeDocument
+	if field.Name == WholeDocument {
+		field.JSON, field.KeepText = true, false
+	}
 	switch {
 	case err != nil:
 		return err

@@ -58,6 +58,8 @@ func splitPath(path string) ([]string, error) {
 	}
 	steps := strings.Split(path, ".")
 	switch {
+	case path == "*":
+		return nil, fmt.Errorf("* does not stand for a document's fields: list them, or name %s for the whole document", WholeDocument)
 	case slices.Contains(steps, "") || strings.ContainsRune(path, 0):
 		return nil, fmt.Errorf("%q is not a field's name, nor names joined by dots", path)
 	case len(steps) > maxDepth:

@@ -72,6 +72,7 @@ var (
 	_ haul.Splitter           = (*source)(nil)
 	_ connector.Sourcer       = (*source)(nil)
 	_ connector.HorizonFinder = (*source)(nil)
+	_ connector.VerbatimGiver = (*source)(nil)
 	_ haul.MaxFinder          = (*source)(nil)
 	_ haul.ReaderWithTraits   = (*source)(nil)
 )

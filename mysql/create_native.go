@@ -97,7 +97,7 @@ func (n *nativeTypes) charset(c haul.Column) (clause string, width int) {
 		return "", 1
 	case name == "" || n.widths[name] == 0:
 		return "", 0
-	case n.known[c.Collation] && strings.HasPrefix(c.Collation, name+"_") && c.Key == 0:
+	case n.known[c.Collation] && strings.HasPrefix(c.Collation, name+"_"):
 		return fmt.Sprintf(" CHARACTER SET %s COLLATE %s", name, c.Collation), n.widths[name]
 	case c.Key > 0 || listType.MatchString(c.Native.Type):
 		return " CHARACTER SET utf8mb4 " + exactCollation, 4 // so that no two keys or members become one

@@ -13,7 +13,10 @@ import (
 	"github.com/rowhaul/haul/record"
 )
 
-const noteZeroDates = "zero dates read as NULL"
+const (
+	zeroDate      = "0000-00-00"
+	noteZeroDates = "zero dates read as NULL"
+)
 
 var errZeroDate = errors.New("the zero date is no day of the calendar")
 
@@ -129,7 +132,7 @@ func (d readDialect) decodeText(c *decoder, text []byte, out haul.Auditor) (haul
 }
 
 func (d readDialect) unreadable(c *decoder, text []byte, err error, out haul.Auditor) (haul.Value, error) {
-	switch zero := bytes.HasPrefix(text, []byte("0000-00-00")); {
+	switch zero := bytes.HasPrefix(text, []byte(zeroDate)); {
 	case c.Kind == haul.KindString:
 		return haul.Bytes(text), err
 	case c.Native.Verbatim && (!zero || !d.zeroDateAsNull || d.keepZeroDates):
@@ -141,6 +144,14 @@ func (d readDialect) unreadable(c *decoder, text []byte, err error, out haul.Aud
 	}
 	out.Note(noteZeroDates, 1)
 	return haul.Null(), nil
+}
+
+// Plain implements [connector.VerbatimGiver].
+func (d readDialect) Plain(_ int, kind haul.Kind, v haul.Value) haul.Value {
+	if d.zeroDateAsNull && kind.HasDay() && v.Kind() == haul.KindString && bytes.HasPrefix(v.Raw(), []byte(zeroDate)) {
+		return haul.Null()
+	}
+	return v
 }
 
 // shown undoes the error of the server's own rounding: a DOUBLE(10,2) shows 1.14, and holds 1.1400000000000001.

@@ -13,7 +13,8 @@ import (
 // TakesVerbatim asks for what only MySQL holds: dates such as 0000-00-00, which come as text,
 // and text that has no Unicode form, which comes as bytes.
 func (writeDialect) TakesVerbatim(_ int, from record.Native) bool {
-	return from.Store == "mysql" && (lossyCharset(from.Charset) || slices.Contains([]string{"date", "datetime", "timestamp"}, parseType(from.Type).name))
+	mayBeDate := slices.Contains([]string{"date", "datetime", "timestamp"}, parseType(from.Type).name) || from.Type == "" && from.Charset == ""
+	return from.Store == "mysql" && (lossyCharset(from.Charset) || mayBeDate)
 }
 
 func (f *field) takesInvalidDates() bool {

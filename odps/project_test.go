@@ -65,6 +65,7 @@ func TestProjectWriterConforms(t *testing.T) {
 					Log:     func(entry int) string { return fmt.Sprintf("insert into %s values (%d)", log, entry) },
 					ReadLog: func(context.Context) ([]haul.Record, error) { return o.download(log, "") },
 					Limited: []string{"de", "dt"},
+					Typed:   []string{"dt"},
 				}
 				if mode == odps.Overwrite {
 					target.WithColumns = nil // its runs do not add up

@@ -70,6 +70,7 @@ func TestWriterConforms(t *testing.T) {
 						return log, nil
 					},
 					Limited: []string{"n", "t", "dt", "ts"},
+					Typed:   []string{"dt", "ts"},
 				}
 			}, sample(), haultest.Versioned())
 		})

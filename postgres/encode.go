@@ -114,7 +114,7 @@ func (writeDialect) TakesVerbatim(_ int, from record.Native) bool { return from.
 // appendFarDate is for a year outside 1 to 9999, which cannot be converted or rounded here.
 func (f *field) appendFarDate(dst, text []byte) ([]byte, error) {
 	if f.kind != f.Source.Kind || secondDigits(text) > f.secondScale() {
-		return nil, fmt.Errorf("%s is outside the years 1 to 9999, so it needs a column of its own type, %s", text, f.Source.Native.Type)
+		return nil, fmt.Errorf("%s is outside the years 1 to 9999, so it needs a column of its own type and precision", text)
 	}
 	return append(dst, text...), nil
 }

@@ -56,7 +56,7 @@ type Column struct {
 type Native struct {
 	// Store names the kind of store, as its package does: "mysql", "postgres" and so on.
 	Store string `json:"store"`
-	// Type is the declared type, such as "mediumint unsigned".
+	// Type is the declared type, such as "mediumint unsigned". It is empty if shards differ in it.
 	Type string `json:"type"`
 	// Element names the type of an array's elements, where the values are in the store's own syntax and not JSON.
 	Element string `json:"element,omitempty"`

@@ -160,7 +160,7 @@ func TestZeroDialectConforms(t *testing.T) {
 				WithColumns: func(list []string) haul.Writer { return sqldb.Writer{DB: db.DB, Table: table, Columns: list} },
 			}
 			if db.name != "sqlite" {
-				target.Limited = []string{"n", "t", "dt"}
+				target.Limited, target.Typed = []string{"n", "t", "dt"}, []string{"dt"}
 			}
 			return target
 		}, data, haultest.Versioned())

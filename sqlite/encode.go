@@ -15,6 +15,9 @@ func (l *loader) fit(f *field, v haul.Value, rule *table.Rounding) (haul.Value, 
 	if v.Kind() != kind && f.takesAnything() {
 		return v, nil
 	}
+	if f.Source.Native.Verbatim && kind >= haul.KindDate {
+		v = readDialect{}.Plain(0, f.Source.Kind, v)
+	}
 	if v.IsBitString() && f.numeric() {
 		kind = haul.KindDecimal
 	}

@@ -20,7 +20,7 @@ import (
 type readDialect struct {
 	dialect
 	env haul.Env
-	// readsBack keeps text that is not UTF-8 as text, since it was written so.
+	// readsBack keeps dates, and text that is not UTF-8, as the text that was written.
 	readsBack bool
 }
 
@@ -64,12 +64,18 @@ func schemaOf(rows *sql.Rows) (haul.Schema, error) {
 }
 
 func (d readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, planned haul.Schema, out haul.Emitter) error {
+	query, schema, err := withDatesAsText(ctx, conn, query)
+	if err != nil {
+		return err
+	}
 	rows, err := conn.QueryContext(ctx, query)
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
-	schema, err := schemaOf(rows)
+	if schema == nil {
+		schema, err = schemaOf(rows)
+	}
 	if err == nil {
 		err = sqlcore.SameColumns(planned, schema.Names())
 	}
@@ -82,6 +88,7 @@ func (d readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, pla
 	}
 	for i, column := range planned {
 		cells[i].Native.Verbatim = column.Native.Verbatim
+		cells[i].asSpelt = cells[i].Kind >= haul.KindDate && (column.Native.Verbatim || d.readsBack)
 	}
 	for rows.Next() {
 		if err := rows.Scan(targets...); err != nil {
@@ -90,6 +97,10 @@ func (d readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, pla
 		var bad error
 		for i := range cells {
 			c := &cells[i]
+			if text, ok := c.stored.(string); ok && c.asSpelt {
+				record[i] = haul.String(text)
+				continue
+			}
 			record[i], err = c.value()
 			if c.Native.Verbatim && (err != nil || record[i].Kind() != c.Kind) || d.readsBack && err != nil {
 				record[i] = d.fitOrKeep(c, record[i], err)
@@ -130,6 +141,8 @@ func (d readDialect) fitOrKeep(c *cell, v haul.Value, unfit error) haul.Value {
 // cell takes one column's values from the driver as they are.
 type cell struct {
 	haul.Column
+	// asSpelt leaves a date as its text, which SQLite compares.
+	asSpelt bool
 	stored  any
 	scratch []byte
 }
@@ -156,13 +169,15 @@ func (c *cell) value() (haul.Value, error) {
 		if !utf8.ValidString(x) {
 			return haul.Bytes([]byte(x)), errors.New("the text is not valid UTF-8")
 		}
-		if c.Kind == haul.KindDate {
-			v, err := haul.String(x).Convert(haul.KindDateTime, nil)
-			if t, _ := v.Time(); err == nil { // it is a datetime, so there is no error
-				return c.date(t)
-			}
+		if !c.Kind.HasDay() {
+			return haul.String(x), nil
 		}
-		return haul.String(x), nil
+		v := parseDate(x, c.Kind)
+		if c.Kind == haul.KindDate && v.Kind() == haul.KindDateTime {
+			t, _ := v.Time() // it is a datetime, so there is no error
+			return c.date(t)
+		}
+		return v, nil
 	case time.Time:
 		return c.date(x)
 	}
@@ -192,7 +207,7 @@ func (c *cell) decimal(text []byte) (haul.Value, error) {
 	return haul.Parse(haul.KindDecimal, text, nil)
 }
 
-// date takes text that the driver has parsed, into UTC unless it had an offset.
+// date takes text that has been parsed, into UTC unless it had an offset.
 func (c *cell) date(t time.Time) (haul.Value, error) {
 	switch {
 	case c.Kind == haul.KindDate && !t.Equal(time.Date(t.Year(), t.Month(), t.Day(), 0, 0, 0, 0, t.Location())):

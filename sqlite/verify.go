@@ -27,13 +27,19 @@ func (d writeDialect) Storages(_ context.Context, _ *sql.Conn, _ sqlcore.Table, 
 			}
 			return haul.ValueOf(argument)
 		}}
+		spelt := f.kind >= haul.KindDate && f.takesAnything() // it is copied, and found, by its text
+		if spelt {
+			storage.Kind = haul.KindString
+		} else if f.Source.Native.Verbatim && f.Source.Kind >= haul.KindDate {
+			storage.OwnConversion = true
+		}
 		if d.round && f.kind == haul.KindDecimal {
 			storage.Fits = table.FitsNone
 		}
 		if f.kind == haul.KindNull && f.Type != "" {
 			storage.Normalize = normalizeNumeric
 		}
-		storages = append(storages, sqlcore.Storage{Storage: storage})
+		storages = append(storages, sqlcore.Storage{Storage: storage, Searchable: spelt})
 	}
 	return storages, nil
 }

@@ -12,11 +12,11 @@ import (
 // "nanoseconds". Or it is a pattern of Java's SimpleDateFormat, such as "yyyyMMdd". Days, and a pattern
 // with no time of day, give dates; the other units, and a pattern with a zone, give instants.
 func Date[C Column](column C, format string) haul.Transform {
-	return bind.Func(func(schema haul.Schema, env haul.Env) (haul.Schema, bind.Apply, error) {
+	return bind.OnColumn(column, func(i int, schema haul.Schema, env haul.Env) (haul.Schema, bind.Apply, error) {
 		f, err := dateformat.Compile(format)
 		if err != nil {
 			return nil, nil, err
 		}
-		return Map(column, f.Kind, f.Read).Bind(schema, env)
+		return Map(i, f.Kind, f.Read).Bind(schema, env)
 	})
 }

@@ -23,11 +23,7 @@ import (
 // expression. The value "null" makes = and != tests for NULL, and for that word in text.
 // Otherwise NULL meets only != and "not like".
 func DropIf[C Column](column C, operator, value string) haul.Transform {
-	return bind.Func(func(schema haul.Schema, env haul.Env) (haul.Schema, bind.Apply, error) {
-		i, err := bind.Index(schema, column)
-		if err != nil {
-			return nil, nil, err
-		}
+	return bind.OnColumn(column, func(i int, schema haul.Schema, env haul.Env) (haul.Schema, bind.Apply, error) {
 		name := schema[i].Name
 		meets, err := newCondition(schema[i].Kind, strings.ToLower(operator), value, env)
 		if err != nil {

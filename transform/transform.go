@@ -15,6 +15,7 @@ import (
 	"slices"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/transform/internal/bind"
 )
 
@@ -32,9 +33,12 @@ func Reshape(out haul.Schema, apply func(haul.Record) (haul.Record, error)) haul
 	return bind.Func(func(haul.Schema, haul.Env) (haul.Schema, bind.Apply, error) { return out, apply, nil })
 }
 
-// Keep drops the records for which keep is false.
+// Keep drops the records for which keep is false. keep must not change them.
 func Keep(keep func(haul.Record) bool) haul.Transform {
-	return Func(bind.Keep(func(record haul.Record) (bool, error) { return keep(record), nil }))
+	return bind.Partial{
+		Func:    Func(bind.Keep(func(record haul.Record) (bool, error) { return keep(record), nil })).Bind,
+		Columns: func(in haul.Schema, _ haul.Env) ([]int, bool) { return bind.All(len(in)), true },
+	}
 }
 
 // Map replaces each value of a column, NULL too, by what change makes of it. The column takes the
@@ -45,11 +49,7 @@ func Map[C Column](column C, kind haul.Kind, change func(haul.Value) (haul.Value
 
 // mapColumn calls start once for each attempt, so the function that it returns may keep buffers.
 func mapColumn[C Column](column C, kind haul.Kind, start func(haul.Env) (func(haul.Value) (haul.Value, error), error)) haul.Transform {
-	return bind.Func(func(schema haul.Schema, env haul.Env) (haul.Schema, bind.Apply, error) {
-		i, err := bind.Index(schema, column)
-		if err != nil {
-			return nil, nil, err
-		}
+	return bind.OnColumn(column, func(i int, schema haul.Schema, env haul.Env) (haul.Schema, bind.Apply, error) {
 		change, err := start(env)
 		name := schema[i].Name
 		schema[i] = haul.Column{Name: name, Kind: kind}
@@ -63,21 +63,27 @@ func mapColumn[C Column](column C, kind haul.Kind, start func(haul.Env) (func(ha
 }
 
 // Chain makes one transform of several, which run in order.
-func Chain(transforms ...haul.Transform) haul.Transform {
-	return bind.Func(func(schema haul.Schema, env haul.Env) (_ haul.Schema, _ bind.Apply, err error) {
-		steps := make([]bind.Apply, len(transforms))
-		for i, transform := range transforms {
-			if schema, steps[i], err = transform.Bind(slices.Clone(schema), env); err != nil {
-				return nil, nil, err
+func Chain(transforms ...haul.Transform) haul.Transform { return &chain{transforms} }
+
+type chain struct{ transforms []haul.Transform }
+
+func (c *chain) Bind(schema haul.Schema, env haul.Env) (_ haul.Schema, _ bind.Apply, err error) {
+	steps := make([]bind.Apply, len(c.transforms))
+	for i, transform := range c.transforms {
+		if schema, steps[i], err = transform.Bind(slices.Clone(schema), env); err != nil {
+			return nil, nil, err
+		}
+	}
+	return schema, func(record haul.Record) (_ haul.Record, err error) {
+		for _, apply := range steps {
+			if record, err = apply(record); record == nil || err != nil {
+				return nil, err
 			}
 		}
-		return schema, func(record haul.Record) (_ haul.Record, err error) {
-			for _, apply := range steps {
-				if record, err = apply(record); record == nil || err != nil {
-					return nil, err
-				}
-			}
-			return record, nil
-		}, nil
-	})
+		return record, nil
+	}, nil
+}
+
+func (c *chain) Reads(schema haul.Schema, env haul.Env) ([]int, bool) {
+	return connector.ColumnsRead(schema, env, c.transforms...)
 }

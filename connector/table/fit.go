@@ -126,6 +126,9 @@ func (r *Rounding) Scale(v record.Value, scale int) (record.Value, error) {
 
 // Cut returns a datetime or instant as a whole number of ticks, which divide a second.
 func (r *Rounding) Cut(v record.Value, tick time.Duration, columnType string) (record.Value, error) {
+	if v.IsNull() {
+		return v, nil
+	}
 	t, err := v.Time()
 	if err != nil || time.Duration(t.Nanosecond())%tick == 0 {
 		return v, err

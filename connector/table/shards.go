@@ -50,12 +50,23 @@ func Widen(schema, other record.Schema) error {
 			wide.Key, wide.KeyOf = 0, 0
 		}
 		wide.Unique = 0 // each shard has its own
-		if wide.Native.Type != column.Native.Type || wide.Native.Charset != column.Native.Charset {
-			wide.Native = record.Native{}
+		if wide.Collation != column.Collation {
+			wide.Collation = ""
 		}
+		widenNative(wide, column)
 		widenSize(wide, column)
 	}
 	return nil
+}
+
+// widenNative keeps what both types have in common, so that the store's own values still arrive.
+func widenNative(wide *record.Column, other record.Column) {
+	switch ours, theirs := &wide.Native, other.Native; {
+	case wide.Kind != other.Kind, ours.Charset != theirs.Charset, (ours.Element == "") != (theirs.Element == ""):
+		*ours = record.Native{}
+	case ours.Type != theirs.Type:
+		ours.Type, ours.Default = "", ""
+	}
 }
 
 // widenSize keeps a zero, which means no limit.

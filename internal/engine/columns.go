@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/step"
-	"github.com/rowhaul/haul/internal/verify"
 	"github.com/rowhaul/haul/record"
 	"github.com/rowhaul/haul/run"
 )
@@ -27,20 +25,6 @@ func (st *stream) schemas(ctx context.Context) (source, transformed record.Schem
 	source = st.withVerbatim(source)
 	transformed, _, err = st.bind(source)
 	return source, transformed, err
-}
-
-// withVerbatim marks the columns whose values the writer takes as the reader gives them.
-func (st *stream) withVerbatim(source record.Schema) record.Schema {
-	taker := st.Writes.VerbatimTaker
-	_, verifying := st.Writer.(*verify.Digester) // it answers as the run that it checks was planned
-	possible := taker != nil && (len(st.Transforms) == 0 || verifying)
-	source = slices.Clone(source)
-	for i := range source {
-		c := &source[i]
-		isCursor := strings.EqualFold(c.Name, st.Incremental.Column) && c.Name != ""
-		c.Native.Verbatim = possible && c.Native.Store != "" && !isCursor && taker.TakesVerbatim(i, c.Native)
-	}
-	return source
 }
 
 // selector is nil once the columns are fixed.
@@ -125,11 +109,14 @@ func sameShape(a, b record.Schema) bool {
 	})
 }
 
-func (st *stream) bind(schema record.Schema) (record.Schema, []func(record.Record) (record.Record, error), error) {
+// applyFunc is a transform that has been bound.
+type applyFunc = func(record.Record) (record.Record, error)
+
+func (st *stream) bind(schema record.Schema) (record.Schema, []applyFunc, error) {
 	if len(schema) == 0 {
 		return schema, nil, nil // no columns, so no rows to transform
 	}
-	steps := make([]func(record.Record) (record.Record, error), len(st.Transforms))
+	steps := make([]applyFunc, len(st.Transforms))
 	for i, transform := range st.Transforms {
 		given := map[record.Column]bool{}
 		for _, c := range schema {

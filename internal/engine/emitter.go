@@ -20,7 +20,7 @@ type emitter struct {
 	attempt *attempt
 	queue   *batchQueue
 	schema  record.Schema // after the transforms
-	steps   []func(record.Record) (record.Record, error)
+	steps   []applyFunc
 	scratch record.Record
 
 	batch            *record.Batch
@@ -35,6 +35,7 @@ func newEmitter(ctx context.Context, a *attempt, queue *batchQueue) (*emitter, e
 	if err != nil {
 		return nil, err
 	}
+	steps = a.stream.showPlain(a.source, steps)
 	if a.window != nil {
 		steps = slices.Insert(steps, 0, a.window.Pass)
 	}

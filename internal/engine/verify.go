@@ -84,7 +84,7 @@ func (s *Session) readSource(ctx context.Context, st *stream, options run.Verify
 // reread gives a digester the rows of one split, as the stream's writer would get them.
 func (s *Session) reread(ctx context.Context, st *stream, split connector.Split, first []connector.Transform, to *verify.Digester) (run.Report, error) {
 	return Run(ctx, Job{
-		Reader: oneSplit{st.Reader, split, st.Reads.Traits}, Transforms: append(first, st.Transforms...), Writer: to,
+		Reader: oneSplit{st.Reader, split, st.Reads}, Transforms: append(first, st.Transforms...), Writer: to,
 		ErrorLimit: run.ErrorLimit{Fraction: 1}, Limiter: s.job.Limiter, Retry: s.job.Retry, StallTimeout: s.job.StallTimeout, Zone: s.env.Zone, Notation: s.env.Notation,
 		Round: st.Env.Round,
 	})
@@ -122,12 +122,14 @@ func (st *stream) compare(ctx context.Context, load connector.Load) (_ *verify.C
 // oneSplit is one split of a started reader.
 type oneSplit struct {
 	connector.Reader
-	split  connector.Split
-	traits func() connector.ReaderTraits
+	split connector.Split
+	can   connector.ReaderAbilities
 }
 
 func (r oneSplit) Read(ctx context.Context, _ connector.Split, out connector.Emitter) error {
 	return r.Reader.Read(ctx, r.split, out)
 }
 
-func (r oneSplit) ReaderTraits() connector.ReaderTraits { return r.traits() }
+func (r oneSplit) ReaderAbilities() connector.ReaderAbilities {
+	return connector.ReaderAbilities{Traits: r.can.Traits, VerbatimGiver: r.can.VerbatimGiver}
+}

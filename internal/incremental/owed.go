@@ -68,10 +68,9 @@ func (w *Window) Owe(rec record.Record, schema record.Schema, transformed bool) 
 			at = schema.Index(column.Name)
 		}
 		if whole && at >= 0 {
-			if v, err := rec[at].Convert(column.Kind, w.zone); err == nil {
+			row[i], _ = w.pipe.Plain(w.source, i, rec[at]) // one that has no such form counts as it is
+			if v, err := row[i].Convert(column.Kind, w.zone); err == nil {
 				row[i] = v
-			} else {
-				row[i] = rec[at]
 			}
 		}
 	}

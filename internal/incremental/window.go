@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/pipe"
 	"github.com/rowhaul/haul/record"
 )
 
@@ -28,6 +29,7 @@ type rowHash [16]byte
 // load will read again.
 type Window struct {
 	*Increment
+	pipe   *pipe.Pipe
 	source record.Schema
 	cursor int
 	split  connector.Split
@@ -42,6 +44,7 @@ type Window struct {
 	known         []byte // the hashes of the rows that were left out
 	remember      []byte
 	buffer        []byte
+	plain         record.Record
 
 	mu      sync.Mutex // the sink adds to the arrears too
 	backlog backlog
@@ -70,7 +73,7 @@ func (pl *Planner) OpenWindow(source record.Schema, split connector.Split, fail 
 
 func (pl *Planner) newWindow(i *Increment, source record.Schema, split connector.Split, fail func(error)) *Window {
 	w := &Window{
-		Increment: i, source: source, cursor: source.Index(i.Column), split: split, zone: pl.Env.Zone, fail: fail,
+		Increment: i, pipe: pl.Pipe, source: source, cursor: source.Index(i.Column), split: split, zone: pl.Env.Zone, fail: fail,
 		last: pl.base(), matched: map[rowHash]int{}, paid: map[rowHash]int{},
 	}
 	w.now = w.hashing(i.hashed(source), source.Key(), i.Exact)
@@ -115,7 +118,11 @@ func (w *Window) identifying(key, all []string) (columns []int) {
 
 // Pass is the first step of the stream's transforms.
 func (w *Window) Pass(row record.Record) (record.Record, error) {
-	at, err := positionOf(row[w.cursor], w.Kind, w.zone)
+	cursor, err := w.pipe.Plain(w.source, w.cursor, row[w.cursor])
+	if err != nil {
+		return nil, connector.BadRow(w.Column, err)
+	}
+	at, err := positionOf(cursor, w.Kind, w.zone)
 	if err != nil {
 		return nil, connector.BadRow(w.Column, err)
 	}
@@ -127,7 +134,7 @@ func (w *Window) Pass(row record.Record) (record.Record, error) {
 	}
 	then, from := at, w.From
 	if w.last.Kind == record.KindDateTime && w.Kind == record.KindInstant { // that watermark was made by the wall clock
-		then, _ = positionOf(row[w.cursor], record.KindDateTime, w.zone) // it is a datetime already
+		then, _ = positionOf(cursor, record.KindDateTime, w.zone) // it is a datetime already
 		from = w.last.From
 	}
 	old := then == nil || !w.last.High.under(then)
@@ -202,8 +209,13 @@ func (w *Window) copiedBefore(row record.Record, at *position) bool {
 	return true
 }
 
+// hash goes by plain values, so that it does not depend on which columns the writer takes verbatim.
 func (w *Window) hash(row record.Record, columns []int) (hash rowHash) {
-	hash, w.buffer = hashRow(w.buffer, w.split.Table, row, columns)
+	w.plain = append(w.plain[:0], row...)
+	for _, i := range columns {
+		w.plain[i], _ = w.pipe.Plain(w.source, i, row[i]) // one that has no such form counts as it is
+	}
+	hash, w.buffer = hashRow(w.buffer, w.split.Table, w.plain, columns)
 	return hash
 }
 
@@ -267,6 +279,9 @@ func (t windowTransform) Bind(in record.Schema, _ connector.Env) (record.Schema,
 	forgetful := &Increment{Column: i.Column, Kind: i.Kind, From: i.From, To: i.To}
 	return in, t.stream.newWindow(forgetful, in, t.split, nil).Pass, nil
 }
+
+// Reads names no column, since the window finds the plain values itself.
+func (windowTransform) Reads(record.Schema, connector.Env) ([]int, bool) { return nil, true }
 
 // stableNames leaves out the volatile columns.
 func stableNames(s record.Schema) []string {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/step"
+	"github.com/rowhaul/haul/record"
 )
 
 // Pipe is a stream whose connectors have been started, and what has been learnt of them.
@@ -31,6 +32,28 @@ func (p *Pipe) Wrap(err error) error {
 		return nil
 	}
 	return fmt.Errorf("%s%w", p.Label, err)
+}
+
+// Plain returns a value of the source as it would be if its column were not verbatim. With an error, it returns v.
+func (p *Pipe) Plain(source record.Schema, column int, v record.Value) (record.Value, error) {
+	c, plain := &source[column], v
+	if !c.Native.Verbatim || v.IsNull() {
+		return v, nil
+	}
+	if giver := p.Reads.VerbatimGiver; giver != nil {
+		plain = giver.Plain(column, c.Kind, v)
+	}
+	plain, err := p.Env.Notation.Apply(plain, c.Kind, p.Env.Zone)
+	if err == nil {
+		plain, _, err = plain.Fit(c.Kind, p.Env.Zone, p.Env.Round)
+	}
+	if err == nil {
+		err = c.Check(plain)
+	}
+	if err != nil {
+		return v, err
+	}
+	return plain, nil
 }
 
 // LearnTargets asks the writer where the load goes, once in each session.

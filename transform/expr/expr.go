@@ -19,6 +19,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -48,7 +49,7 @@ func Validate(code string) error {
 
 // Keep drops the records for which code is false or nil.
 func Keep(code string) haul.Transform {
-	return bind.Func(func(schema haul.Schema, env haul.Env) (haul.Schema, bind.Apply, error) {
+	return reading(code, func(schema haul.Schema, env haul.Env) (haul.Schema, bind.Apply, error) {
 		p, err := compile(code, schema, env.Zone)
 		return schema, bind.Keep(func(record haul.Record) (bool, error) {
 			result, err := p.run(record)
@@ -65,7 +66,7 @@ func Keep(code string) haul.Transform {
 // lacks adds a column at the end. The result is converted to kind as [haul.Value.Convert] does it.
 // [haul.KindNull] keeps the column's kind, which the result must then fit, and leaves a new column's open.
 func Set[C transform.Column](column C, kind haul.Kind, code string) haul.Transform {
-	return bind.Func(func(schema haul.Schema, env haul.Env) (haul.Schema, bind.Apply, error) {
+	return reading(code, func(schema haul.Schema, env haul.Env) (haul.Schema, bind.Apply, error) {
 		p, err := compile(code, schema, env.Zone)
 		if err != nil {
 			return nil, nil, err
@@ -104,6 +105,17 @@ func Set[C transform.Column](column C, kind haul.Kind, code string) haul.Transfo
 			return out, nil
 		}, nil
 	})
+}
+
+// reading makes a transform that reads the columns which code mentions.
+func reading(code string, f bind.Func) haul.Transform {
+	return bind.Partial{Func: f, Columns: func(schema haul.Schema, env haul.Env) ([]int, bool) {
+		p, err := compile(code, schema, env.Zone)
+		if err != nil {
+			return nil, false
+		}
+		return slices.AppendSeq(bind.All(len(p.row)), maps.Values(p.named)), true
+	}}
 }
 
 // fit leaves a value that is to be rounded to the engine, which counts it.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -136,6 +137,20 @@ type highest struct {
 	value haul.Value
 	// rank is the value, or the instant that a zoned one stands for.
 	rank haul.Value
+	// inUTC and shifted say that datetimes were seen which keep UTC's clock, and which are shown on the job's other one.
+	inUTC, shifted bool
+}
+
+var errTwoClocks = errors.New("some of its values end in Z and others in an offset, so they are in order only if the job's time zone is UTC")
+
+// noteClock reports whether the order of the datetimes so far is that of their moments.
+func (h *highest) noteClock(given, shown haul.Value) bool {
+	if _, known := given.Offset(); given.Kind() == haul.KindInstant {
+		h.shifted = h.shifted || !given.In(time.UTC).Equal(shown)
+	} else if known {
+		h.inUTC = true
+	}
+	return !h.inUTC || !h.shifted
 }
 
 func (h *highest) Emit(record haul.Record) error {
@@ -149,6 +164,9 @@ func (h *highest) Emit(record haul.Record) error {
 	v, err := record[0].Convert(kind, h.zone)
 	if err != nil {
 		return h.Reject(record, err)
+	}
+	if h.all && kind == haul.KindDateTime && !h.noteClock(record[0], v) {
+		return errTwoClocks
 	}
 	ranked := v
 	if h.zoned {

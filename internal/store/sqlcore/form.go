@@ -30,6 +30,14 @@ func Chain(first, second func(haul.Value) haul.Value) func(haul.Value) haul.Valu
 	return func(v haul.Value) haul.Value { return second(first(v)) }
 }
 
+// Plain implements [connector.VerbatimGiver] for a dialect that has that method.
+func (r *reader) Plain(column int, kind haul.Kind, v haul.Value) haul.Value {
+	if giver, ok := r.dialect.(connector.VerbatimGiver); ok {
+		return giver.Plain(column, kind, v)
+	}
+	return v
+}
+
 // TakesVerbatim implements [connector.VerbatimTaker] for a dialect that has that method.
 func (w *writer) TakesVerbatim(column int, from record.Native) bool {
 	taker, ok := w.dialect.(connector.VerbatimTaker)

@@ -39,7 +39,10 @@ func SourceKey(table Table, fields []Field, mode Mode) (key *Key) {
 		return nil
 	}
 	text := slices.ContainsFunc(key.Parts, Field.SourceKeyText)
-	key.Loose = key.Loose && text
+	comparesOtherwise := func(f Field) bool {
+		return f.SourceKeyText() && (key.Prefix || f.Collation == "" || f.Collation != f.Source.Collation)
+	}
+	key.Loose = key.Loose && slices.ContainsFunc(key.Parts, comparesOtherwise)
 	numbered := func(name string) bool {
 		column, _ := table.Column(name)
 		return column.Serial && !slices.ContainsFunc(fields, func(f Field) bool { return f.Name == name })

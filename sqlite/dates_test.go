@@ -1,0 +1,68 @@
+package sqlite_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/sqlite"
+	"github.com/rowhaul/haul/state"
+	"github.com/rowhaul/haul/transform"
+	"github.com/rowhaul/haul/writer"
+)
+
+var east = time.FixedZone("", 8*3600)
+
+// oneMoment has the ways in which programs store 2024-01-02 03:04:05 UTC.
+const oneMoment = `('2024-01-02T03:04:05Z'), ('2024-01-02T03:04:05.000Z'), ('2024-01-02 03:04:05+00:00'), ('2024-01-02T05:04:05+02:00'),
+	('2024-01-02 03:04:05 +0000 UTC'), ('2024-01-02 11:04:05 +0800 CST m=+0.001')`
+
+func TestEverySpellingOfAMomentIsThatMoment(t *testing.T) {
+	for _, declared := range []string{"DATETIME", "TIMESTAMP", "TIMESTAMPTZ"} {
+		from, _ := newDatabase(t, "CREATE TABLE s (at "+declared+"); INSERT INTO s VALUES "+oneMoment)
+		for _, transforms := range [][]haul.Transform{nil, {transform.Func(func(r haul.Record) (haul.Record, error) { return r, nil })}} {
+			to, db := newDatabase(t, "CREATE TABLE t (at TIMESTAMP WITH TIME ZONE)")
+			if declared == "TIMESTAMPTZ" && transforms == nil {
+				continue // a like column gets the text
+			}
+			run(t, haul.Job{Reader: sqlite.Reader{Path: from, Query: "SELECT at FROM s ORDER BY 1; -- all"}, Transforms: transforms,
+				Writer: sqlite.Writer{Path: to, Table: "t"}, Zone: east, Verify: true})
+			wantRows(t, db, "SELECT unixepoch(at), count(*) FROM t GROUP BY 1", "[[1704164645 6]]")
+		}
+	}
+}
+
+func TestALikeColumnGetsADatesOwnText(t *testing.T) {
+	for _, declared := range []string{"DATE", "TIME", "DATETIME", "TIMESTAMPTZ"} {
+		for _, mode := range []sqlite.Mode{sqlite.Insert, sqlite.Replace} {
+			path, db := newDatabase(t, fmt.Sprintf(`CREATE TABLE s (at %s PRIMARY KEY, n INT DEFAULT 1); CREATE TABLE t (at %[1]s NOT NULL PRIMARY KEY, n INT);
+				INSERT INTO s (at) VALUES %s, ('2024-01-02'), ('2024-01-02T03:04'), ('3:04'), ('soon'), (1704164645)`, declared, oneMoment))
+			job := haul.Job{Reader: sqlite.Reader{Path: path, Table: "s"}, Transforms: []haul.Transform{transform.DropIf("n", ">", "1")},
+				Writer: sqlite.Writer{Path: path, Table: "t", Mode: mode}, Zone: east, Verify: true}
+			run(t, job)
+			if mode == sqlite.Replace {
+				run(t, job)
+			}
+			wantRows(t, db, "SELECT count(*), count(s.at) FROM t LEFT JOIN s USING (at)", "[[11 11]]")
+		}
+	}
+}
+
+func TestAFilterSeesTheDateAndTheTargetGetsItsText(t *testing.T) {
+	path, db := newDatabase(t, `CREATE TABLE s (at DATETIME); CREATE TABLE t (at DATETIME);
+		INSERT INTO s VALUES ('2024-01-02T09:00'), ('2024-01-02 10:00:00 +0000 UTC')`)
+	run(t, haul.Job{Reader: sqlite.Reader{Path: path, Table: "s"}, Transforms: []haul.Transform{transform.DropIf("at", "<", "2024-01-02 09:30:00")},
+		Writer: sqlite.Writer{Path: path, Table: "t"}, Verify: true})
+	wantRows(t, db, "SELECT at || '' FROM t", "[[2024-01-02 10:00:00 +0000 UTC]]")
+}
+
+func TestACursorOnTwoClocksIsRefused(t *testing.T) {
+	path, _ := newDatabase(t, "CREATE TABLE s (at DATETIME); INSERT INTO s VALUES ('2024-01-02T10:00:00+00:00'), ('2024-01-02T12:00:00Z')")
+	job := haul.Job{Reader: sqlite.Reader{Path: path, Table: "s"}, Writer: new(writer.Memory), State: new(state.Memory), Incremental: haul.Incremental{Column: "at"}, Zone: east}
+	wantFailure(t, job, "only if the job's time zone is UTC")
+	job.Zone = time.UTC
+	if report := run(t, job); report.Written != 2 {
+		t.Errorf("%d rows were written", report.Written)
+	}
+}
