@@ -25,9 +25,17 @@ func (s *store) parts(name string) (schema, table string) {
 	return parts[len(parts)-2], parts[len(parts)-1]
 }
 
-func (s *store) FullName(_ context.Context, _ *sql.Conn, name string) (string, error) {
+func (s *store) FullName(ctx context.Context, conn *sql.Conn, name string) (string, error) {
+	if s.product != nil && s.product.fullName != "" {
+		switch found, err := s.lookUp(ctx, conn, s.product.fullName, name); {
+		case len(found) > 0:
+			return found[0]["text"], err
+		case err != nil && !s.Answered(err):
+			return "", err
+		}
+	}
 	schema, table := s.parts(name)
-	if !s.hasCatalog {
+	if !s.hasCatalog || s.foldsTables {
 		schema, table = strings.ToLower(schema), strings.ToLower(table) // it may ignore case
 	}
 	if schema == "" {
@@ -54,6 +62,9 @@ func (s *store) columns(ctx context.Context, conn *sql.Conn, name string) (colum
 	}
 	for i, t := range types {
 		column := columnOf(t)
+		if precision, scale, _ := t.DecimalSize(); s.product == postgres && column.Kind == haul.KindDecimal && scale>>10 == 1 {
+			column.Precision, column.Scale = int(precision), int(scale-2048) // the drivers miss the sign of its 11 bits
+		}
 		if listed != nil {
 			schema = listed[i].schema
 			listed[i].refine(&column)
@@ -67,11 +78,15 @@ func (s *store) columns(ctx context.Context, conn *sql.Conn, name string) (colum
 type declaration struct {
 	schema, name, nullable      string
 	length, precision, fraction sql.NullInt64
+	// Only MySQL is asked for these.
+	spelling, charset sql.NullString
 }
 
 func (d declaration) refine(c *haul.Column) {
-	c.NotNull = d.nullable == "NO"
+	c.NotNull, c.Native.Charset = d.nullable == "NO", d.charset.String
 	switch base := baseType(c.Native.Type); {
+	case d.spelling.Valid && (base == "ENUM" || base == "SET"):
+		c.Native.Type = d.spelling.String
 	case c.Kind == haul.KindString || c.Kind == haul.KindBytes:
 		c.Length = max(d.length.Int64, 0)
 	case c.Kind > haul.KindDate && d.fraction.Valid:
@@ -86,12 +101,16 @@ func (d declaration) refine(c *haul.Column) {
 // declarations returns one for each of the types, or none if information_schema does not show that very table.
 func (s *store) declarations(ctx context.Context, conn *sql.Conn, name string, types []*sql.ColumnType) ([]declaration, error) {
 	schema, table := s.parts(name)
-	query := "SELECT table_schema, column_name, is_nullable, character_maximum_length, numeric_precision, datetime_precision " +
-		"FROM information_schema.columns WHERE table_name = " + s.dialect.Placeholder(1)
 	var all []declaration
 	var d declaration
+	query := "SELECT table_schema, column_name, is_nullable, character_maximum_length, numeric_precision, datetime_precision"
+	targets := []any{&d.schema, &d.name, &d.nullable, &d.length, &d.precision, &d.fraction}
+	if s.isMySQL() {
+		query, targets = query+", column_type, character_set_name", append(targets, &d.spelling, &d.charset)
+	}
+	query += " FROM information_schema.columns WHERE table_name = " + s.dialect.Placeholder(1)
 	list := func(query string, args ...any) error {
-		return eachRow(ctx, conn, query, args, []any{&d.schema, &d.name, &d.nullable, &d.length, &d.precision, &d.fraction}, func() { all = append(all, d) })
+		return eachRow(ctx, conn, query, args, targets, func() { all = append(all, d) })
 	}
 	err := list(query+" AND table_schema = "+s.dialect.Placeholder(2), table, schema)
 	if err == nil && len(all) == 0 && schema == s.schema.String { // it may be further along the search path
@@ -131,17 +150,20 @@ func (s *store) keys(ctx context.Context, conn *sql.Conn, name, schema string) (
 	if s.dialect.Describe != nil {
 		return s.dialect.Describe(ctx, conn, name)
 	}
-	if schema == "" {
+	if schema == "" && s.product != sqlite {
 		return found, nil
 	}
-	_, table := s.parts(name)
-	p := s.dialect.Placeholder
+	within, table := s.parts(name)
+	args, p := []any{schema, table, schema, table}, s.dialect.Placeholder
 	query := fmt.Sprintf(`SELECT c.constraint_name, c.constraint_type, k.column_name
 		FROM information_schema.table_constraints c JOIN information_schema.key_column_usage k ON k.constraint_name = c.constraint_name
 		WHERE c.table_schema = %s AND c.table_name = %s AND k.table_schema = %s AND k.table_name = %s AND c.constraint_type IN ('PRIMARY KEY', 'UNIQUE')
 		ORDER BY c.constraint_name, k.ordinal_position`, p(1), p(2), p(3), p(4))
+	if s.product == sqlite {
+		query, args = "SELECT '', 'PRIMARY KEY', name FROM pragma_table_info("+p(1)+", NULLIF("+p(2)+", '')) WHERE pk > 0 ORDER BY pk", []any{table, within}
+	}
 	var key, kind, column string
-	err := eachRow(ctx, conn, query, []any{schema, table, schema, table}, []any{&key, &kind, &column}, func() {
+	err := eachRow(ctx, conn, query, args, []any{&key, &kind, &column}, func() {
 		if n := len(found.Indexes); n == 0 || found.Indexes[n-1].Name != key {
 			found.Indexes = append(found.Indexes, record.Index{Name: key, Primary: kind == "PRIMARY KEY", Unique: true})
 		}
@@ -171,6 +193,9 @@ func (s *store) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlc
 		table.Indexes = append(table.Indexes, sqlcore.Index{Name: i.Name, Columns: i.Columns, Primary: i.Primary, Unique: unique && !i.Partial, PartlyUnique: unique && i.Partial, Partial: i.Partial})
 	}
 	table.IndexesHidden = s.dialect.Describe == nil && schema == ""
+	if err == nil && s.isMySQL() {
+		err = s.describeEngine(ctx, conn, &table)
+	}
 	return table, err
 }
 

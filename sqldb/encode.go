@@ -1,9 +1,11 @@
 package sqldb
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"math/big"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -23,6 +25,9 @@ func (s *store) fit(c *haul.Column, v haul.Value, rule *table.Rounding) (haul.Va
 	v, err := s.env.Notation.Apply(v, c.Kind, s.env.Zone)
 	if err == nil {
 		v, err = rule.Convert(v, c.Kind, s.env.Zone)
+	}
+	if err == nil && s.isMySQL() {
+		err = checkMySQL(c, v)
 	}
 	if err != nil {
 		return v, err
@@ -84,7 +89,7 @@ func (s *store) fitDouble(c *haul.Column, v haul.Value, rule *table.Rounding) (h
 
 func (s *store) fitDecimal(c *haul.Column, v haul.Value, rule *table.Rounding) (_ haul.Value, err error) {
 	if c.Precision > 0 {
-		if v, err = rule.Scale(v, c.Scale); err != nil {
+		if v, err = scaled(c, v, rule); err != nil {
 			return v, err
 		}
 		if whole, _, _ := strings.Cut(strings.TrimLeft(v.String(), "-0"), "."); len(whole) > c.Precision-c.Scale {
@@ -95,6 +100,19 @@ func (s *store) fitDecimal(c *haul.Column, v haul.Value, rule *table.Rounding) (
 		return v, fmt.Errorf("%.80s has more digits than the database keeps in a number", v)
 	}
 	return v, nil
+}
+
+// scaled also rounds to tens or hundreds, for a negative scale.
+func scaled(c *haul.Column, v haul.Value, rule *table.Rounding) (haul.Value, error) {
+	if c.Scale >= 0 {
+		return rule.Scale(v, c.Scale)
+	}
+	units, ok := new(big.Rat).SetString(fmt.Sprint(v, "e", c.Scale))
+	if !ok || units.IsInt() {
+		return v, nil
+	}
+	rounded, err := haul.Decimal(units.FloatString(0) + strings.Repeat("0", -c.Scale))
+	return rounded, cmp.Or(err, rule.Admit(v, c.Native.Type))
 }
 
 // plainNumber returns a decimal as a long or a double, or NULL if neither holds it.
@@ -148,6 +166,9 @@ func (s *store) argument(c haul.Column, v haul.Value) (usual any, err error) {
 		usual = v.String()
 	default:
 		usual = v.String()
+		if s.isMoment(c) {
+			usual = v.In(s.offset).String()
+		}
 	}
 	if err != nil || s.dialect.Encode == nil {
 		return usual, err

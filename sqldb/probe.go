@@ -47,6 +47,12 @@ func newStore(ctx context.Context, db *sql.DB, dialect Dialect, table string, en
 	}
 	p.findCatalog(s)
 	p.findHabits(s)
+	p.findProduct(s)
+	if s.isMySQL() {
+		if err := p.findSession(s); err != nil {
+			return nil, err
+		}
+	}
 	// Had the connection failed, each later answer would have been taken for a no.
 	if _, err := p.ask("SELECT one" + p.from()); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package sqldb
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/hex"
@@ -18,6 +19,8 @@ type readStore struct {
 	*store
 	// splits is false if ranges of a key would each show another moment, and the job has not asked for that.
 	splits bool
+	// given is the user's SQL. It is empty when a writer reads its own rows back.
+	given string
 }
 
 type snapshotter struct{ *store }
@@ -114,17 +117,20 @@ func (s readStore) Schema(ctx context.Context, conn *sql.Conn, query string) (sc
 		return nil
 	}
 	if err := s.withRows(ctx, conn, withoutRows(query), keep); !s.Answered(err) {
-		return schema, err
+		return schema, cmp.Or(err, s.checkDates(schema))
 	}
 	// Not every query can be a subquery. Nothing that it does here is committed.
 	if err := s.begin(ctx, conn, sql.LevelDefault); err != nil {
 		return nil, err
 	}
 	err := s.withRows(ctx, conn, query, keep)
-	return schema, err
+	return schema, cmp.Or(err, s.checkDates(schema))
 }
 
 func (s readStore) Scan(ctx context.Context, conn *sql.Conn, query string, planned haul.Schema, out haul.Emitter) error {
+	if err := s.fixZone(ctx, conn); err != nil {
+		return err
+	}
 	return s.withRows(ctx, conn, query, func(rows *sql.Rows, schema haul.Schema) error {
 		if err := sqlcore.SameColumns(planned, schema.Names()); err != nil {
 			return err
@@ -166,6 +172,10 @@ func (s readStore) decode(c *haul.Column, cell any) (v haul.Value, err error) {
 			return v, err
 		}
 	}
+	kind, zone := c.Kind, s.env.Zone
+	if s.isMoment(*c) {
+		kind, zone = haul.KindDateTime, s.offset
+	}
 	switch x := cell.(type) {
 	case []byte:
 		if c.Kind == haul.KindBytes || c.Kind == haul.KindNull {
@@ -179,7 +189,7 @@ func (s readStore) decode(c *haul.Column, cell any) (v haul.Value, err error) {
 			return haul.Bytes([]byte(x)), err
 		}
 	case time.Time:
-		v = timeValue(c.Kind, x)
+		v = timeValue(kind, x)
 	default:
 		if v, err = haul.ValueOf(x); err != nil {
 			return v, err
@@ -188,7 +198,7 @@ func (s readStore) decode(c *haul.Column, cell any) (v haul.Value, err error) {
 			return v, fmt.Errorf("the number %v could count days, seconds or milliseconds", v)
 		}
 	}
-	switch fitted, _, err := v.Fit(c.Kind, s.env.Zone, false); {
+	switch fitted, _, err := v.Fit(c.Kind, zone, false); {
 	case errors.Is(err, haul.ErrInexact):
 		return v, nil // the job decides whether to round it
 	case err != nil:

@@ -16,6 +16,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"strings"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector/table"
@@ -64,7 +65,8 @@ func (r Reader) StartReader(ctx context.Context, env haul.Env) (haul.ReadCloser,
 	if s.dialect.Snapshot != sql.LevelDefault {
 		source.Snapshotter = snapshotter{s}
 	}
-	return sqlcore.StartReader(readStore{s, source.Snapshotter != nil || r.SplitKey != ""}, source, env)
+	given := strings.Join(append([]string{r.Table, r.Query, r.Where}, r.Columns...), " ")
+	return sqlcore.StartReader(readStore{s, source.Snapshotter != nil || r.SplitKey != "", given}, source, env)
 }
 
 // Schema implements [haul.Reader].
@@ -86,7 +88,7 @@ const (
 	Update  = table.Update  // its columns are set in the old row
 )
 
-// Writer writes to a table that has transactions. Each split commits on its own, so a run that
+// Writer writes to a table. Each split commits on its own, so a run that
 // fails leaves the splits that it had finished.
 type Writer struct {
 	// DB is the database. At most half of its connections are used, and at least one.
@@ -131,7 +133,7 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 	if w.Dialect.ParallelWrites {
 		target.MaxSinks = 0
 	}
-	return sqlcore.StartWriter(writeStore{s, w.Mode}, target, env)
+	return sqlcore.StartWriter(writeStore{s, w.Mode}.locking(), target, env)
 }
 
 // Open implements [haul.Writer]. It fails, because only the started writer has sinks.

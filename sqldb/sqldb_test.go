@@ -340,7 +340,7 @@ func TestEachFieldAddsItsAbility(t *testing.T) {
 
 func TestRefusalNamesTheMissingField(t *testing.T) {
 	db := open(t, "sqlite")
-	db.exec(`CREATE TABLE t (id INT PRIMARY KEY, "order" TEXT)`, "INSERT INTO t VALUES (9, 'old')")
+	db.exec(`CREATE TABLE t (id INT UNIQUE, "order" TEXT)`, "INSERT INTO t VALUES (9, 'old')")
 	typed := sqldb.Dialect{ColumnType: standard().ColumnType}
 	for _, c := range []struct {
 		field   string

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector/table"
@@ -20,8 +22,10 @@ import (
 // store is a [Dialect] and what was found out of its database, as a dialect of package sqlcore.
 type store struct {
 	dialect Dialect
-	name    string
 	env     haul.Env
+	// product is nil for a database that is not known, whose name is then that of its pool.
+	product        *product
+	name, instance string
 
 	// fold is what the database makes of a name without quotes.
 	fold       func(string) string
@@ -31,8 +35,13 @@ type store struct {
 
 	emptyIsNull, nanIsNull, floatDecimals, knowsNoTable bool
 
-	// transactions has the open driver.Tx of each *sql.Conn.
-	transactions sync.Map
+	// These are MySQL's. hasMoments is set once a TIMESTAMP is to be read or written.
+	offset                                *time.Location
+	clocksChange, parsesTime, foldsTables bool
+	hasMoments                            atomic.Bool
+
+	// transactions has the open driver.Tx of each *sql.Conn, and altered those that must not go back to the pool.
+	transactions, altered sync.Map
 }
 
 // The pool is always the caller's, so there is no DSN to open or to name.
@@ -41,9 +50,8 @@ func (*store) Open(string) (*sql.DB, error) { return nil, errors.ErrUnsupported 
 func (*store) Address(string) string        { return "" }
 func (*store) Locate(string) string         { return "" }
 
-// Identify can tell databases apart only by their pools.
 func (s *store) Identify(context.Context, *sql.Conn) (name, instance string, _ error) {
-	return s.name, "", nil
+	return s.name, s.instance, nil
 }
 
 // pools are those of one job, in the order of its connectors.
@@ -65,13 +73,14 @@ func poolName(db *sql.DB, env haul.Env) string {
 	return fmt.Sprint("pool ", slices.Index(p.all, db)+1)
 }
 
-func (*store) Behind(context.Context, *sql.Conn, string) ([]string, error) { return nil, nil }
-func (*store) SetUp(context.Context, *sql.Conn) error                      { return nil }
-func (s *store) Quote(name string) string                                  { return s.dialect.Quote(name) }
+func (s *store) Quote(name string) string { return s.dialect.Quote(name) }
 
 // Syntax goes by the quotes, since the databases with backticks also have backslashes in their strings.
 func (s *store) Syntax() table.Syntax {
-	if strings.HasPrefix(s.Quote("t"), "`") {
+	switch {
+	case s.product == postgres:
+		return statements.PostgreSQL
+	case strings.HasPrefix(s.Quote("t"), "`"):
 		return statements.MySQL
 	}
 	return statements.SQLite // it takes every kind of quote
@@ -168,8 +177,15 @@ func (s *store) Commit(ctx context.Context, conn *sql.Conn) error {
 	return err
 }
 
+// alter changes a session, which the pool's owner then never gets back.
+func (s *store) alter(ctx context.Context, conn *sql.Conn, statement string) error {
+	s.altered.Store(conn, true)
+	return sqlcore.Exec(ctx, conn, statement)
+}
+
 func (s *store) Release(conn *sql.Conn) {
-	if s.Rollback(context.Background(), conn) != nil {
+	_, altered := s.altered.LoadAndDelete(conn)
+	if s.Rollback(context.Background(), conn) != nil || altered {
 		sqlcore.Discard(conn)
 	}
 	_ = conn.Close() // it fails only if that has happened

@@ -81,6 +81,9 @@ func columnOf(t *sql.ColumnType) haul.Column {
 }
 
 func (s *store) corrected(t *sql.ColumnType, column haul.Column) haul.Column {
+	if s.isMySQL() && column.Native.Type == "TIMESTAMP" {
+		column.Kind = haul.KindInstant
+	}
 	if s.dialect.Column != nil {
 		s.dialect.Column(t, &column)
 	}

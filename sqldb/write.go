@@ -33,7 +33,7 @@ func (s writeStore) Duplicate(err error) bool     { return s.class(err) == Dupli
 func (s writeStore) Denied(err error) bool        { return s.class(err) == Denied }
 func (s writeStore) BadLiteral(err error) bool    { return s.class(err) == BadRow }
 func (writeStore) QuoteTable(name string) string  { return name }
-func (s writeStore) Reading() sqlcore.ReadDialect { return readStore{s.store, true} }
+func (s writeStore) Reading() sqlcore.ReadDialect { return readStore{store: s.store, splits: true} }
 
 func (s *store) canCreate(what string) error {
 	switch {
@@ -88,6 +88,9 @@ func (s writeStore) columnsOf(ctx context.Context, conn *sql.Conn, table sqlcore
 			return nil, fmt.Errorf("the column %s of %s is gone", f.Name, table.SQL)
 		}
 		columns = append(columns, all[at])
+		if s.isMoment(all[at]) {
+			s.hasMoments.Store(true)
+		}
 	}
 	return columns, nil
 }
@@ -102,7 +105,7 @@ func (s writeStore) Storages(ctx context.Context, conn *sql.Conn, target sqlcore
 		switch base := baseType(c.Native.Type); {
 		case c.Kind == haul.KindDouble && c.Bits == 32:
 			storage.Normalize = table.AsFloat32
-		case slices.Contains([]string{"CHAR", "CHARACTER", "NCHAR", "BPCHAR"}, base):
+		case padded(c):
 			storage.Normalize = table.TrimPadding
 		case base == "UUID":
 			storage.Normalize = table.PlainUUID
@@ -112,6 +115,10 @@ func (s writeStore) Storages(ctx context.Context, conn *sql.Conn, target sqlcore
 		all = append(all, sqlcore.Storage{Storage: storage})
 	}
 	return all, err
+}
+
+func padded(c haul.Column) bool {
+	return slices.Contains([]string{"CHAR", "CHARACTER", "NCHAR", "BPCHAR"}, baseType(c.Native.Type))
 }
 
 // maxInsertRows is the most rows in one INSERT. SQL Server takes no more.
@@ -124,29 +131,69 @@ type loader struct {
 	row     Row
 	// one is the statement for one row, with its parameters labelled by their fields' numbers.
 	one string
+	// key is nil unless an upsert could take two of the source's keys for one. Then find selects it from the old row.
+	key           *sqlcore.Key
+	find          string
+	transactional bool
+}
+
+func (l *loader) Begin(ctx context.Context, conn *sql.Conn) error {
+	if l.isMySQL() {
+		if err := errors.Join(l.alter(ctx, conn, strictMode), l.fixZone(ctx, conn)); err != nil {
+			return err
+		}
+	}
+	return l.writeStore.Begin(ctx, conn)
 }
 
 func (s writeStore) Bind(ctx context.Context, conn *sql.Conn, table sqlcore.Table, fields []sqlcore.Field) (_ sqlcore.Loader, err error) {
-	l := &loader{writeStore: s, fields: fields, row: Row{Mode: s.mode, Table: table.SQL}}
+	l := &loader{writeStore: s, fields: fields, row: Row{Mode: s.mode, Table: table.SQL}, transactional: table.Transactional}
 	if l.columns, err = s.columnsOf(ctx, conn, table, fields); err != nil {
 		return nil, err
 	}
 	for i, f := range fields {
-		l.row.Columns, l.row.Values = append(l.row.Columns, s.Quote(f.Name)), append(l.row.Values, parameter(strconv.Itoa(i)))
+		value := parameter(strconv.Itoa(i))
+		if charset := l.columns[i].Native.Charset; charset != "" && charset != "utf8mb4" {
+			value = "CONVERT(" + value + " USING utf8mb4)" // or MySQL would not name the column that lacks a character
+		}
+		l.row.Columns, l.row.Values = append(l.row.Columns, s.Quote(f.Name)), append(l.row.Values, value)
 	}
 	l.one = l.row.Insert()
 	if s.mode != Insert {
 		if l.one, err = l.upsert(table); err != nil {
 			return nil, err
 		}
+		if err := l.learnKey(ctx, conn, table); err != nil {
+			return nil, err
+		}
 	}
 	// Most drivers ask the server at once, which shows bad SQL before anything is changed.
-	text, _ := s.placeholders(l.one)
-	statement, err := conn.PrepareContext(ctx, text)
+	prepared, err := l.prepare(ctx, conn, l.one)
 	if err != nil {
 		return nil, err
 	}
-	return l, statement.Close()
+	return l, prepared.Close()
+}
+
+// mayBeLoose takes any text for such, since no standard tells how a key compares it.
+func (l *loader) mayBeLoose(field int) bool {
+	c := l.columns[field]
+	return l.fields[field].SourceKeyText() && (c.Kind == haul.KindString || c.Kind == haul.KindNull) && baseType(c.Native.Type) != "UUID"
+}
+
+func (l *loader) learnKey(ctx context.Context, conn *sql.Conn, table sqlcore.Table) error {
+	key := sqlcore.SourceKey(table, l.fields, l.mode)
+	if key == nil || !slices.ContainsFunc(key.Parts, func(f sqlcore.Field) bool { return l.mayBeLoose(slices.Index(l.fields, f)) }) {
+		return nil
+	}
+	query := "SELECT " + sqlcore.Join(key.Parts, ", ", func(f sqlcore.Field) string { return l.Quote(f.Name) }) + " FROM " + table.SQL + " WHERE "
+	l.key, l.find = key, query+sqlcore.Join(key.Parts, " AND ", func(f sqlcore.Field) string {
+		return l.Quote(f.Name) + " = " + parameter(strconv.Itoa(slices.Index(l.fields, f)))
+	})
+	if _, err := sqlcore.LookUp(ctx, conn, query+"1 = 0"); err != nil {
+		return fmt.Errorf("%s may take rows with different keys for one, so its key must be read to keep them apart: %w", table.SQL, err)
+	}
+	return nil
 }
 
 func (l *loader) upsert(table sqlcore.Table) (string, error) {
@@ -200,15 +247,17 @@ func (l *loader) Load(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (o
 		}
 	}
 	switch {
-	case l.mode != Insert:
-		outcome.Ignored, err = l.exec(ctx, conn, all, 1)
+	case l.key != nil:
+		err = l.execApart(ctx, conn, all, &outcome)
+	case l.mode != Insert || !l.transactional: // where a statement that failed would leave some of its rows
+		err = l.exec(ctx, conn, l.one, all, 0, 1, &outcome)
 	case l.dialect.Bulk != nil:
 		err = l.dialect.Bulk(ctx, conn, l.row.Table, l.row.Columns, all)
 	default:
 		size := min(max(l.dialect.MaxParameters/len(l.fields), 1), maxInsertRows)
 		whole := len(all) / size * size
-		if _, err = l.exec(ctx, conn, all[:whole], size); err == nil {
-			_, err = l.exec(ctx, conn, all[whole:], len(all)-whole)
+		if err = l.exec(ctx, conn, l.one, all[:whole], 0, size, &outcome); err == nil {
+			err = l.exec(ctx, conn, l.one, all, whole, len(all)-whole, &outcome)
 		}
 	}
 	switch class := l.class(err); {
@@ -222,39 +271,105 @@ func (l *loader) Load(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (o
 	return outcome, haul.BadRow("", err)
 }
 
-// exec writes the rows by statements of size rows each.
-func (l *loader) exec(ctx context.Context, conn *sql.Conn, rows [][]any, size int) (ignored int64, err error) {
-	if len(rows) == 0 {
-		return 0, nil
-	}
-	text, labels := l.placeholders(l.one + strings.Repeat(", ("+strings.Join(l.row.Values, ", ")+")", size-1))
-	fields := make([]int, len(labels)/size)
-	for i := range fields {
-		if fields[i], err = strconv.Atoi(labels[i]); err != nil {
-			return 0, errors.New("the SQL holds a NUL character")
+// statement is a prepared one, with the number of each parameter's field.
+type statement struct {
+	*sql.Stmt
+	fields []int
+}
+
+func (l *loader) prepare(ctx context.Context, conn *sql.Conn, text string) (s statement, err error) {
+	text, labels := l.placeholders(text)
+	s.fields = make([]int, len(labels))
+	for i, label := range labels {
+		if s.fields[i], err = strconv.Atoi(label); err != nil {
+			return s, errors.New("the SQL holds a NUL character")
 		}
 	}
-	statement, err := conn.PrepareContext(ctx, text)
+	s.Stmt, err = conn.PrepareContext(ctx, text)
+	return s, err
+}
+
+func (s statement) arguments(rows ...[]any) []any {
+	args := make([]any, len(s.fields))
+	for i, field := range s.fields {
+		args[i] = rows[i*len(rows)/len(args)][field]
+	}
+	return args
+}
+
+// exec writes the rows from first on, by statements of size rows each.
+func (l *loader) exec(ctx context.Context, conn *sql.Conn, text string, rows [][]any, first, size int, outcome *sqlcore.Outcome) error {
+	if first == len(rows) {
+		return nil
+	}
+	s, err := l.prepare(ctx, conn, text+strings.Repeat(", ("+strings.Join(l.row.Values, ", ")+")", size-1))
 	if err != nil {
-		return 0, err
+		return err
 	}
-	defer statement.Close()
-	args := make([]any, len(labels))
-	for part := range slices.Chunk(rows, size) {
-		for i := range args {
-			args[i] = part[i/len(fields)][fields[i%len(fields)]]
-		}
-		result, err := statement.ExecContext(ctx, args...)
-		if err != nil {
-			return 0, err
-		}
-		if l.mode == Ignore {
-			stored, err := result.RowsAffected()
-			if err != nil {
-				return 0, err
-			}
-			ignored += 1 - min(stored, 1)
+	defer s.Close()
+	for at := first; at < len(rows) && err == nil; at += size {
+		if size == 1 {
+			err = l.execOne(ctx, s, rows, at, outcome)
+		} else if _, err = s.ExecContext(ctx, s.arguments(rows[at:at+size]...)...); l.badRow(err) != nil {
+			err = l.exec(ctx, conn, text, rows[:at+size], at, 1, outcome)
 		}
 	}
-	return ignored, nil
+	return err
+}
+
+func (l *loader) execOne(ctx context.Context, s statement, rows [][]any, at int, outcome *sqlcore.Outcome) error {
+	result, err := s.ExecContext(ctx, s.arguments(rows[at])...)
+	if reason := l.badRow(err); reason != nil {
+		outcome.Rejected = append(outcome.Rejected, sqlcore.Rejection{Row: at, Reason: reason})
+		return nil
+	}
+	if err != nil || l.mode != Ignore {
+		return err
+	}
+	stored, err := result.RowsAffected()
+	outcome.Ignored += 1 - min(stored, 1)
+	return err
+}
+
+// execApart leaves to the mode only the rows whose very keys are in the table. New ones are inserted,
+// so that the database itself tells of one that meets a row which another split has yet to commit.
+func (l *loader) execApart(ctx context.Context, conn *sql.Conn, rows [][]any, outcome *sqlcore.Outcome) (err error) {
+	var prepared [3]statement
+	for i, text := range []string{l.find, l.row.Insert(), l.one} {
+		if prepared[i], err = l.prepare(ctx, conn, text); err != nil {
+			return err
+		}
+		defer prepared[i].Close()
+	}
+	find, insert, upsert := prepared[0], prepared[1], prepared[2]
+	stored, targets := make([]sql.NullString, len(find.fields)), make([]any, len(find.fields))
+	for i := range stored {
+		targets[i] = &stored[i]
+	}
+	for at := 0; at < len(rows) && err == nil; at++ {
+		switch err = find.QueryRowContext(ctx, find.arguments(rows[at])...).Scan(targets...); {
+		case errors.Is(err, sql.ErrNoRows), err != nil && l.isMySQL() && strings.Contains(err.Error(), "collation"): // the column lacks a character
+			err = l.execOne(ctx, insert, rows, at, outcome)
+		case err != nil:
+		case l.speltAlike(find.fields, rows[at], stored):
+			err = l.execOne(ctx, upsert, rows, at, outcome)
+		default:
+			outcome.Rejected = append(outcome.Rejected, sqlcore.Rejection{Row: at, Reason: l.key.Collision()})
+		}
+	}
+	return err
+}
+
+func (l *loader) speltAlike(key []int, row []any, stored []sql.NullString) bool {
+	for i, field := range key {
+		given, isText := row[field].(string)
+		found := stored[i].String
+		if padded(l.columns[field]) {
+			given, found = strings.TrimRight(given, " "), strings.TrimRight(found, " ")
+		}
+		if isText && l.mayBeLoose(field) && given != found {
+			return false
+		}
+	}
+	return true
 }
