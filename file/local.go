@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/store/lease"
 )
 
 var (
@@ -161,4 +163,12 @@ func (t localTarget) Close() error {
 		err = t.file.Sync()
 	}
 	return errors.Join(err, t.file.Close())
+}
+
+// Lock implements [Locker]. Machines that share a disk need not share its locks.
+func (c localConn) Lock(ctx context.Context, path string) (connector.Lock, error) {
+	if c.shared {
+		return nil, errors.ErrUnsupported
+	}
+	return lease.LockFile(ctx, path)
 }

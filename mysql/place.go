@@ -8,6 +8,7 @@ import (
 
 	gomysql "github.com/go-sql-driver/mysql"
 
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
@@ -58,4 +59,10 @@ func (dialect) Behind(ctx context.Context, conn *sql.Conn, name string) ([]strin
 		return nil, err
 	}
 	return statements.MySQL.Reads(found[0]["text"]), err
+}
+
+var _ sqlcore.SessionLocker = writeDialect{}
+
+func (writeDialect) SessionLock(place connector.Place) (sqlcore.SessionLock, string) {
+	return sqlcore.MySQLLock, place.Server
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
@@ -70,4 +71,12 @@ func (d dialect) Behind(ctx context.Context, conn *sql.Conn, name string) (names
 func (dialect) unknowable(err error) bool {
 	code := errorCode(err)
 	return code == errPrivilege || code == errSyntax || code == errBadName || code == errBadParameter || code == errUnsupported
+}
+
+var _ sqlcore.SessionLocker = writeDialect{}
+
+// SessionLock has the database as its realm, as each has advisory locks of its own.
+func (writeDialect) SessionLock(place connector.Place) (sqlcore.SessionLock, string) {
+	parts, _ := sqlcore.ParseName(place.Name)
+	return sqlcore.PostgreSQLLock, fmt.Sprint(place.Server, parts[:min(len(parts), 1)])
 }

@@ -2,11 +2,9 @@ package sqldb_test
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -60,17 +58,9 @@ func TestParseTimeChangesNoDate(t *testing.T) {
 		db.with("sql_mode=''").exec("CREATE TABLE s (d DATE, dt DATETIME)", "CREATE TABLE t LIKE s",
 			"INSERT INTO s VALUES ('0000-00-00', NULL), ('2024-00-00', NULL), (NULL, '0000-00-00'), ('0001-01-01', '2024-03-31 02:30:00')")
 		pool := db.with("parseTime=true&loc=Europe%2FBerlin")
-		pool.SetMaxIdleConns(10)
 		w := sqldb.Writer{DB: pool.DB, Table: "t", Before: []string{"DELETE FROM t"}}
-		wantBad(t, haul.Job{Reader: sqldb.Reader{DB: pool.DB, Table: "s"}, Writer: w, Verify: true}, "d d dt")
-		if err := pool.QueryRowContext(t.Context(), "SELECT NOW()").Scan(new(time.Time)); err != nil {
-			t.Error("the pool has lost its parseTime: ", err)
-		}
-		pool.SetMaxIdleConns(0)
-
-		wrapped := sql.OpenDB(picky{pool, regexp.MustCompile("^$")})
-		defer wrapped.Close()
-		wantFailure(t, haul.Job{Reader: sqldb.Reader{DB: wrapped, Table: "s"}, Writer: w}, "parseTime")
+		wantBad(t, haul.Job{Reader: sqldb.Reader{DB: db.DB, Table: "s"}, Writer: w}, "d d dt")
+		wantFailure(t, haul.Job{Reader: sqldb.Reader{DB: pool.DB, Table: "s"}, Writer: w}, "parseTime")
 		db.want("SELECT * FROM t", "[[0001-01-01 2024-03-31 02:30:00]]")
 	})
 }
@@ -107,7 +97,7 @@ func TestTimestampKeepsItsMoment(t *testing.T) {
 		into := func(to database) sqldb.Writer {
 			return sqldb.Writer{DB: to.DB, Table: "t", Columns: []string{"ts"}, Before: []string{"DELETE FROM t"}}
 		}
-		for _, pair := range [][2]database{{east, db.inZone("-05:30")}, {berlin, east}, {db.with("parseTime=true&loc=Asia%2FTokyo"), berlin}} {
+		for _, pair := range [][2]database{{east, db.inZone("-05:30")}, {berlin, east}, {berlin, db.with("parseTime=true&loc=Asia%2FTokyo")}} {
 			from, to := sqldb.Reader{DB: pair[0].DB, Table: "s"}, pair[1]
 			run(t, haul.Job{Reader: from, Writer: into(to), Verify: true})
 			db.want("SELECT UNIX_TIMESTAMP(ts) FROM t ORDER BY 1", moments)

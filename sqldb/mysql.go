@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -42,19 +41,11 @@ func (p *prober) findSession(s *store) error {
 	return err
 }
 
-// SetUp turns the driver's parseTime off, which has no public switch. With it, 2024-00-00 would be a day in 2023.
 func (s *store) SetUp(ctx context.Context, conn *sql.Conn) error {
 	if !s.isMySQL() {
 		return nil
 	}
-	return errors.Join(s.alter(ctx, conn, wholeText), conn.Raw(func(raw any) error {
-		if fields := reflect.Indirect(reflect.ValueOf(raw)); fields.Kind() == reflect.Struct {
-			if flag := fields.FieldByName("parseTime"); flag.Kind() == reflect.Bool && flag.CanAddr() {
-				*(*bool)(flag.Addr().UnsafePointer()) = false
-			}
-		}
-		return nil
-	}))
+	return s.alter(ctx, conn, wholeText)
 }
 
 // isMoment reports whether the column is an instant that the server spells by the session's clock.
@@ -79,7 +70,7 @@ func (s readStore) checkDates(schema haul.Schema) error {
 	}
 	switch dated := func(c haul.Column) bool { return c.Kind == haul.KindDate || c.Kind >= haul.KindDateTime }; {
 	case s.parsesTime && s.given != "" && slices.ContainsFunc(schema, dated):
-		return errors.New("the pool's parseTime would change some dates, and cannot be turned off in a wrapped driver: use a pool without it")
+		return errors.New("the pool's parseTime would turn a date such as 2024-00-00 into another: give the pool to mysql.Reader, or use one without parseTime")
 	case moments && s.clocksChange && heedsZone.MatchString(s.given):
 		return errors.New("a TIMESTAMP must be read at a fixed offset, which may change what the dates and functions in the source's SQL mean: " +
 			"give the pool a time_zone such as '+00:00', or use mysql.Reader with WallClock")

@@ -3,15 +3,7 @@ package sqldb
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"fmt"
-	"os"
-	"strings"
-	"time"
 
-	"github.com/gofrs/flock"
-
-	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
@@ -23,8 +15,7 @@ type product struct {
 	identities []string
 	// fullName, which may be empty, selects a table's name, and behind the queries whose rows show in it, each as text.
 	fullName, behind string
-	// The statements of a [sqlcore.SessionLocker] are formats, of a lock's name or of seconds.
-	lock, unlock, silence string
+	lock             sqlcore.SessionLock
 }
 
 // The parameters of [store.lookUp]: a table as the job names it, and the parts of that.
@@ -39,9 +30,7 @@ var (
 	mysql = &product{
 		identities: []string{"@@server_uuid, " + mysqlInstance, "@@server_uid, " + mysqlInstance, mysqlInstance + ", " + mysqlInstance},
 		behind:     "SELECT view_definition AS text FROM information_schema.views WHERE table_schema = " + theSchema + " AND table_name = " + theTable,
-		lock:       "SELECT GET_LOCK('haul.table.%s', 0)",
-		unlock:     "DO RELEASE_LOCK('haul.table.%s')",
-		silence:    "SET wait_timeout = %.0f",
+		lock:       sqlcore.MySQLLock,
 	}
 	postgres = &product{
 		identities: []string{"system_identifier::text, " + postgresInstance + " FROM pg_control_system()", "current_setting('port'), " + postgresInstance},
@@ -49,9 +38,7 @@ var (
 			"FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = to_regclass(" + theName + ")",
 		behind: "SELECT pg_get_viewdef(oid) AS text FROM pg_class WHERE relkind = 'v' AND oid = to_regclass(" + theName + ") " +
 			"UNION ALL SELECT 'SELECT 1 FROM ' || inhrelid::regclass::text FROM pg_inherits WHERE inhparent = to_regclass(" + theName + ")",
-		lock:    "SELECT pg_try_advisory_lock(x'%.16s'::bigint)",
-		unlock:  "SELECT pg_advisory_unlock(x'%.16s'::bigint)",
-		silence: "SELECT set_config(name, '%.0fs', false) FROM pg_settings WHERE name IN ('idle_session_timeout', 'tcp_keepalives_idle')",
+		lock: sqlcore.PostgreSQLLock,
 	}
 	sqlite = &product{
 		identities: []string{"CASE file WHEN '' THEN '" + sqlcore.InMemory + "' ELSE '' END, '' FROM pragma_database_list WHERE seq = 0"},
@@ -113,50 +100,13 @@ func (s writeStore) locking() sqlcore.WriteDialect {
 
 type sessionLocker struct{ writeStore }
 
-func (sessionLocker) LockRealm(connector.Place) string { return "" } // a caller's pool is its own realm
-
-func (s sessionLocker) LimitSilence(ctx context.Context, conn *sql.Conn, limit time.Duration) error {
-	return s.alter(ctx, conn, fmt.Sprintf(s.product.silence, limit.Seconds()))
-}
-
-func (s sessionLocker) TryLock(ctx context.Context, conn *sql.Conn, name string) (taken bool, _ error) {
-	err := conn.QueryRowContext(ctx, fmt.Sprintf(s.product.lock, name)).Scan(&taken)
-	return taken, err
-}
-
-func (s sessionLocker) Unlock(ctx context.Context, conn *sql.Conn, name string) error {
-	return sqlcore.Exec(ctx, conn, fmt.Sprintf(s.product.unlock, name))
+// SessionLock has no realm, since a caller's pool is its own.
+func (s sessionLocker) SessionLock(connector.Place) (sqlcore.SessionLock, string) {
+	return s.product.lock, ""
 }
 
 type fileLocker struct{ writeStore }
 
-// LockFile locks a file beside the database. To open and close the database itself would drop SQLite's own locks on it.
-func (fileLocker) LockFile(place connector.Place, name string) (connector.Lock, error) {
-	file := place.Name[:max(strings.LastIndex(place.Name, ":"), 0)]
-	l := fileLock{flock.New(file+"-haul-"+name[:16], flock.SetPermissions(0o644))}
-	switch taken, err := l.TryLock(); {
-	case err != nil:
-		return nil, err
-	case !taken || l.Check(context.Background()) != nil: // its last holder may have just removed it
-		return nil, errors.Join(haul.ErrBusy, l.Unlock())
-	}
-	return l, nil
-}
-
-type fileLock struct{ *flock.Flock }
-
-func (l fileLock) Check(context.Context) error {
-	held, err := l.Stat()
-	there, missing := os.Stat(l.Path())
-	if err == nil && (missing != nil || !os.SameFile(held, there)) {
-		return fmt.Errorf("%s has been removed", l.Path())
-	}
-	return err
-}
-
-func (l fileLock) Release(ctx context.Context) error {
-	if l.Check(ctx) == nil {
-		_ = os.Remove(l.Path()) // not every system allows it
-	}
-	return l.Unlock()
+func (fileLocker) LockFile(ctx context.Context, place connector.Place, name string) (connector.Lock, error) {
+	return sqlcore.LockSQLite(ctx, place, name)
 }

@@ -38,9 +38,6 @@ func (dialect) FullNameIn(path, name string) string {
 	return realPath(path) + ":" + strings.NewReplacer("%", "%25", ":", "%3A").Replace(table)
 }
 
-// fileOf undoes FullNameIn.
-func fileOf(fullName string) string { return fullName[:max(strings.LastIndex(fullName, ":"), 0)] }
-
 // realPath follows links, as far as the path exists.
 func realPath(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {

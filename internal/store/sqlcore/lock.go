@@ -22,7 +22,7 @@ const (
 // FileLocker is a [WriteDialect] whose locks are files.
 type FileLocker interface {
 	// LockFile returns [haul.ErrBusy] at once if the lock is taken. The name has only letters and digits.
-	LockFile(place connector.Place, name string) (connector.Lock, error)
+	LockFile(ctx context.Context, place connector.Place, name string) (connector.Lock, error)
 }
 
 // job is what the writers of one session share.
@@ -86,7 +86,7 @@ func (w *writer) lock(ctx context.Context, t *target, place connector.Place, par
 	if shared.users == 0 {
 		if files, ok := w.dialect.(FileLocker); ok {
 			err = whileBusy(ctx, func() (err error) {
-				shared.Lock, err = files.LockFile(place, name)
+				shared.Lock, err = files.LockFile(ctx, place, name)
 				return err
 			})
 		} else {

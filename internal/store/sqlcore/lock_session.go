@@ -22,19 +22,14 @@ const (
 
 // SessionLocker is a [WriteDialect] whose locks last as long as their session.
 type SessionLocker interface {
-	// LockRealm is equal for the places that one session can lock.
-	LockRealm(place connector.Place) string
-	// LimitSilence has the server end the session once it has heard nothing for that long.
-	LimitSilence(ctx context.Context, conn *sql.Conn, limit time.Duration) error
-	// TryLock and Unlock are given 32 hexadecimal digits.
-	TryLock(ctx context.Context, conn *sql.Conn, name string) (bool, error)
-	Unlock(ctx context.Context, conn *sql.Conn, name string) error
+	// SessionLock returns the same realm for the places that one session can lock.
+	SessionLock(place connector.Place) (_ SessionLock, realm string)
 }
 
 // lockSession is the one connection that has a job's locks on a server, or those of all the jobs on a caller's pool.
 type lockSession struct {
 	key    lockSessionKey
-	locker SessionLocker
+	locker SessionLock
 	server *server
 	users  int // under lock sessions' lock
 	// ctx outlasts each user's, since a statement that is cancelled takes the connection with it.
@@ -70,10 +65,10 @@ func poolLimit(db *sql.DB) int {
 }
 
 func (w *writer) joinLockSession(t *target, place connector.Place) (*lockSession, error) {
-	locker := w.dialect.(SessionLocker)
+	locker, realm := w.dialect.(SessionLocker).SessionLock(place)
 	key := lockSessionKey{db: t.server.db}
 	if t.server.owned {
-		key = lockSessionKey{job: w.job, realm: locker.LockRealm(place)}
+		key = lockSessionKey{job: w.job, realm: realm}
 	}
 	s, err := openServer(w.dialect, t.server.address())
 	if err != nil {
@@ -166,7 +161,7 @@ func (k *lockSession) connect(ctx context.Context) (err error) {
 	if k.conn, err = k.server.connect(ctx); err != nil {
 		return err
 	}
-	if err = k.locker.LimitSilence(ctx, k.conn, lockIdleTimeout); err != nil {
+	if err = k.locker.limitSilence(ctx, k.conn, lockIdleTimeout); err != nil {
 		k.drop(err)
 	}
 	return err
@@ -183,6 +178,7 @@ func (k *lockSession) ping(ctx context.Context) {
 
 func (k *lockSession) drop(why error) {
 	if k.conn != nil {
+		Discard(k.conn) // its settings are changed, and it may hold locks
 		k.server.release(k.conn)
 		k.conn, k.ended = nil, why
 	}
@@ -225,7 +221,7 @@ func (h *heldLock) take(ctx context.Context) error {
 				return haul.ErrBusy // the server would give a session its own lock again
 			}
 		}
-		switch taken, err := h.locker.TryLock(ctx, h.conn, h.name); {
+		switch taken, err := h.locker.tryLock(ctx, h.conn, h.name); {
 		case err != nil:
 			h.drop(err)
 			return err
@@ -262,7 +258,7 @@ func (h *heldLock) Release(ctx context.Context) error {
 		delete(h.holds, h)
 		h.released = true
 		if h.held() && h.name != "" {
-			if err := h.locker.Unlock(ctx, h.conn, h.name); err != nil {
+			if err := h.locker.unlock(ctx, h.conn, h.name); err != nil {
 				h.drop(err)
 			}
 		}

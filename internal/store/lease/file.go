@@ -1,4 +1,4 @@
-package file
+package lease
 
 import (
 	"context"
@@ -10,24 +10,21 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector"
 )
 
-// Lock implements [Locker]. Machines that share a disk need not share its locks.
-func (c localConn) Lock(ctx context.Context, path string) (connector.Lock, error) {
-	if c.shared {
-		return nil, errors.ErrUnsupported
-	}
+// LockFile takes the system's lock on a file that exists only while it is held, or fails with
+// [connector.ErrBusy]. Where the disk has no locks, the error is [errors.ErrUnsupported].
+func LockFile(ctx context.Context, path string) (connector.Lock, error) {
 	for ctx.Err() == nil {
-		l := localLock{flock.New(path, flock.SetPermissions(0o666))}
+		l := fileLock{flock.New(path, flock.SetPermissions(0o666))}
 		switch locked, err := l.file.TryLock(); {
 		case errors.Is(err, errors.ErrUnsupported), errors.Is(err, syscall.ENOLCK):
-			return nil, errors.Join(errors.ErrUnsupported, os.Remove(path))
+			return nil, errors.Join(errors.ErrUnsupported, err, os.Remove(path))
 		case err != nil:
 			return nil, err
 		case !locked:
-			return nil, haul.ErrBusy
+			return nil, connector.ErrBusy
 		}
 		err := l.Check(ctx)
 		if err == nil {
@@ -43,9 +40,9 @@ func (c localConn) Lock(ctx context.Context, path string) (connector.Lock, error
 
 var errLockRemoved = errors.New("was removed while the run held it")
 
-type localLock struct{ file *flock.Flock }
+type fileLock struct{ file *flock.Flock }
 
-func (l localLock) Check(context.Context) error {
+func (l fileLock) Check(context.Context) error {
 	held, err := l.file.Stat()
 	if err != nil {
 		return err
@@ -57,7 +54,7 @@ func (l localLock) Check(context.Context) error {
 	return err
 }
 
-func (l localLock) Release(ctx context.Context) error {
+func (l fileLock) Release(ctx context.Context) error {
 	removed := l.Check(ctx) != nil || os.Remove(l.file.Path()) == nil
 	err := l.file.Close()
 	if !removed {

@@ -1,0 +1,58 @@
+package sqlcore
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/store/lease"
+)
+
+// The locks are here so that a run through package sqldb meets one through the database's own package.
+
+// SessionLock has the formats of the statements for a lock that lasts as long as its session.
+type SessionLock struct {
+	// take and release are given 32 hexadecimal digits.
+	take, release string
+	// silence has the server end the session once it has heard nothing for so many seconds. A quarter of them follows.
+	silence string
+}
+
+// The locks of each database.
+var (
+	MySQLLock = SessionLock{
+		take:    "SELECT GET_LOCK('haul.table.%s', 0) LIMIT 1",
+		release: "DO RELEASE_LOCK('haul.table.%s')",
+		silence: "SET autocommit = 1, wait_timeout = %.0[1]f",
+	}
+	PostgreSQLLock = SessionLock{
+		take:    "SELECT pg_try_advisory_lock(x'%.16s'::bigint)",
+		release: "SELECT pg_advisory_unlock(x'%.16s'::bigint)",
+		// Before version 14, only the probes of TCP notice a lost machine.
+		silence: `SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES ('idle_session_timeout', '%.0fs'),
+			('tcp_keepalives_idle', '%.0[2]f'), ('tcp_keepalives_interval', '%.0[2]f'), ('tcp_keepalives_count', '3')) w (name, wanted) USING (name)`,
+	}
+)
+
+func (l SessionLock) limitSilence(ctx context.Context, conn *sql.Conn, limit time.Duration) error {
+	return Exec(ctx, conn, fmt.Sprintf(l.silence, limit.Seconds(), limit.Seconds()/4))
+}
+
+func (l SessionLock) tryLock(ctx context.Context, conn *sql.Conn, name string) (bool, error) {
+	var taken sql.NullBool
+	err := conn.QueryRowContext(ctx, fmt.Sprintf(l.take, name)).Scan(&taken)
+	return taken.Bool, err
+}
+
+func (l SessionLock) unlock(ctx context.Context, conn *sql.Conn, name string) error {
+	return Exec(ctx, conn, fmt.Sprintf(l.release, name))
+}
+
+// LockSQLite locks a file beside the database. To open and close the database itself would drop SQLite's own locks on it.
+func LockSQLite(ctx context.Context, place connector.Place, name string) (connector.Lock, error) {
+	file := place.Name[:max(strings.LastIndex(place.Name, ":"), 0)]
+	return lease.LockFile(ctx, file+"-haul-"+name[:16])
+}
