@@ -12,7 +12,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector"
-	"github.com/rowhaul/haul/internal/store/lease"
+	"github.com/rowhaul/haul/internal/store/filelock"
 )
 
 var (
@@ -170,5 +170,5 @@ func (c localConn) Lock(ctx context.Context, path string) (connector.Lock, error
 	if c.shared {
 		return nil, errors.ErrUnsupported
 	}
-	return lease.LockFile(ctx, path)
+	return filelock.Take(ctx, path)
 }

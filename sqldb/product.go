@@ -5,6 +5,7 @@ import (
 	"database/sql"
 
 	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/store/filelock"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -108,5 +109,5 @@ func (s sessionLocker) SessionLock(connector.Place) (sqlcore.SessionLock, string
 type fileLocker struct{ writeStore }
 
 func (fileLocker) LockFile(ctx context.Context, place connector.Place, name string) (connector.Lock, error) {
-	return sqlcore.LockSQLite(ctx, place, name)
+	return filelock.ForSQLite(ctx, place, name)
 }

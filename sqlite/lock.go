@@ -6,6 +6,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/store/filelock"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -15,7 +16,7 @@ func (writeDialect) LockFile(ctx context.Context, place connector.Place, name st
 	if place.Server != "" {
 		return lockInMemory(place.Server + name)
 	}
-	return sqlcore.LockSQLite(ctx, place, name)
+	return filelock.ForSQLite(ctx, place, name)
 }
 
 // memoryLocks has those of the databases in memory, which no other process can reach.

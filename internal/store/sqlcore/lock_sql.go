@@ -4,11 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"strings"
 	"time"
-
-	"github.com/rowhaul/haul/connector"
-	"github.com/rowhaul/haul/internal/store/lease"
 )
 
 // The locks are here so that a run through package sqldb meets one through the database's own package.
@@ -49,10 +45,4 @@ func (l SessionLock) tryLock(ctx context.Context, conn *sql.Conn, name string) (
 
 func (l SessionLock) unlock(ctx context.Context, conn *sql.Conn, name string) error {
 	return Exec(ctx, conn, fmt.Sprintf(l.release, name))
-}
-
-// LockSQLite locks a file beside the database. To open and close the database itself would drop SQLite's own locks on it.
-func LockSQLite(ctx context.Context, place connector.Place, name string) (connector.Lock, error) {
-	file := place.Name[:max(strings.LastIndex(place.Name, ":"), 0)]
-	return lease.LockFile(ctx, file+"-haul-"+name[:16])
 }

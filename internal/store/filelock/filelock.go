@@ -1,4 +1,5 @@
-package lease
+// Package filelock has locks on the local disk, which end with their process.
+package filelock
 
 import (
 	"context"
@@ -6,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/gofrs/flock"
@@ -13,9 +15,9 @@ import (
 	"github.com/rowhaul/haul/connector"
 )
 
-// LockFile takes the system's lock on a file that exists only while it is held, or fails with
+// Take locks a file that exists only while it is held, or fails with
 // [connector.ErrBusy]. Where the disk has no locks, the error is [errors.ErrUnsupported].
-func LockFile(ctx context.Context, path string) (connector.Lock, error) {
+func Take(ctx context.Context, path string) (connector.Lock, error) {
 	for ctx.Err() == nil {
 		l := fileLock{flock.New(path, flock.SetPermissions(0o666))}
 		switch locked, err := l.file.TryLock(); {
@@ -61,4 +63,10 @@ func (l fileLock) Release(ctx context.Context) error {
 		_ = os.Remove(l.file.Path()) // Windows removes only a file that no one has open
 	}
 	return err
+}
+
+// ForSQLite locks a file beside the database. To open and close the database itself would drop SQLite's own locks on it.
+func ForSQLite(ctx context.Context, place connector.Place, name string) (connector.Lock, error) {
+	file := place.Name[:max(strings.LastIndex(place.Name, ":"), 0)]
+	return Take(ctx, file+"-haul-"+name[:16])
 }
