@@ -57,7 +57,7 @@ func (writeDialect) ColumnTypes(ctx context.Context, conn *sql.Conn, schema haul
 	types := make([]string, len(schema))
 	for i, c := range schema {
 		keyBytes := room / max(shares, 1)
-		types[i] = cmp.Or(native.spell(c, keyBytes), newColumnType(c, keyBytes))
+		types[i] = cmp.Or(native.spell(c, keyBytes), native.longText(c), newColumnType(c, keyBytes))
 		if types[i] == "" {
 			return nil, fmt.Errorf("the source does not say of which kind the column %s is", c.Name)
 		}

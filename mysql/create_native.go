@@ -89,6 +89,17 @@ func (n *nativeTypes) spell(c haul.Column, keyBytes int) string {
 	return ""
 }
 
+// longText keeps the character set of text whose length is unknown, if Unicode may lack some of it.
+func (n *nativeTypes) longText(c haul.Column) string {
+	if c.Native.Store != "mysql" || c.Kind != haul.KindString || c.Key > 0 || !lossyText(c) {
+		return ""
+	}
+	if charset, width := n.charset(c); width > 0 {
+		return "LONGTEXT" + charset
+	}
+	return ""
+}
+
 // charset spells how a column stores and compares its text. The width is zero if the server cannot do the same.
 func (n *nativeTypes) charset(c haul.Column) (clause string, width int) {
 	name := c.Native.Charset

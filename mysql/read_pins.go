@@ -14,10 +14,7 @@ import (
 	"github.com/rowhaul/haul/internal/store/statements"
 )
 
-var (
-	selectHead = regexp.MustCompile(`(?is)^\s*select(\s+(all|distinct|straight_join|sql_\w+))*\b`)
-	orderBy    = regexp.MustCompile(`(?i)\border\s+by\b`)
-)
+var orderBy = regexp.MustCompile(`(?i)\border\s+by\b`)
 
 // Pin adds the moment of each TIMESTAMP that the query selects by name, if the zone's clocks ever change,
 // and the bytes of text that may have no Unicode form.
@@ -39,50 +36,27 @@ func (d readDialect) Pin(ctx context.Context, conn *sql.Conn, query string, sche
 		query = "SELECT * FROM (" + query + "\n) haul_source"
 		shape = statements.MySQL.Query(query)
 	}
-	var written []string // the items as the query has them
-	if head := selectHead.FindString(query[:shape.ItemsEnd]); head != "" {
-		written = sqlcore.SplitList(query[len(head):shape.ItemsEnd])
+	pins := make([]string, len(schema))
+	for i, origin := range shape.Origins(schema.Names(), quote) {
+		switch column := schema[i]; {
+		case column.Zoned && clocksChange && origin.Column != "":
+			pins[i] = "CAST(FLOOR(UNIX_TIMESTAMP(" + origin.SQL + ")) AS SIGNED)"
+		case lossyText(column) && origin.SQL != "":
+			pins[i] = bytesPin("("+origin.SQL+")", column.Native.Charset)
+		}
 	}
-	var pins strings.Builder
-	for i, column := range schema {
-		item := itemOf(shape.Items, len(schema), i)
-		if item < 0 {
-			continue
-		}
-		name, pin := shape.Items[item], ""
-		if name == "*" {
-			name = quote(column.Name)
-			if len(written) == len(shape.Items) && !slices.Contains(shape.Items[item+1:], "*") {
-				name = strings.TrimSuffix(written[item], "*") + name // as in orders.*
-			}
-		}
-		switch {
-		case column.Zoned && clocksChange && name != "":
-			pin = "CAST(FLOOR(UNIX_TIMESTAMP(" + name + ")) AS SIGNED)"
-		case lossyText(column) && name != "":
-			pin = bytesPin(name, column.Native.Charset)
-		case lossyText(column) && len(written) == len(shape.Items):
-			pin = bytesPin("(SELECT "+written[item]+"\n)", column.Native.Charset) // in which it may keep its alias
-		default:
-			continue
-		}
-		fmt.Fprintf(&pins, "\n, %s AS %s%d\n", pin, sqlcore.PinPrefix, i)
-	}
-	return query[:shape.ItemsEnd] + pins.String() + query[shape.ItemsEnd:], nil
+	return query[:shape.ItemsEnd] + listPins(pins) + query[shape.ItemsEnd:], nil
 }
 
-// itemOf returns the item of a select list that gives column i of a result, or -1. Between two wildcards, it is the first of them.
-func itemOf(items []string, columns, i int) int {
-	first, fromEnd := slices.Index(items, "*"), len(items)-columns+i
-	switch {
-	case first < 0 && len(items) != columns:
-		return -1
-	case first < 0 || i < first:
-		return i
-	case fromEnd > first && !slices.Contains(items[fromEnd:], "*"):
-		return fromEnd
+// listPins spells the end of a select list, from each column's pin or nothing.
+func listPins(pins []string) string {
+	var list strings.Builder
+	for i, pin := range pins {
+		if pin != "" {
+			fmt.Fprintf(&list, "\n, %s AS %s%d\n", pin, sqlcore.PinPrefix, i)
+		}
 	}
-	return first
+	return list.String()
 }
 
 // pinned is a column of a result, and the place of its pin or zero.

@@ -32,13 +32,10 @@ type FileCreator interface {
 }
 
 // markKeys tells which of a result's columns are the table's primary and unique keys, if it has them whole and as they are.
-func markKeys(schema haul.Schema, table Table, selected []string) {
-	items := SplitList(strings.Join(selected, ","))
+func markKeys(schema haul.Schema, table Table, stored []Column) {
 	lacks := func(name string) bool {
-		return name == "" || schema.Index(name) < 0 || len(items) > 0 && !slices.ContainsFunc(items, func(item string) bool {
-			column, _ := table.Column(item)
-			return item == "*" || column.Name == name
-		})
+		at := schema.Index(name)
+		return name == "" || at < 0 || stored[at].Name != name
 	}
 	bit := uint32(1) // keys beyond the last go unmarked
 	for _, index := range table.Indexes {

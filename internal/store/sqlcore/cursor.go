@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,7 +48,14 @@ func (r *reader) findCursor(ctx context.Context, s *source, name string) (cursor
 	if at < 0 || at >= len(s.schema) {
 		return cursor{}, fmt.Errorf("the cursor %s is not among the columns that are read", name)
 	}
-	return cursor{s.schema[at], r.stored(s.table, s.schema, at), at}, nil
+	c := cursor{Column: s.schema[at], at: at}
+	switch items := SplitList(strings.Join(r.Columns, ",")); {
+	case len(items) == 0 || slices.Equal(items, []string{"*"}):
+		c.stored, _ = s.table.Column(c.Name)
+	case len(items) == len(s.schema):
+		c.stored, _ = s.table.Column(items[at])
+	}
+	return c, nil
 }
 
 // comparable reports whether the database orders the cursor's values as we do.

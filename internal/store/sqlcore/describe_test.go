@@ -15,6 +15,7 @@ import (
 	"github.com/rowhaul/haul/postgres"
 	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/record"
+	"github.com/rowhaul/haul/sqlite"
 )
 
 // described returns a line for each column, index and parent.
@@ -107,6 +108,69 @@ func TestCreatedTableHasTheNativeTypes(t *testing.T) {
 		run(t, haul.Job{Reader: s.reader("s"), Writer: s.writer(sqlcore.Target{Shard: tableT, CreateTable: true})})
 		s.want(fmt.Sprintf(types[s.name], "t"), s.column(fmt.Sprintf(types[s.name], "s")))
 	})
+}
+
+func TestColumnsAreDescribedBesideExpressions(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		create := "CREATE TABLE s (id SMALLINT PRIMARY KEY, a VARCHAR(7) DEFAULT 'x')"
+		switch s.name {
+		case "mysql", "mariadb":
+			create = strings.Replace(create, "DEFAULT", "CHARSET gbk COMMENT 'c' DEFAULT", 1)
+		case "postgres":
+			create += "; COMMENT ON COLUMN s.a IS 'c'"
+		}
+		s.exec(create)
+		whole, _, err := haul.Describe(t.Context(), s.reader("s"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		// The places are those of id and a. Every other column is an expression.
+		for list, places := range map[string][2]int{
+			"*, 'x' AS k, NULL AS n": {0, 1}, "1 AS k, s.*, UPPER(a) u": {1, 2}, "s.id, 'x,' k, a AS b": {0, 2},
+			"id /* , */, UPPER(a) AS a, a b": {0, 2}, "id, (SELECT MAX(a) FROM s) a, A AS b": {0, 2},
+		} {
+			table := map[string]haul.Reader{
+				"postgres": postgres.Reader{DSN: s.dsn, Table: "s", Columns: []string{list}}, "sqlite": sqlite.Reader{Path: s.dsn, Table: "s", Columns: []string{list}},
+			}[s.name]
+			if table == nil {
+				table = mysql.Reader{DSN: s.dsn, Table: "s", Columns: []string{list}}
+			}
+			for key, r := range []haul.Reader{s.query("SELECT " + list + " FROM s WHERE id > 0"), table} {
+				schema, _, err := haul.Describe(t.Context(), r)
+				if err != nil {
+					t.Fatal(list, err)
+				}
+				equal := schema[places[0]].Key == key
+				for i, got := range schema {
+					if at := slices.Index(places[:], i); at >= 0 {
+						want := whole[at]
+						equal = equal && got.Native == want.Native && got.Length == want.Length && got.Comment == want.Comment && got.Collation == want.Collation
+					} else {
+						equal = equal && got.Native.Default == "" && got.Comment == "" && got.Key == 0
+					}
+				}
+				if !equal {
+					t.Errorf("%s: got %+v, from %+v", list, schema, whole)
+				}
+			}
+		}
+	})
+}
+
+func TestCreatedTableTakesTextThatUnicodeLacks(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		s.exec("CREATE TABLE s (id INT PRIMARY KEY, a VARCHAR(7) CHARSET gbk)", "INSERT INTO s VALUES (1, x'AAA1'), (2, x'AAA1')")
+		for _, r := range []haul.Reader{
+			mysql.Reader{DSN: s.dsn, Table: "s", Columns: []string{"*", "'x' as k", "null as n"}},
+			s.query("SELECT id, TRIM(a) a FROM s"),
+			s.query("SELECT id, x.a FROM s x JOIN s y USING (id)"),
+			s.query("SELECT id, COALESCE(LAG(a) OVER (ORDER BY id), LEAD(a) OVER (ORDER BY id)) AS a FROM s"),
+		} {
+			run(t, haul.Job{Reader: r, Writer: s.writer(sqlcore.Target{Shard: tableT, CreateTable: true})})
+			s.want("SELECT HEX(a) FROM t", "AAA1 AAA1")
+			s.exec("DROP TABLE t")
+		}
+	}, "mysql", "mariadb")
 }
 
 func TestTypeThatTheTargetLacksGivesWayToItsKind(t *testing.T) {

@@ -56,22 +56,26 @@ func (r *reader) inspect(ctx context.Context, s *source) error {
 		if err != nil {
 			return err
 		}
+		base, err := r.baseTable(ctx, conn, s)
+		if err != nil {
+			return err
+		}
 		if schema, err = r.probe(ctx, conn, s, s.query); err != nil {
 			return err
 		}
+		stored := r.storedColumns(s, base, schema)
 		for i, volatile := range r.dialect.Syntax().Volatile(s.query, schema.Names()) {
 			schema[i].Volatile = volatile
 			// Servers are not always right about an expression.
 			column, found := s.table.Column(schema[i].Name)
 			schema[i].NotNull = schema[i].NotNull && found && column.NotNull
-			stored := r.stored(s.watched, schema, i)
-			stored.describe(&schema[i])
+			stored[i].describe(&schema[i])
 			if measurer, ok := r.dialect.(Measurer); ok {
-				schema[i].Length = measurer.Length(stored)
+				schema[i].Length = measurer.Length(stored[i])
 			}
 		}
 		if keyed {
-			markKeys(schema, s.table, r.Columns)
+			markKeys(schema, s.table, stored)
 		}
 		return nil
 	})
@@ -161,15 +165,31 @@ func (r *reader) pin(ctx context.Context, s *source, schema haul.Schema) error {
 	})
 }
 
-// stored returns the table's column that a result has at this place, or none for an expression.
-func (r *reader) stored(table Table, schema haul.Schema, at int) (column Column) {
-	switch items := SplitList(strings.Join(r.Columns, ",")); {
-	case len(items) == 0 || slices.Equal(items, []string{"*"}):
-		column, _ = table.Column(schema[at].Name)
-	case len(items) == len(schema):
-		column, _ = table.Column(items[at])
+// baseTable describes the one table that a source selects from. It has no columns if there is none.
+func (r *reader) baseTable(ctx context.Context, conn *sql.Conn, s *source) (Table, error) {
+	name := r.dialect.Syntax().Query(s.query).From
+	if len(s.watched.Columns) > 0 || name == "" {
+		return s.watched, nil
 	}
-	return column
+	base, err := s.server.describe(ctx, conn, name)
+	if s.server.dialect.Answered(err) {
+		return Table{}, nil // the query will say what is wrong, if anything is
+	}
+	return base, err
+}
+
+// storedColumns returns the table's column that a result has at each place, or none for an expression.
+func (r *reader) storedColumns(s *source, base Table, schema haul.Schema) []Column {
+	stored := make([]Column, len(schema))
+	for i, origin := range r.dialect.Syntax().Query(s.query).Origins(schema.Names(), r.dialect.Quote) {
+		switch {
+		case s.whole != "":
+			stored[i], _ = base.Column(schema[i].Name)
+		case origin.Column != "":
+			stored[i], _ = base.Column(origin.Column)
+		}
+	}
+	return stored
 }
 
 // selectList quotes the names of the table's columns, which may be reserved words, and leaves other SQL alone.

@@ -18,6 +18,19 @@ type Query struct {
 	// wildcard and "" for an expression. ItemsEnd is the place in the text at which the list ends.
 	Items    []string
 	ItemsEnd int
+	// From is the table of a plain SELECT whose FROM has only that. Derived says that its FROM may have a subquery's result.
+	From    string
+	Derived bool
+	// Compound says that it is a UNION or the like. Opaque says that it is no single query, as a CALL is not.
+	Compound, Opaque bool
+
+	items []tokens
+}
+
+// beforeItems are the words that may lead a select list.
+var beforeItems = []string{
+	"all", "distinct", "distinctrow", "high_priority", "straight_join",
+	"sql_small_result", "sql_big_result", "sql_buffer_result", "sql_cache", "sql_no_cache", "sql_calc_found_rows",
 }
 
 // afterFrom are the words that end a FROM clause or a condition.
@@ -29,16 +42,18 @@ func (s Syntax) Query(text string) (q Query) {
 	for _, ts := range all {
 		q.Tables = append(q.Tables, ts.tables()...)
 	}
-	if len(all) != 1 {
+	q.Opaque = len(all) != 1 || !all[0][0].is("select", "with", "table", "values", "(")
+	if q.Opaque {
 		return q
 	}
 	ts := all[0]
 	start, end := ts.find("select"), ts.find("from")
-	if !ts[0].is("select", "with") || start >= end || end == len(ts) || ts.find("union", "except", "intersect") < len(ts) {
+	q.Compound = ts.find("union", "except", "intersect") < len(ts)
+	if !ts[0].is("select", "with") || start >= end || end == len(ts) || q.Compound {
 		return q
 	}
-	q.ItemsEnd = s.offset(text, end)
-	for _, item := range ts[start+1:end].skip("all", "distinct", "straight_join", "sql_no_cache", "sql_calc_found_rows").items(",") {
+	q.ItemsEnd, q.items = s.offset(text, end), ts[start+1:end].skip(beforeItems...).items(",")
+	for _, item := range q.items {
 		parts, rest := item.name()
 		switch rest = rest.skip("as"); {
 		case item.at(len(item) - 1).is("*"):
@@ -53,11 +68,85 @@ func (s Syntax) Query(text string) (q Query) {
 	from := ts[end+1:]
 	from, condition, _ := from[:from.find(afterFrom...)].cut("where")
 	parts, alias := from.name()
-	q.Sole = len(q.Tables) == 1 && start == 0 && len(parts) > 0 && len(alias.skip("as")) <= 1
+	if start == 0 && len(alias.skip("as")) <= 1 {
+		q.From = strings.Join(parts, ".")
+	}
+	q.Derived = start > 0 || slices.ContainsFunc(from, func(t token) bool { return t.is("select", "table", "values") })
+	q.Sole = len(q.Tables) == 1 && q.From != ""
 	if q.Sole && len(alias) == 0 {
 		q.Filter = condition.String()
 	}
 	return q
+}
+
+// Origin is what gives a column of a result. The zero Origin is unknown.
+type Origin struct {
+	// SQL selects the column once more, and has no alias.
+	SQL string
+	// Column is the bare name of a column that is selected as it is.
+	Column string
+}
+
+// Origins returns one for each of a result's columns, which are given by their names.
+func (q Query) Origins(names []string, quote func(string) string) []Origin {
+	origins := make([]Origin, len(names))
+	first, last := slices.Index(q.Items, "*"), len(q.Items)-1
+	if first < 0 && len(q.Items) != len(names) {
+		return origins
+	}
+	for first >= 0 && q.Items[last] != "*" {
+		last--
+	}
+	for i, name := range names {
+		named := func(item tokens) bool { return item.at(len(item) - 1).spells(name) }
+		switch fromEnd := len(q.Items) - len(names) + i; {
+		case first < 0 || i < first:
+			origins[i] = q.items[i].origin(name)
+		case fromEnd > last:
+			origins[i] = q.items[fromEnd].origin(name)
+		case first == last:
+			if _, rest := q.items[first].name(); len(rest) == 1 { // and not a function's columns
+				origins[i] = Origin{strings.TrimSuffix(q.items[first].String(), "*") + quote(name), name}
+			}
+		case !slices.ContainsFunc(q.items[first:last], named): // between wildcards, places are unknown
+			origins[i] = Origin{quote(name), name}
+		}
+	}
+	return origins
+}
+
+// origin is given the name of the item's column, since only that tells an alias with no AS from an operand.
+func (ts tokens) origin(name string) Origin {
+	last, before := ts.at(len(ts)-1), ts.at(len(ts)-2)
+	introduced := last.kind == literal && before.kind == word && (!last.spaced || before.text[0] == '_')
+	switch {
+	case before.is("as"):
+		ts = ts[:len(ts)-2]
+	case len(ts) > 1 && last.spells(name) && !before.is(".") && !introduced:
+		ts = ts[:len(ts)-1]
+	}
+	origin, last := Origin{SQL: ts.String()}, ts.at(len(ts)-1)
+	_, rest := ts.name()
+	switch constant := last.is("null", "true", "false") || last.is(volatileWords...) || strings.Trim(last.text, "0123456789") == ""; {
+	case len(rest) > 0 || constant:
+	case last.spells(name):
+		origin.Column = name // in the server's letter case
+	default:
+		origin.Column = last.unquoted()
+	}
+	return origin
+}
+
+func (t token) spells(name string) bool {
+	return t.kind != symbol && strings.EqualFold(t.unquoted(), name)
+}
+
+func (t token) unquoted() string {
+	if t.kind != quoted && t.kind != literal {
+		return t.text
+	}
+	end := t.text[len(t.text)-1:]
+	return strings.ReplaceAll(strings.TrimSuffix(t.text[1:], end), end+end, end)
 }
 
 // offset returns where in a text its token of that number begins.

@@ -41,6 +41,21 @@ func TestAQueryTellsItsItemsAndItsFilter(t *testing.T) {
 	}
 }
 
+func TestOriginsLoseTheirAliases(t *testing.T) {
+	names := []string{"a", "b", "c"}
+	for list, want := range map[string]string{
+		"t.a, x b, x + c AS `c`":          "[{t.a a} {x x} {x + c }]",
+		"NULL a, t.*, IF(x, ',', 2) 'c'":  "[{NULL } {t.b b} {IF(x, ',', 2) }]",
+		"t.*, 1 AS b, u.*":                "[{a a} { } {c c}]",
+		"DISTINCTROW 7 a, _gbk 'b', N'c'": "[{7 } {_gbk 'b' } {N'c' }]",
+		"a, b":                            "[{ } { } { }]",
+	} {
+		if got := fmt.Sprint(statements.MySQL.Query("SELECT "+list+" FROM t").Origins(names, strings.ToLower)); got != want {
+			t.Errorf("%s gives %s, want %s", list, got, want)
+		}
+	}
+}
+
 func TestVolatileColumnsAreFound(t *testing.T) {
 	names := []string{"id", "now", "etl"}
 	for text, want := range map[string]string{
