@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"bytes"
+	"cmp"
 	"database/sql/driver"
 	"errors"
 	"fmt"
@@ -23,7 +24,11 @@ var errZeroDate = errors.New("the zero date is no day of the calendar")
 // decoder makes values of one column of a result.
 type decoder struct {
 	haul.Column
-	bit, bitAsDigits bool
+	// width is that of a BIT, and otherwise zero. anyForm says that the BIT need not come as its bytes.
+	width   int
+	anyForm bool
+	// overruled says that a pin has the column's number.
+	overruled bool
 	// bigUnsigned marks a decimal that the driver takes for an integer.
 	bigUnsigned bool
 	scratch     [20]byte
@@ -49,9 +54,9 @@ func (d readDialect) decoders(rows driver.Rows) ([]decoder, error) {
 		if t.name == "boolean" {
 			return nil, fmt.Errorf("column %s: the pool has tinyInt1IsBool set, which would read 2 as true", name)
 		}
-		c.bit = t.name == "bit"
-		if c.bit {
-			t.size, c.bitAsDigits = bitColumn(rows, i)
+		if t.name == "bit" {
+			t.size = bitWidth(rows, i)
+			c.width = cmp.Or(t.size, 64)
 		}
 		nullable, _ := types.ColumnTypeNullable(i)
 		c.Column = t.column(name, d.wallClock)
@@ -121,14 +126,19 @@ func (d readDialect) decode(c *decoder, cell driver.Value, out haul.Auditor) (ha
 }
 
 func (d readDialect) decodeText(c *decoder, text []byte, out haul.Auditor) (haul.Value, error) {
-	if c.bit {
+	if c.width > 0 {
 		return c.bits(text)
 	}
 	v, err := haul.Parse(c.Kind, text, nil)
-	if err != nil {
-		return d.unreadable(c, text, err, out)
+	switch {
+	case err == nil:
+		return v, nil
+	case c.overruled:
+		return haul.Null(), nil
+	case c.Kind == haul.KindDecimal:
+		return haul.Bytes(text), errBitForm
 	}
-	return v, nil
+	return d.unreadable(c, text, err, out)
 }
 
 func (d readDialect) unreadable(c *decoder, text []byte, err error, out haul.Auditor) (haul.Value, error) {
@@ -168,16 +178,4 @@ func (c *decoder) shown(x float64) float64 {
 
 func (c *decoder) unsigned(n uint64) (haul.Value, error) {
 	return haul.Parse(c.Kind, strconv.AppendUint(c.scratch[:0], n, 10), nil)
-}
-
-// bits reads a BIT. A column comes as its bytes, but an expression such as MAX(bits) as digits.
-func (c *decoder) bits(data []byte) (haul.Value, error) {
-	if c.bitAsDigits && (c.Kind != haul.KindBool || len(data) != 1 || data[0] > 1) {
-		return haul.Parse(c.Kind, data, nil)
-	}
-	var n uint64
-	for _, b := range data {
-		n = n<<8 | uint64(b)
-	}
-	return c.unsigned(n)
 }

@@ -35,13 +35,7 @@ func (d readDialect) learnCharsets(ctx context.Context, conn *sql.Conn, query st
 	if !slices.ContainsFunc(schema, unknownCharset) {
 		return nil
 	}
-	names, with, from := schema.Names(), "", "("+query+"\n) haul_source"
-	if hasRepeats(names) { // only a common table expression can rename the columns
-		for i := range names {
-			names[i] = fmt.Sprint("c", i)
-		}
-		with, from = "WITH haul_source ("+strings.Join(names, ", ")+") AS ("+query+"\n) ", "haul_source"
-	}
+	with, from, names := asTable(query, schema.Names())
 	var list []string
 	var charsets []any
 	for i, c := range schema {
@@ -54,6 +48,17 @@ func (d readDialect) learnCharsets(ctx context.Context, conn *sql.Conn, query st
 		return nil
 	}
 	return err
+}
+
+// asTable returns what goes before a SELECT and after its FROM to read a query, and the names that its columns then have.
+func asTable(query string, names []string) (with, from string, inner []string) {
+	if !hasRepeats(names) && !slices.ContainsFunc(names, func(name string) bool { return name == "" || checkName(name) != nil }) {
+		return "", "(" + query + "\n) haul_source", names
+	}
+	for i := range names { // only a common table expression can rename the columns
+		inner = append(inner, fmt.Sprint("c", i))
+	}
+	return "WITH haul_result (" + strings.Join(inner, ", ") + ") AS (" + query + "\n) ", "haul_result", inner
 }
 
 func hasRepeats(names []string) bool {

@@ -5,21 +5,18 @@ import (
 	"reflect"
 )
 
-// This file reaches two things that the driver does not export. Added columns could tell both for a
-// plain SELECT, but not for a CALL or a UNION, whose values would then change with no error.
+// This file reaches two things that the driver does not export.
 
-// bitColumn returns the width of a BIT column in a result, and whether an expression computed it.
-func bitColumn(rows driver.Rows, i int) (width int, computed bool) {
-	const binaryFlag = 128
+// bitWidth returns the width of a BIT column in a result, which decides its kind. No SQL tells that of an expression.
+func bitWidth(rows driver.Rows, i int) int {
 	columns := fieldOf(fieldOf(reflect.ValueOf(rows), "rs"), "columns")
 	if columns.Kind() != reflect.Slice || i >= columns.Len() {
-		return 0, false
+		return 0
 	}
-	length, flags := fieldOf(columns.Index(i), "length"), fieldOf(columns.Index(i), "flags")
-	if !length.CanUint() || !flags.CanUint() {
-		return 0, false
+	if length := fieldOf(columns.Index(i), "length"); length.CanUint() {
+		return int(length.Uint())
 	}
-	return int(length.Uint()), flags.Uint()&binaryFlag != 0
+	return 0
 }
 
 // keepDatesAsText turns parseTime off on a connection of the caller's pool, which is discarded

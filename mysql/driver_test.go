@@ -12,11 +12,10 @@ import (
 
 // These fail with a version of the driver in which driver.go finds nothing.
 
-func TestComputedBitsAreNotTakenForBytes(t *testing.T) {
+func TestComputedBitKeepsItsWidth(t *testing.T) {
 	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {
 		db.Exec("CREATE TABLE t (a BIT(8), b BIT(1))", "INSERT INTO t VALUES (49, 1), (1, 0)")
 		equal(t, read(t, mysql.Reader{DSN: db.DSN, Query: "SELECT MIN(a), MAX(b) FROM t"}), "1|true")
-		equal(t, read(t, mysql.Reader{DSN: db.DSN, Query: "SELECT a, b FROM t WHERE b"}), "49|true")
 	})
 }
 

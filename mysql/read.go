@@ -11,6 +11,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/internal/store/statements"
 )
 
 type readDialect struct {
@@ -104,7 +105,14 @@ func (d readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, sch
 			return err
 		}
 	}
-	return withRows(ctx, conn, query, binary, func(rows driver.Rows) error {
+	opaque := slices.ContainsFunc(schema, d.MayHideNumber) && statements.MySQL.Query(query).Opaque
+	if opaque {
+		// It takes no pins. Through a temporary table, MySQL sends a computed BIT as a number.
+		if err := sqlcore.Exec(ctx, conn, "SET sql_buffer_result = VERSION() NOT LIKE '%MariaDB%'"); err != nil {
+			return err
+		}
+	}
+	err := withRows(ctx, conn, query, binary, func(rows driver.Rows) error {
 		decoders, err := d.decoders(rows)
 		if err != nil {
 			return err
@@ -113,14 +121,21 @@ func (d readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, sch
 		if err := sqlcore.SameColumns(schema, rows.Columns()[:shown]); err != nil {
 			return err
 		}
-		var stamped, texts []pinned
+		var stamped, texts, numbers []pinned
 		for i, c := range schema {
-			decoders[i].Native.Verbatim = c.Native.Verbatim
-			if zone != nil && decoders[i].Zoned {
+			decoder := &decoders[i]
+			decoder.Native.Verbatim = c.Native.Verbatim
+			switch {
+			case zone != nil && decoder.Zoned:
 				stamped = append(stamped, pinned{i, pins[i]})
-			} else if lossyText(c) {
+			case lossyText(c):
 				texts = append(texts, pinned{i, pins[i]})
+			case pins[i] > 0 && slices.Contains([]haul.Kind{haul.KindLong, haul.KindDecimal}, c.Kind):
+				numbers, decoder.width, decoder.overruled = append(numbers, pinned{i, pins[i]}), 0, true
+			case (isBit(c) || c.Kind == haul.KindBool) && decoder.Kind != c.Kind: // its type goes by the plan
+				numbers = append(numbers, pinned{i, i})
 			}
+			decoder.anyForm = opaque || decoder.width == 1 || c.Native.Type != "" && !isBit(c)
 		}
 		next, record := d.rowScanner(rows, decoders, out), make(haul.Record, len(decoders))
 		for {
@@ -130,6 +145,11 @@ func (d readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, sch
 			}
 			for _, p := range texts {
 				if err := p.checkText(record, &schema[p.at]); err != nil && bad == nil {
+					bad = haul.BadRow(schema[p.at].Name, err)
+				}
+			}
+			for _, p := range numbers {
+				if err := p.takeNumber(record, &schema[p.at]); err != nil && bad == nil {
 					bad = haul.BadRow(schema[p.at].Name, err)
 				}
 			}
@@ -148,6 +168,10 @@ func (d readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, sch
 			}
 		}
 	})
+	if err != nil || !opaque {
+		return err
+	}
+	return sqlcore.Exec(ctx, conn, "SET sql_buffer_result = DEFAULT")
 }
 
 // withRows runs a query below database/sql, which would copy and convert every cell once more.

@@ -84,8 +84,11 @@ func (r *reader) findMax(ctx context.Context, s *source, column string, found *h
 		return err
 	}
 	name := r.dialect.Quote(c.Name)
+	pin := fmt.Sprint(PinPrefix, c.at)
+	// A moment can be pinned outside the source's statement too, and a number cannot.
+	pinned := strings.Contains(s.query, pin+"\n") && (!c.plain() || !c.Zoned)
 	from := s.from + r.where(name+" IS NOT NULL")
-	if !c.plain() {
+	if !c.plain() || pinned {
 		from = enclose(s.query+r.where()) + " WHERE " + name + " IS NOT NULL"
 	}
 	query := "SELECT " + name + " FROM " + from
@@ -94,7 +97,7 @@ func (r *reader) findMax(ctx context.Context, s *source, column string, found *h
 		query = r.dialect.SQL().Page(query, name+" DESC", 0, 1)
 	}
 	err = s.server.withTimeout(ctx, planTimeout, func(ctx context.Context, conn *sql.Conn) (err error) {
-		if pin := fmt.Sprint(PinPrefix, c.at); !c.plain() && strings.Contains(s.query, pin+"\n") {
+		if pinned {
 			return r.findPinnedMax(ctx, conn, c, pin, from, found)
 		}
 		var schema haul.Schema
@@ -121,7 +124,7 @@ func (r *reader) findPinnedMax(ctx context.Context, conn *sql.Conn, c cursor, pi
 		query = r.dialect.SQL().Page(query, order+" DESC", 0, 1)
 		return r.dialect.Scan(ctx, conn, query, haul.Schema{c.Column}, found)
 	}
-	if err := top(name); err != nil || found.value.IsNull() {
+	if err := top(name); err != nil || found.value.IsNull() || !c.Zoned {
 		return err
 	}
 	at, err := found.rank.Time()

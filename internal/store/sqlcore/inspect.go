@@ -11,6 +11,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector/table"
+	"github.com/rowhaul/haul/internal/store/retry"
 )
 
 func (r *reader) Schema(ctx context.Context) (haul.Schema, error) {
@@ -50,7 +51,7 @@ func (r *reader) inspect(ctx context.Context, s *source) error {
 	if s.schema != nil {
 		return nil
 	}
-	var schema haul.Schema
+	var schema, result, computed haul.Schema
 	err := s.server.with(ctx, func(conn *sql.Conn) (err error) {
 		keyed, err := r.inspectTable(ctx, conn, s, first)
 		if err != nil {
@@ -64,6 +65,7 @@ func (r *reader) inspect(ctx context.Context, s *source) error {
 			return err
 		}
 		stored := r.storedColumns(s, base, schema)
+		result = slices.Clone(schema) // a view may declare another type than it sends
 		for i, volatile := range r.dialect.Syntax().Volatile(s.query, schema.Names()) {
 			schema[i].Volatile = volatile
 			// Servers are not always right about an expression.
@@ -73,6 +75,9 @@ func (r *reader) inspect(ctx context.Context, s *source) error {
 			if measurer, ok := r.dialect.(Measurer); ok {
 				schema[i].Length = measurer.Length(stored[i])
 			}
+			if stored[i].Name == "" || base.View {
+				computed = append(computed, result[i])
+			}
 		}
 		if keyed {
 			markKeys(schema, s.table, stored)
@@ -81,6 +86,9 @@ func (r *reader) inspect(ctx context.Context, s *source) error {
 	})
 	if err == nil {
 		err = r.pin(ctx, s, schema)
+	}
+	if pinner, ok := r.dialect.(NumberPinner); ok && err == nil && slices.ContainsFunc(computed, pinner.MayHideNumber) {
+		err = r.pinNumbers(ctx, s, pinner, result)
 	}
 	if err == nil {
 		s.schema = schema
@@ -163,6 +171,31 @@ func (r *reader) pin(ctx context.Context, s *source, schema haul.Schema) error {
 		}
 		return err
 	})
+}
+
+// pinNumbers gives a source the first form of its statement that the server takes.
+func (r *reader) pinNumbers(ctx context.Context, s *source, pinner NumberPinner, schema haul.Schema) error {
+	var forms Forms
+	err := s.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) (err error) {
+		forms, err = pinner.PinNumbers(ctx, conn, s.query, schema, s.Query != "")
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, query := range forms.Queries {
+		err := s.server.with(ctx, func(conn *sql.Conn) error {
+			_, err := r.probe(ctx, conn, s, query)
+			return err
+		})
+		if err == nil {
+			s.query = query
+		}
+		if err == nil || !s.server.dialect.Answered(err) || retry.Transient(err) {
+			return err
+		}
+	}
+	return forms.Refusal
 }
 
 // baseTable describes the one table that a source selects from. It has no columns if there is none.

@@ -102,6 +102,19 @@ type Pinner interface {
 	Pin(ctx context.Context, conn *sql.Conn, query string, schema haul.Schema) (string, error)
 }
 
+// NumberPinner is a [Pinner] that may send a computed number in a form that does not tell it.
+type NumberPinner interface {
+	MayHideNumber(c haul.Column) bool
+	// PinNumbers adds pins for the columns that do. Unless the query is whole, conditions will be put at its end.
+	PinNumbers(ctx context.Context, conn *sql.Conn, query string, schema haul.Schema, whole bool) (Forms, error)
+}
+
+// Forms are the ways to write a query, best first. If the server takes none, it is read as it is, unless there is a Refusal.
+type Forms struct {
+	Queries []string
+	Refusal error
+}
+
 // StartReader returns the reader of one run. It connects only when it is used.
 func StartReader(dialect ReadDialect, config Source, env haul.Env) (haul.ReadCloser, error) {
 	config.Where = trimStatement(config.Where)
