@@ -60,7 +60,7 @@ func TestTheErrorIsOfTheSplitThatFailedFirst(t *testing.T) {
 	}
 }
 
-func TestAPassingFaultIsNotBlamedForALaterFailure(t *testing.T) {
+func TestATransientErrorIsNotBlamedForALaterFailure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		in := failsSecond(func(out haul.Emitter) error { return emitRange(out, 0, 1) })
 		_, err := haul.Run(t.Context(), haul.Job{Reader: in, Writer: slowToAbort("write", haul.Retryable(errFault)), Workers: 2})
@@ -68,7 +68,7 @@ func TestAPassingFaultIsNotBlamedForALaterFailure(t *testing.T) {
 	})
 }
 
-func TestAPassingFaultThatIsNotRedoneIsBlamed(t *testing.T) {
+func TestATransientErrorThatIsNotRedoneIsBlamed(t *testing.T) {
 	for name, c := range map[string]struct {
 		at       string
 		fault    error

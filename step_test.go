@@ -101,7 +101,7 @@ func TestPublishingHasADayByDefault(t *testing.T) {
 	})
 }
 
-func TestMarkersThatAPassingFaultLeftAreRemovedByTheNextRun(t *testing.T) {
+func TestMarkersThatATransientErrorLeftAreRemovedByTheNextRun(t *testing.T) {
 	for _, fault := range []error{haul.Retryable(errFault), context.DeadlineExceeded, errFault} {
 		forgets := 0
 		out := &table{hook: func(call string) error {

@@ -55,7 +55,7 @@ func (c *conn) explainUnknownHost(err error) error {
 	return fmt.Errorf("%w; if %s is a nameservice, give dfs.ha.namenodes.%[2]s and each dfs.namenode.rpc-address.%[2]s.ID", err, host)
 }
 
-// findService settles the NameNodes' principals. The driver takes one pattern and fills in the host
+// findService works out the NameNodes' principals. The driver takes one pattern and fills in the host
 // of the address that it dials, so it is given each NameNode under the host of its principal.
 func (c *conn) findService(ctx context.Context) error {
 	c.service, _, _ = strings.Cut(c.Kerberos.ServicePrincipal, "@")

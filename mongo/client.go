@@ -23,8 +23,8 @@ import (
 
 const (
 	defaultTimeout = 10 * time.Second
-	// farewellTimeout bounds the closing of cursors and sessions, which the server also does by itself.
-	farewellTimeout = 500 * time.Millisecond
+	// closeTimeout bounds the closing of cursors and sessions, which the server also does by itself.
+	closeTimeout = 500 * time.Millisecond
 )
 
 // address is what a Reader and a Writer have in common.
@@ -197,7 +197,7 @@ func (c *connection) Close(ctx context.Context) error {
 
 // cleanUp frees something on the server, even after a cancellation. A failure loses no data.
 func cleanUp(ctx context.Context, free func(context.Context) error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 	defer cancel()
 	_ = free(ctx)
 }

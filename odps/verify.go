@@ -15,13 +15,13 @@ import (
 )
 
 // checkVerifiable refuses a load whose rows could not be told from others afterwards.
-// settled says that no statement is still to run before the load.
-func (w *writing) checkVerifiable(ctx context.Context, settled bool) error {
+// prepared says that no statement is still to run before the load.
+func (w *writing) checkVerifiable(ctx context.Context, prepared bool) error {
 	if slices.ContainsFunc(w.config.After, func(statement string) bool { return strings.TrimSpace(statement) != "" }) {
 		return errors.New("the copy cannot be verified before the statements after the load, which might change it: run them separately")
 	}
 	r, err := w.readBack(w.mayWrite)
-	if err != nil || w.config.Mode == Overwrite || !settled {
+	if err != nil || w.config.Mode == Overwrite || !prepared {
 		return err
 	}
 	wholes, err := r.openSessions(ctx)

@@ -13,7 +13,7 @@ import (
 // meter adds up finished splits and open attempts.
 type meter struct {
 	mu        sync.Mutex
-	settled   run.Stats
+	ended     run.Stats
 	committed int
 	open      map[*attempt]struct{}
 }
@@ -31,7 +31,7 @@ func (m *meter) end(a *attempt, stats run.Stats, committed bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.open, a)
-	m.settled.Add(stats)
+	m.ended.Add(stats)
 	if committed {
 		m.committed++
 	}
@@ -41,7 +41,7 @@ func (m *meter) progress(splits int) run.Progress {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	p := run.Progress{Splits: splits, Committed: m.committed, Fraction: 1}
-	p.Add(m.settled)
+	p.Add(m.ended)
 	done := float64(m.committed)
 	for a := range m.open {
 		stats := a.snapshot()

@@ -185,7 +185,7 @@ func withSession(ctx context.Context, job Job, j *state.Journal, use func(*Sessi
 		return err
 	}
 	defer func() {
-		// The outcome is settled by now, and an error would invite a rerun that doubles the rows.
+		// The outcome is final by now, and an error would invite a rerun that doubles the rows.
 		if err := session.Close(ctx); err != nil {
 			session.env.Logger.Warn("could not close a connector", "error", err)
 		}

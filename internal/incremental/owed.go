@@ -117,7 +117,7 @@ func NameRow(row record.Record, schema record.Schema, others ...string) string {
 
 // stillOwed returns the rows that are owed after a run: its own bad rows, and those earlier ones that it may have failed to recognise.
 func stillOwed(last *Watermark, splits []backlog, sameKey bool) (owed []owedRow) {
-	settled := map[rowHash]int{}
+	cleared := map[rowHash]int{}
 	for _, a := range splits {
 		again := map[rowHash]int{}
 		for _, d := range a.Owed {
@@ -130,13 +130,13 @@ func stillOwed(last *Watermark, splits []backlog, sameKey bool) (owed []owedRow)
 			again[hash] = max(again[hash], rows)
 		}
 		for hash, rows := range again {
-			settled[hash] += rows
+			cleared[hash] += rows
 		}
 	}
 	for _, d := range last.Owed {
 		switch {
-		case len(d.Hash) == len(rowHash{}) && settled[rowHash(d.Hash)] > 0:
-			settled[rowHash(d.Hash)]--
+		case len(d.Hash) == len(rowHash{}) && cleared[rowHash(d.Hash)] > 0:
+			cleared[rowHash(d.Hash)]--
 		case !d.Sure || !sameKey:
 			d.Sure = false
 			owed = addOwed(owed, d)

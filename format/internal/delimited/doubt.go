@@ -74,7 +74,7 @@ func (n *narrowRows) endRun() {
 
 func (n *narrowRows) doubt() error { return &lineError{n.first.line, Doubt(n.first.fields, n.usual)} }
 
-// mayDoubt reports whether only a vote has settled a width that is more than the job needs.
+// mayDoubt reports whether only a vote has decided a width that is more than the job needs.
 func (r *decoder) mayDoubt() bool {
 	needed := Needed(r.req)
 	return r.header == nil && len(r.Names) == 0 && r.knownWidth == 0 && !r.Ragged && needed > 0 && needed < r.usual

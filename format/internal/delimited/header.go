@@ -106,7 +106,7 @@ func (v *survey) isSecondHeader() bool {
 	return v.rows > 2 && typed > 1 && !slices.ContainsFunc(v.firstShapes, func(s shape) bool { return s != textShape })
 }
 
-// fitHeader settles the width of a file that has a header, or says why that is no header of these rows.
+// fitHeader decides the width of a file that has a header, or says why that is no header of these rows.
 func (d *dialect) fitHeader(l *layout, v *survey) error {
 	width, named := len(l.header), count(l.header, func(name string) bool { return name != "" })
 	isTitle := named <= 1 && v.filled > 2 || named == 1 && width > 1 && l.header[0] != "" && v.filled > 1
