@@ -200,3 +200,30 @@ func TestVerifyComparesATableWithAllItsStreams(t *testing.T) {
 		}
 	}
 }
+
+func TestASessionsVerifyFailsBeforeAnythingIsPublished(t *testing.T) {
+	for id, want := range map[int64]error{-1: nil, 7: haul.ErrMismatch} {
+		out := &table{store: spoil(id, spoilers["changed cell"])}
+		session, err := haul.Start(t.Context(), haul.Job{Reader: people(10), Writer: out, Workers: 1, Verify: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		plan, err := session.Plan(t.Context())
+		if err == nil {
+			plan, err = session.Prepare(t.Context(), plan)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+		result, err := session.RunSplit(t.Context(), plan, 0, plan.Streams[0].Splits[0])
+		if err == nil {
+			_, err = session.Verify(t.Context(), plan, []haul.Result{result})
+		}
+		if !errors.Is(err, want) || out.published > 0 {
+			t.Errorf("got %v and %d publishes, want %v", err, out.published, want)
+		}
+		if err := session.Close(t.Context()); err != nil {
+			t.Error(err)
+		}
+	}
+}

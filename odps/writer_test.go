@@ -52,7 +52,7 @@ func TestACommitThatFailsPartWaySaysHowFarItGot(t *testing.T) {
 	wantRows(t, s, partitions{"pt=a": {{int64(1)}}, "pt=b": nil})
 }
 
-func TestPassingFaultsNeitherLoseNorDoubleRows(t *testing.T) {
+func TestTransientErrorsNeitherLoseNorDoubleRows(t *testing.T) {
 	rows, records := numbers(3000)
 	for _, call := range []odpstest.Call{odpstest.OpenUpload, odpstest.PutBlock, odpstest.PollUpload, odpstest.Commit} {
 		for name, fault := range map[string]odpstest.Fault{"refused": serverError, "reply lost": odpstest.LoseReply} {
