@@ -21,10 +21,10 @@ func hdfsReader(p Param) haul.Reader {
 		r.Format = delimitedReadFormat(p, true)
 	case "orc":
 		r.Format = orcReadFormat(p)
-		nullStrings(p, r.Columns)
+		columnarSettings(p, r.Columns)
 	case "parquet":
-		r.Format = parquetReadFormat(p, r.Columns)
-		nullStrings(p, r.Columns)
+		r.Format = parquetReadFormat(p)
+		columnarSettings(p, r.Columns)
 	case "seq":
 		r.Format = sequenceFileFormat(p)
 	case "rc":

@@ -62,8 +62,26 @@ func fileColumn(p, nullFormat Param) file.Column {
 	return c
 }
 
-// nullStrings applies nullFormat to a format with NULLs of its own. As in DataX, "*" is left alone.
-func nullStrings(p Param, columns []file.Column) {
+// columnarSettings applies the keys of ORC and Parquet that change the columns. As in DataX, nullFormat leaves "*" alone.
+func columnarSettings(p Param, columns []file.Column) {
+	byName, ignored := p.Get("supportAddMiddleColumn").Bool(false), p.Get("ignoreIndex").List()
+	if (byName || len(ignored) > 0) && len(columns) == 0 {
+		p.Get("column").Failf("must list the columns for supportAddMiddleColumn and ignoreIndex")
+	}
+	for i, item := range p.Get("column").List() {
+		if i >= len(columns) || columns[i].Constant != nil {
+			continue
+		}
+		c := &columns[i]
+		for _, index := range ignored {
+			if item.Get("index").Present() && index.Int(-1) == item.Get("index").Int(0) {
+				c.Index, c.Constant = 0, new(haul.Null())
+			}
+		}
+		if byName {
+			c.Index, c.Name, c.Optional = 0, item.Get("name").Required().Text(""), true
+		}
+	}
 	if null := p.Get("nullFormat"); null.Exists() {
 		for i := range columns {
 			columns[i].Null = new(null.Text(""))

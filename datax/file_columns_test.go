@@ -131,7 +131,7 @@ func TestFilesFromBeforeAColumnWasAddedGiveNull(t *testing.T) {
 				dir := folderOf(t, common, map[string]haul.Record{names[0] + old: haul.Row(1, "x"), names[1] + full: haul.Row(2, "y", "z")})
 				for _, columns := range []string{`"*"`, byIndex, byName} {
 					got, _, err := readPaths(t, "hdfsreader", fmt.Sprintf(`{%s"path": %q, "column": [%s]}`, common, dir, columns))
-					if want == "" {
+					if want == "" || columns == byIndex && strings.Contains(old, "note") { // whose index differs
 						systemtest.WantError(t, err, dir)
 					} else if err != nil || !strings.Contains(got, want) || !strings.Contains(got, `["2" "y" "z"]`) {
 						t.Errorf("%s of %s, as %s: got %s, %v", fileType, old, columns, got, err)

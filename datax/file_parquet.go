@@ -4,36 +4,16 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/file"
 	"github.com/rowhaul/haul/format"
 	"github.com/rowhaul/haul/format/parquet"
 )
 
-// parquetReadFormat maps hdfsreader's Parquet settings, some of which change the columns.
-func parquetReadFormat(p Param, columns []file.Column) format.Reader {
+// parquetReadFormat maps hdfsreader's Parquet settings.
+func parquetReadFormat(p Param) format.Reader {
 	if schema := p.Get("parquetSchema"); schema.Present() {
 		schema.Warnf("is not used: each file's own schema is")
 	}
 	p.Accept("printNullValueException")
-	byName, ignored := p.Get("supportAddMiddleColumn").Bool(false), p.Get("ignoreIndex").List()
-	if (byName || len(ignored) > 0) && len(columns) == 0 {
-		p.Get("column").Failf("must list the columns for supportAddMiddleColumn and ignoreIndex")
-	}
-	for i, item := range p.Get("column").List() {
-		if i >= len(columns) || columns[i].Constant != nil {
-			continue
-		}
-		c := &columns[i]
-		for _, index := range ignored {
-			if item.Get("index").Present() && index.Int(-1) == item.Get("index").Int(0) {
-				c.Index, c.Constant = 0, new(haul.Null())
-			}
-		}
-		if byName {
-			c.Index, c.Name, c.Optional = 0, item.Get("name").Required().Text(""), true
-		}
-	}
 	return parquet.Format{Timestamps: parquetTimestamps(p)}
 }
 

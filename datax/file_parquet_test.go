@@ -65,7 +65,7 @@ func TestParquetColumnsAreFoundByNameOrIgnored(t *testing.T) {
 	content := parquetOf(t, `"compress": "GZIP", "column": [{"name": "id", "type": "long"}, {"name": "price", "type": "decimal"}]`, haul.Row(7, "1.5"))
 	wantParquetRows(t, content, `"column": ["*"]`, `["7" "1.50"]`)
 	wantParquetRows(t, content, `"ignoreIndex": [1], "column": [{"index": 1, "type": "double"}, {"index": 0, "type": "long"}]`, `[NULL "7"]`)
-	wantParquetRows(t, content, `"supportAddMiddleColumn": true, "column": [{"index": 0, "name": "id", "type": "long"},
+	wantParquetRows(t, content, `"supportAddMiddleColumn": true, "ignoreIndex": [1], "column": [{"index": 0, "name": "id", "type": "long"},
 		{"index": 1, "name": "added", "type": "string"}, {"index": 2, "name": "price", "type": "double"}, {"value": "x", "type": "string"}]`, `["7" NULL "1.50" "x"]`)
 }
 

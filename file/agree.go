@@ -11,7 +11,7 @@ import (
 	"github.com/rowhaul/haul/format"
 )
 
-// previewFiles bounds the files that are opened to plan a run.
+// previewFiles bounds the text files that are opened to plan a run.
 const previewFiles = 16
 
 var errPreviewed = errors.New("the first row is reached")
@@ -41,7 +41,7 @@ func sample(files []piece) []piece {
 // mostly fail the run before its target is touched. Each is checked again when it is read.
 func (r *reading) preview(ctx context.Context, found *inventory) error {
 	if !r.delimited() {
-		return r.widen(ctx, found)
+		return r.unite(ctx, found)
 	}
 	body := found.split(nil)
 	for _, whole := range sample(found.files) {

@@ -51,6 +51,8 @@ type column struct {
 	constant haul.Value
 	// planned is the kind that the first file gave a column, if this file has another.
 	planned haul.Kind
+	// all says that the job did not list the column, so its Index is no wish for a place.
+	all bool
 }
 
 func compileColumns(given []Column, env haul.Env) ([]column, error) {

@@ -31,7 +31,7 @@ type Reader struct {
 	Paths  []string
 	Format format.Reader
 	// Columns selects, converts and adds columns. The default is all that the files have.
-	// In ORC and Parquet, a column is NULL for the files from before it was added.
+	// In ORC and Parquet, a column is NULL for the files from before it was added, and some file must have each Name.
 	Columns []Column
 	// AllowEmpty makes it no error that the folders and wildcards hold no file.
 	AllowEmpty bool
@@ -90,7 +90,7 @@ type inventory struct {
 	// listed is when the last of them was looked at.
 	listed time.Time
 	// first is the file that the others are compared with, and schema has its columns. It is the first
-	// that tells them, unless [reading.widen] has found one with more.
+	// that tells them, unless [reading.unite] has found one with more.
 	first  string
 	schema haul.Schema
 	// labels are the names in the header of first, if the format skips it.
@@ -229,11 +229,11 @@ func (r *reading) readFile(ctx context.Context, f format.File, pieces []piece, b
 	if err := r.checkAgreement(ctx, f, schema, body); err != nil {
 		return err
 	}
-	names, first := indexNames(schema), body.schema()
-	columns := r.columns
+	file, first := newShape(f.Name(), schema), body.schema()
+	names, columns := file.nameIndex, r.columns
 	// An older split has no kinds. Its run has read earlier files by position, and must go on so.
-	if !r.delimited() && len(body.Kinds) > 0 && predates(names, first) {
-		columns = r.withNulls(names, first)
+	if !r.delimited() && len(body.Kinds) > 0 && (len(columns) > 0 || !slices.Equal(schema.Names(), body.Names)) {
+		columns = r.locate(file, newShape(body.First, first))
 	} else if len(columns) == 0 {
 		if columns, err = align(names, body); err != nil {
 			return err
