@@ -97,7 +97,7 @@ func (t *dataType) respeller(source haul.Column) func(haul.Value) haul.Value {
 	case !element.takesJSON() && (element.kind == haul.KindString || element.kind == haul.KindBytes):
 		return pgarray.ToStrings(source, element.kind == haul.KindBytes)
 	}
-	return pgarray.ToJSON(source)
+	return pgarray.ToNumbers(source)
 }
 
 func appendVarintField(dst []byte, number protowire.Number, value uint64) []byte {

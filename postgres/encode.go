@@ -32,6 +32,8 @@ type field struct {
 	// element is set for an array, and arrayToJSON for a JSON column whose source is an array.
 	element     *field
 	arrayToJSON func(haul.Value) haul.Value
+	// sourceElement is the [elementType] of an array's source.
+	sourceElement string
 }
 
 func newField(column sqlcore.Field, t columnType) field {
@@ -109,7 +111,10 @@ func (l *loader) appendValue(dst []byte, f *field, v haul.Value, task *haul.Task
 }
 
 // TakesVerbatim asks for what only PostgreSQL holds, which comes as text: NaN, the infinities, and years outside 1 to 9999.
-func (writeDialect) TakesVerbatim(_ int, from record.Native) bool { return from.Store == "postgres" }
+// It also asks for ClickHouse's arrays of strings that are not UTF-8, which a bytea[] holds.
+func (writeDialect) TakesVerbatim(_ int, from record.Native) bool {
+	return from.Store == "postgres" || from.Store == "clickhouse" && elementType(from) != ""
+}
 
 // appendFarDate is for a year outside 1 to 9999, which cannot be converted or rounded here.
 func (f *field) appendFarDate(dst, text []byte) ([]byte, error) {

@@ -41,7 +41,8 @@ func (d writeDialect) Storages(ctx context.Context, conn *sql.Conn, target sqlco
 					return nil, err
 				}
 			}
-			storage.Caveat = element.Caveat
+			storage.Caveat, storage.Once = element.Caveat, true
+			storage.Encode = func(v haul.Value) (haul.Value, error) { return l.respell(f, v, task) }
 			storage.Normalize = func(v haul.Value) haul.Value { return l.normalizeArray(f, v, element.Normalize, task) }
 		case f.kind == haul.KindString:
 			if err := f.textStorage(ctx, conn, &storage, source); err != nil {

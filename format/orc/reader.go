@@ -18,7 +18,7 @@ func (Format) Schema(_ context.Context, f format.File) (haul.Schema, error) {
 	}
 	var schema haul.Schema
 	for _, column := range t.columns {
-		schema = append(schema, column.primitive.Column(column.name))
+		schema = append(schema, column.column())
 	}
 	return schema, nil
 }

@@ -6,6 +6,7 @@ import (
 
 	pb "github.com/scritchley/orc/proto"
 
+	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
@@ -20,6 +21,17 @@ type node struct {
 
 func (n *node) nested() bool {
 	return n.kind == pb.Type_STRUCT || n.kind == pb.Type_LIST || n.kind == pb.Type_MAP || n.kind == pb.Type_UNION
+}
+
+func (n *node) column() haul.Column {
+	column, depth := n.primitive.Column(n.name), 0
+	for ; n.kind == pb.Type_LIST; n = n.children[0] {
+		depth++
+	}
+	if !n.nested() {
+		column.Native = hivetype.ArrayOf("orc", depth, n.primitive.ValueKind())
+	}
+	return column
 }
 
 // parseTypes builds the tree that a footer lists, parents first.

@@ -7,6 +7,7 @@ import (
 	meta "github.com/parquet-go/parquet-go/format"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/cell/hivetype"
 )
 
 type shape uint8
@@ -42,7 +43,17 @@ func (n *node) column() haul.Column {
 		column = n.logical.column
 	}
 	column.Name, column.NotNull = n.name, n.repetition != meta.Optional && column.Kind != haul.KindNull
-	return column
+	for depth := 0; ; n = n.children[0] {
+		if n.repetition == meta.Repeated {
+			depth++
+		}
+		if n.shape == shapeLeaf {
+			column.Native = hivetype.ArrayOf("parquet", depth, n.logical.column.Kind)
+		}
+		if n.shape != shapeList && !n.wrapper {
+			return column
+		}
+	}
 }
 
 func (n *node) eachLeaf(visit func(*node)) {

@@ -77,7 +77,7 @@ func (b *Builder) From(source haul.Column) *Builder {
 	if element.Text() {
 		b.toJSON = pgarray.ToStrings(source, false)
 	} else {
-		b.toJSON = pgarray.ToJSON(source)
+		b.toJSON = pgarray.ToNumbers(source)
 	}
 	return b
 }

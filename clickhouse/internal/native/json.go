@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -74,11 +73,20 @@ func (d jsonDecoder) Token() (json.Token, error) {
 	return token, err
 }
 
-// wideEscape finds an escape that may stand for more than one byte, which a [Vector] never writes.
-var wideEscape = regexp.MustCompile(`(^|[^\\])(\\\\)*\\u([^0]|0[^0]|00[^01])`)
+// unwrap reads the rest of an object by which MongoDB spells one value.
+func (d jsonDecoder) unwrap(opening json.Delim) (_ haul.Value, ok bool) {
+	var content json.RawMessage
+	token, _ := d.Token() // the text is valid
+	key, ok := token.(string)
+	if opening != '{' || !ok || d.Decode(&content) != nil || d.More() {
+		return haul.Null(), false
+	}
+	_, _ = d.Token() // the closing brace
+	return jsoncell.Unwrap(key, content)
+}
 
 func (b *Builder) appendJSON(text []byte, isBytes bool) error {
-	binary := isBytes && !utf8.Valid(text) && !wideEscape.Match(text)
+	binary := isBytes && !utf8.Valid(text) && !jsoncell.WideEscape.Match(text)
 	if binary {
 		text, _ = charmap.ISO8859_1.NewDecoder().Bytes(text) // it has every byte
 	}
@@ -120,6 +128,10 @@ func (b *Builder) decode(decoder jsonDecoder) error {
 			return b.Append(haul.Long(n))
 		}
 		return b.Append(haul.String(string(token))) // as text, it keeps every digit and the sign of -0
+	case json.Delim:
+		if v, ok := decoder.unwrap(token); ok {
+			return b.Append(v)
+		}
 	}
 	return fmt.Errorf("%s cannot hold a JSON array or object", b.t.Name)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/record"
 )
 
 // Kind is a type without its sizes.
@@ -163,4 +164,13 @@ func (t Type) Column(name string) haul.Column {
 		column.Scale = 9
 	}
 	return column
+}
+
+// ArrayOf declares an array, of any depth, of text or of bytes, since JSON spells both as strings. For others it is zero.
+func ArrayOf(store string, depth int, element haul.Kind) record.Native {
+	name := map[haul.Kind]string{haul.KindString: "string", haul.KindBytes: "binary"}[element]
+	if depth == 0 || name == "" {
+		return record.Native{}
+	}
+	return record.Native{Store: store, Type: strings.Repeat("array<", depth) + name + strings.Repeat(">", depth)}
 }

@@ -5,10 +5,14 @@ package jsoncell
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/json"
+	"errors"
 	"math"
 	"regexp"
 	"slices"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
 
 	"github.com/rowhaul/haul"
 )
@@ -66,3 +70,24 @@ func IsUnicode(text []byte) bool {
 	escapesHalf := bytes.Contains(text, []byte(`\u`)) && slices.ContainsFunc(escapes.FindAllSubmatch(text, -1), isHalf)
 	return !escapesHalf && utf8.Valid(text)
 }
+
+// Text returns the content of a valid JSON string, and any other JSON as it is. Bytes that are not UTF-8 are kept.
+func Text(item []byte) (text string, err error) {
+	switch {
+	case item[0] != '"':
+		return string(item), nil
+	case IsUnicode(item):
+		err = json.Unmarshal(item, &text)
+		return text, err
+	case utf8.Valid(item) || WideEscape.Match(item):
+		return "", errors.New("the text is not valid Unicode")
+	}
+	item, _ = charmap.ISO8859_1.NewDecoder().Bytes(item) // it has every byte
+	if err := json.Unmarshal(item, &text); err != nil {
+		return "", err
+	}
+	return charmap.ISO8859_1.NewEncoder().String(text)
+}
+
+// WideEscape finds an escape that may stand for more than one byte, which [AppendString] never writes.
+var WideEscape = regexp.MustCompile(`(^|[^\\])(\\\\)*\\u([^0]|0[^0]|00[^01])`)

@@ -14,17 +14,32 @@ import (
 )
 
 // ToJSON returns nil unless the column is a PostgreSQL array. The function turns its values into JSON.
-// It leaves all else as it is: JSON, and an array whose first index is not 1, which JSON cannot show.
+// It leaves all else as it is: JSON, and an array that JSON cannot show, such as one whose first index is not 1.
 func ToJSON(source record.Column) func(record.Value) record.Value {
 	if source.Native.Store != "postgres" || source.Native.Element == "" {
 		return nil
 	}
 	return func(v record.Value) record.Value {
-		if v.Kind() != record.KindString || !bytes.HasPrefix(v.Raw(), []byte("{")) {
+		if v.Kind() != record.KindString || !bytes.HasPrefix(v.Raw(), []byte("{")) || IsDocument(source.Native.Element) && readsBackOtherwise(v.Raw()) {
 			return v
 		}
 		return record.RawString(AppendJSON(nil, v.Raw(), source.Native.Element))
 	}
+}
+
+// IsDocument reports whether elements of the type are JSON.
+func IsDocument(element string) bool { return element == "json" || element == "jsonb" }
+
+// readsBackOtherwise finds, in an array of JSON, a null that would pass for NULL, or a dimension that would pass for an element.
+func readsBackOtherwise(array []byte) bool {
+	for rest := array[1:]; len(rest) > 0; {
+		end := EndOfPart(rest, "{},")
+		if rest[0] == '{' || string(bytes.TrimSpace(Unquote(rest[:end]))) == "null" {
+			return true
+		}
+		rest = rest[max(end, 1):]
+	}
+	return false
 }
 
 // AppendJSON converts an array as the server prints it. element is the name of its elements' type in pg_type.
@@ -73,8 +88,9 @@ func IsJSON(text []byte) bool {
 
 var quoter = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
-// AppendArray converts a JSON array. spell is given the text of each element that is not null, and returns the server's text for it.
-func AppendArray(dst, array []byte, element string, spell func(string) (string, error)) (_ []byte, err error) {
+// AppendArray converts a JSON array. spell is given the JSON of each element that is not null, and returns the server's text for it.
+// An inner array is an element if whole is set, and otherwise a dimension.
+func AppendArray(dst, array []byte, element string, whole bool, spell func(item []byte) (string, error)) (_ []byte, err error) {
 	var items []json.RawMessage
 	if err := json.Unmarshal(array, &items); err != nil {
 		return nil, err
@@ -84,26 +100,23 @@ func AppendArray(dst, array []byte, element string, spell func(string) (string, 
 		if i > 0 {
 			dst = append(dst, delimiter(element))
 		}
-		text, whole := string(item), element == "json" || element == "jsonb"
 		switch {
-		case text == "null":
+		case string(item) == "null":
 			dst = append(dst, "NULL"...)
-			continue
-		case text[0] == '[' && !whole:
-			if dst, err = AppendArray(dst, item, element, spell); err != nil {
+		case item[0] == '[' && !whole:
+			if dst, err = AppendArray(dst, item, element, whole, spell); err != nil {
 				return nil, err
 			}
 			if bytes.HasSuffix(dst, []byte("{}")) {
 				return nil, errors.New("PostgreSQL cannot store an empty array inside an array")
 			}
-			continue
-		case text[0] == '"' && !whole:
-			_ = json.Unmarshal(item, &text) // it is a valid string
+		default:
+			text, err := spell(item)
+			if err != nil {
+				return nil, err
+			}
+			dst = append(append(append(dst, '"'), quoter.Replace(text)...), '"')
 		}
-		if text, err = spell(text); err != nil {
-			return nil, err
-		}
-		dst = append(append(append(dst, '"'), quoter.Replace(text)...), '"')
 	}
 	return append(dst, '}'), nil
 }
