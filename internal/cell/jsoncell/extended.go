@@ -2,10 +2,9 @@ package jsoncell
 
 import (
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/rowhaul/haul"
 )
@@ -34,8 +33,8 @@ func Unwrap(key string, content []byte) (_ haul.Value, ok bool) {
 		t, err := time.Parse(time.RFC3339Nano, text)
 		return haul.Instant(t), err == nil
 	case "$binary":
-		if id, err := uuid.FromBytes(inner.Base64); err == nil && inner.SubType == "04" {
-			return haul.String(id.String()), true
+		if id := inner.Base64; len(id) == 16 && inner.SubType == "04" {
+			return haul.String(fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])), true
 		}
 		return haul.Bytes(inner.Base64), inner.SubType != ""
 	}

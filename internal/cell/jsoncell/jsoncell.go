@@ -12,8 +12,6 @@ import (
 	"slices"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/charmap"
-
 	"github.com/rowhaul/haul"
 )
 
@@ -82,11 +80,15 @@ func Text(item []byte) (text string, err error) {
 	case utf8.Valid(item) || WideEscape.Match(item):
 		return "", errors.New("the text is not valid Unicode")
 	}
-	item, _ = charmap.ISO8859_1.NewDecoder().Bytes(item) // it has every byte
-	if err := json.Unmarshal(item, &text); err != nil {
-		return "", err
+	var wide, narrow []byte // a rune for each byte, which encoding/json keeps
+	for _, b := range item {
+		wide = utf8.AppendRune(wide, rune(b))
 	}
-	return charmap.ISO8859_1.NewEncoder().String(text)
+	err = json.Unmarshal(wide, &text)
+	for _, r := range text {
+		narrow = append(narrow, byte(r))
+	}
+	return string(narrow), err
 }
 
 // WideEscape finds an escape that may stand for more than one byte, which [AppendString] never writes.
