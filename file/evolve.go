@@ -121,8 +121,11 @@ func (r *reading) planShape(files []shape) (shape, error) {
 			continue
 		}
 		from := slices.IndexFunc(files, func(l shape) bool { return !l.numbered && l.find(c.Name) >= 0 })
-		if from < 0 {
-			return shape{}, fmt.Errorf(`there is no column %q in any file; %v. For NULL in every row, put its "index" in "ignoreIndex" (in Go, give it a Constant)`, c.Name, widest)
+		if from < 0 && c.Optional { // as when a day from before the column is loaded again
+			r.env.Logger.Warn("no file has the column, so it is NULL in every row", "column", c.Name)
+			continue
+		} else if from < 0 {
+			return shape{}, fmt.Errorf("there is no column %q in any file; %v", c.Name, widest)
 		}
 		at := files[from].find(c.Name)
 		if widest.numbered {

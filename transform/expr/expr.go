@@ -17,6 +17,7 @@
 package expr
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -33,6 +34,7 @@ import (
 	"github.com/expr-lang/expr/vm"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/record"
 	"github.com/rowhaul/haul/transform"
 	"github.com/rowhaul/haul/transform/internal/bind"
 )
@@ -83,11 +85,12 @@ func Set[C transform.Column](column C, kind haul.Kind, code string) haul.Transfo
 			target.Kind = schema[i].Kind
 		}
 		target.Zoned = schema[i].Zoned && target.Kind == haul.KindDateTime
+		bits := kind == haul.KindNull && target.Kind == haul.KindString && strings.HasPrefix(strings.TrimPrefix(schema[i].Native.Type, "var"), "bit")
 		schema[i] = target
 		out := make(haul.Record, len(schema))
-		return schema, func(record haul.Record) (haul.Record, error) {
-			copy(out, record)
-			result, err := p.run(record)
+		return schema, func(row haul.Record) (haul.Record, error) {
+			copy(out, row)
+			result, err := p.run(row)
 			if t, isTime := result.(time.Time); isTime {
 				out[i], err = p.clocks.toDate(t, target.Kind)
 			} else if err == nil {
@@ -101,6 +104,9 @@ func Set[C transform.Column](column C, kind haul.Kind, code string) haul.Transfo
 			}
 			if err != nil {
 				return nil, haul.BadRow(target.Name, err)
+			}
+			if digits := out[i].Raw(); bits && !out[i].IsNull() && len(bytes.Trim(digits, "01")) == 0 {
+				out[i] = record.BitString(digits)
 			}
 			return out, nil
 		}, nil

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/reader"
+	"github.com/rowhaul/haul/record"
 	"github.com/rowhaul/haul/transform/expr"
 	"github.com/rowhaul/haul/writer"
 )
@@ -116,5 +117,22 @@ func TestValidate(t *testing.T) {
 	}
 	if err := expr.Validate(`1 +`); err == nil || strings.Contains(err.Error(), "\n") {
 		t.Errorf("got %q, want an error of one line", err)
+	}
+}
+
+func TestAColumnOfBitsStaysBinary(t *testing.T) {
+	schema := haul.Schema{{Name: "b", Kind: haul.KindString, Native: record.Native{Store: "postgres", Type: "bit(4)"}}}
+	_, apply, err := expr.Set("b", haul.KindNull, `b ?? "0011"`).Bind(schema, haul.Env{Zone: time.UTC})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, v := range map[int64]haul.Value{5: record.BitString([]byte("0101")), 3: haul.Null()} {
+		row, err := apply(haul.Record{v})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := row[0].Long(); got != want {
+			t.Errorf("got %d, %v, want %d", got, err, want)
+		}
 	}
 }
