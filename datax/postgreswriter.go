@@ -17,7 +17,7 @@ func postgresWriter(p Param) haul.Writer {
 	_, key, _ := strings.Cut(mode.Text(""), "(")
 	return postgres.Writer{
 		Shards: postgresShards(t.Shards), Columns: t.Columns, Before: t.Before, After: t.After,
-		Mode: postgres.Mode(t.Mode), Key: sqlcore.SplitList(strings.TrimSuffix(strings.TrimSpace(key), ")")),
+		Mode: t.Mode, Key: sqlcore.SplitList(strings.TrimSuffix(strings.TrimSpace(key), ")")),
 		Session: p.Get("session").Texts(), Round: rounds(p), EmptyAsNull: p.Get("emptyAsNull").Bool(lenient),
 		CreateTable: p.Get("createTable").Bool(false),
 	}

@@ -128,7 +128,7 @@ func TestBitsInQueriesOfEveryShape(t *testing.T) {
 		// A decimal with a pin keeps its text.
 		const decimals = "SELECT IF(id = 1, 1.5, 2.25), IF(id = 1, 10, 0.5), a + 0 FROM b"
 		equal(t, read(t, mysql.Reader{DSN: db.DSN, Query: decimals}), db.Value(decimals))
-		wantFailure(t, haul.Job{
+		_ = wantFailure(t, haul.Job{
 			Reader: mysql.Reader{DSN: db.DSN, Table: "b", Columns: []string{"@n := id", "IF(@n > 0, a, NULL) v"}}, Writer: writer.Discard{},
 		}, "column v", "expr + 0")
 	})

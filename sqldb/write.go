@@ -321,7 +321,7 @@ func (l *loader) execOne(ctx context.Context, s statement, rows [][]any, at int,
 	result, err := s.ExecContext(ctx, s.arguments(rows[at])...)
 	if reason := l.badRow(err); reason != nil {
 		outcome.Rejected = append(outcome.Rejected, sqlcore.Rejection{Row: at, Reason: reason})
-		return nil
+		return nil //nolint:nilerr // the outcome has it
 	}
 	if err != nil || l.mode != Ignore {
 		return err
