@@ -71,5 +71,6 @@ type Describer interface {
 // MaxFinder is a [Reader] that can find a cursor's highest value without reading every row.
 type MaxFinder interface {
 	// Max returns the column's highest value in the source, or NULL if it has none.
+	// A [record.ZonedDateTime] has the column's datetimes compared as moments.
 	Max(ctx context.Context, column string) (record.Value, error)
 }

@@ -96,6 +96,8 @@ func (d *dollarTexts) isVariable(ref jobjson.Reference) bool {
 		return false
 	case slices.Contains(placeKeys, key):
 		return !strings.HasSuffix(before, "$")
+	case ref.Name == "env" && (key == "keep" || key == "code"): // the columns of an expression
+		return false
 	case strings.HasSuffix(before, `\`): // in a regular expression
 		return false
 	case d.mongo:

@@ -20,16 +20,17 @@ func dx(name, paras string) string {
 
 func TestTransformers(t *testing.T) {
 	for transformers, want := range map[string]string{
-		dx("substr", `"1", "1"`):                                                     "b,7\n",
-		dx("pad", `"R", "5", "*"`):                                                   "abc**,7\n",
-		dx("pad", `"l", 5, " "`):                                                     "  abc,7\n",
-		dx("replace", `"0", "2", ""`):                                                "c,7\n",
-		dx("digest", `"md5", "toUpperCase"`):                                         "900150983CD24FB0D6963F7D28E17F72,7\n",
-		dx("digest", `"sha1", "toLowerCase"`):                                        "a9993e364706816aba3e25717850c26c9cd0d89d,7\n",
-		dx("filter", `"like", "b"`):                                                  "abc,7\n",
-		dx("substr", `"1", "1"`) + dx("filter", `"=", "b"`):                          "",
-		`{"name": "expr", "parameter": {"keep": "row[1] > 7"}}`:                      "",
-		`{"name": "expr", "parameter": {"columnIndex": 0, "code": "upper(row[0])"}}`: "ABC,7\n",
+		dx("substr", `"1", "1"`):                                                                    "b,7\n",
+		dx("pad", `"R", "5", "*"`):                                                                  "abc**,7\n",
+		dx("pad", `"l", 5, " "`):                                                                    "  abc,7\n",
+		dx("replace", `"0", "2", ""`):                                                               "c,7\n",
+		dx("digest", `"md5", "toUpperCase"`):                                                        "900150983CD24FB0D6963F7D28E17F72,7\n",
+		dx("digest", `"sha1", "toLowerCase"`):                                                       "a9993e364706816aba3e25717850c26c9cd0d89d,7\n",
+		dx("filter", `"like", "b"`):                                                                 "abc,7\n",
+		dx("substr", `"1", "1"`) + dx("filter", `"=", "b"`):                                         "",
+		`{"name": "expr", "parameter": {"keep": "$env[\"column1\"] == 7"}}`:                         "abc,7\n",
+		`{"name": "expr", "parameter": {"keep": "row[1] > 7"}}`:                                     "",
+		`{"name": "expr", "parameter": {"columnIndex": 0, "code": "upper(row[0])"}}`:                "ABC,7\n",
 		`{"name": "expr", "parameter": {"column": "twice", "type": "Long", "code": "column1 * 2"}}`: "abc,7,14\n",
 	} {
 		var out strings.Builder

@@ -60,9 +60,32 @@ func TestAFilterSeesTheDateAndTheTargetGetsItsText(t *testing.T) {
 func TestACursorOnTwoClocksIsRefused(t *testing.T) {
 	path, _ := newDatabase(t, "CREATE TABLE s (at DATETIME); INSERT INTO s VALUES ('2024-01-02T10:00:00+00:00'), ('2024-01-02T12:00:00Z')")
 	job := haul.Job{Reader: sqlite.Reader{Path: path, Table: "s"}, Writer: new(writer.Memory), State: new(state.Memory), Incremental: haul.Incremental{Column: "at"}, Zone: east}
-	wantFailure(t, job, "only if the job's time zone is UTC")
+	wantFailure(t, job, "needs UTC as the job's time zone")
 	job.Zone = time.UTC
 	if report := run(t, job); report.Written != 2 {
 		t.Errorf("%d rows were written", report.Written)
 	}
+}
+
+func TestACursorWithOffsetsPassesTheHourThatRepeats(t *testing.T) {
+	newYork, err := time.LoadLocation("America/New_York")
+	if err != nil {
+		t.Fatal(err)
+	}
+	path, db := newDatabase(t, "CREATE TABLE s (id INTEGER PRIMARY KEY, at DATETIME); CREATE TABLE t (id INT, at DATETIME)")
+	job := haul.Job{Reader: sqlite.Reader{Path: path, Table: "s"}, Writer: sqlite.Writer{Path: path, Table: "t"},
+		State: new(state.Memory), Incremental: haul.Incremental{Column: "at"}, Zone: newYork}
+	for _, change := range []string{
+		"INSERT INTO s VALUES (1, '2024-11-02 12:00:00'), (2, '2024-11-02 13:00:00')", // the watermark begins as a reading
+		"INSERT INTO s VALUES (3, '2024-11-03 05:50:00+00:00')",
+		"INSERT INTO s VALUES (4, '2024-11-03 01:10:00-05:00')",
+		"DELETE FROM s",
+		"INSERT INTO s VALUES (5, '2024-11-03 06:20:00+00:00')",
+	} {
+		if _, err := db.ExecContext(t.Context(), change); err != nil {
+			t.Fatal(err)
+		}
+		run(t, job)
+	}
+	wantRows(t, db, "SELECT group_concat(id ORDER BY id) FROM t", "[[1,2,3,4,5]]")
 }

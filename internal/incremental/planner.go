@@ -121,20 +121,26 @@ func (pl *Planner) origins() (places []connector.Place) {
 	return places
 }
 
+func (w *Watermark) isSet() bool {
+	return w != nil && (w.From != nil || w.High != nil || len(w.Seen) > 0)
+}
+
+func (m *Watermark) otherCursor() error {
+	return fmt.Errorf("the state's watermark is for the %v %s: a new cursor needs a new state", m.Kind, m.Column)
+}
+
 func (pl *Planner) checkWatermark(source record.Schema, cursor record.Column) error {
 	last := pl.Watermark
 	switch {
-	case last == nil:
-		return nil
-	case last.From == nil && last.High == nil && len(last.Seen) == 0:
+	case !last.isSet():
 		return nil
 	case last.Moved || last.Source == "":
 	case !pl.reads(last), last.Origins != nil && pl.Sources != nil && !pipe.SamePlaces(last.Origins, pl.origins()):
 		return errors.New("the state's watermark is for another server, table, list of columns or condition: " +
 			"a new source needs a new state, and one that has only moved needs haul state --moved")
 	}
-	if last.Column != cursor.Name || last.Kind != cursor.Kind && (!cursor.Zoned || last.Kind != record.KindDateTime) {
-		return fmt.Errorf("the state's watermark is for the %v %s: a new cursor needs a new state", last.Kind, last.Column)
+	if last.Column != cursor.Name || last.Kind.HasDay() != cursor.Kind.HasDay() { // the values may yet decide between the date kinds
+		return last.otherCursor()
 	}
 	for _, name := range last.Hashed {
 		if len(last.Seen) > 0 && source.Index(name) < 0 {
@@ -153,10 +159,14 @@ func (pl *Planner) Plan(ctx context.Context, source record.Schema) (*connector.R
 	if err != nil {
 		return nil, err
 	}
-	i := &Increment{Source: pl.sourceHash(), Origins: pl.origins(), Column: cursor.Name, Kind: cursor.Kind}
-	if i.To, err = pl.highest(ctx, cursor, source.Index(cursor.Name)); err != nil {
+	to, err := pl.highest(ctx, &cursor, source.Index(cursor.Name))
+	if err != nil {
 		return nil, fmt.Errorf("find the highest %s: %w", cursor.Name, err)
 	}
+	if last := pl.Watermark; last.isSet() && last.Kind != cursor.Kind && (!cursor.Zoned || last.Kind != record.KindDateTime) {
+		return nil, last.otherCursor()
+	}
+	i := &Increment{Source: pl.sourceHash(), Origins: pl.origins(), Column: cursor.Name, Kind: cursor.Kind, To: to}
 	o, err := pl.lookAhead(ctx, cursor)
 	if err != nil {
 		return nil, err
@@ -241,10 +251,15 @@ func (pl *Planner) Resume(i *Increment) {
 	i.Firm = higher(i.Firm, higher(firm, i.Next))
 }
 
-func (pl *Planner) highest(ctx context.Context, column record.Column, at int) (*position, error) {
+// highest makes the column one of moments if the reader finds that its datetimes are zoned.
+func (pl *Planner) highest(ctx context.Context, column *record.Column, at int) (*position, error) {
 	scan := &maxScan{at: at, kind: column.Kind, zone: pl.Env.Zone}
 	if finder := pl.Reads.MaxFinder; finder != nil {
 		v, err := step.Call(ctx, pl.Limit, func(ctx context.Context) (record.Value, error) { return finder.Max(ctx, column.Name) })
+		_, zoned := v.Offset()
+		if column.Kind == record.KindDateTime && (zoned && v.Kind() == record.KindDateTime || v.IsNull() && pl.base().Kind == record.KindInstant) {
+			column.Kind, column.Zoned, scan.kind = record.KindInstant, true, record.KindInstant
+		}
 		if err == nil {
 			err = scan.see(v)
 		}

@@ -72,10 +72,11 @@ func (r *reader) Max(ctx context.Context, column string) (haul.Value, error) {
 			return haul.Value{}, err
 		}
 	}
+	top, err := found.result()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.top = found.value
-	return found.value, nil
+	r.top = top
+	return top, err
 }
 
 func (r *reader) findMax(ctx context.Context, s *source, column string, found *highest) error {
@@ -148,20 +149,41 @@ type highest struct {
 	value haul.Value
 	// rank is the value, or the instant that a zoned one stands for.
 	rank haul.Value
-	// inUTC and shifted say that datetimes were seen which keep UTC's clock, and which are shown on the job's other one.
-	inUTC, shifted bool
+
+	// These are for datetimes that are stored as text, where each value may have a clock of its own.
+	latest                    haul.Value // the highest, as an instant
+	inUTC, hasOffset, shifted bool
 }
 
-var errTwoClocks = errors.New("some of its values end in Z and others in an offset, so they are in order only if the job's time zone is UTC")
+var errTwoClocks = errors.New("some of its values end in Z and others in an offset, which needs UTC as the job's time zone")
 
-// noteClock reports whether the order of the datetimes so far is that of their moments.
-func (h *highest) noteClock(given, shown haul.Value) bool {
+// noteClock refuses a mix in which a watermark of readings could skip rows: Z keeps UTC's reading, and an offset gets the job's.
+func (h *highest) noteClock(given, shown haul.Value) error {
 	if _, known := given.Offset(); given.Kind() == haul.KindInstant {
-		h.shifted = h.shifted || !given.In(time.UTC).Equal(shown)
+		h.hasOffset, h.shifted = true, h.shifted || !given.In(time.UTC).Equal(shown)
 	} else if known {
 		h.inUTC = true
 	}
-	return !h.inUTC || !h.shifted
+	if h.inUTC && h.shifted {
+		return errTwoClocks
+	}
+	if moment, err := given.Convert(haul.KindInstant, h.zone); err == nil && table.CursorAbove(moment, h.latest) {
+		h.latest = moment
+	}
+	return nil
+}
+
+// result is zoned if the values are to be compared as moments, since the job's clock may repeat an hour.
+func (h *highest) result() (haul.Value, error) {
+	switch {
+	case h.hasOffset:
+		v, _, err := h.latest.Fit(haul.KindDateTime, h.zone, false)
+		return v, err
+	case h.inUTC:
+		t, err := h.value.Time()
+		return haul.DateTime(t), err
+	}
+	return h.value, nil
 }
 
 func (h *highest) Emit(record haul.Record) error {
@@ -176,8 +198,10 @@ func (h *highest) Emit(record haul.Record) error {
 	if err != nil {
 		return h.Reject(record, err)
 	}
-	if h.all && kind == haul.KindDateTime && !h.noteClock(record[0], v) {
-		return errTwoClocks
+	if h.all && kind == haul.KindDateTime {
+		if err := h.noteClock(record[0], v); err != nil {
+			return err
+		}
 	}
 	ranked := v
 	if h.zoned {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/cell/dateformat"
 )
 
 var _ connector.HorizonFinder = (*reader)(nil)
@@ -37,6 +38,9 @@ func (r *reader) Horizon(ctx context.Context, column string) (connector.Horizon,
 	c, err := r.findCursor(ctx, r.sources[0], column)
 	if err != nil {
 		return connector.Horizon{}, err
+	}
+	if _, zoned, _ := r.highestTime(); zoned {
+		c.Zoned = true
 	}
 	whole := connector.Horizon{Known: true}
 	var lowest time.Time
@@ -78,7 +82,7 @@ func (r *reader) horizonOn(ctx context.Context, conn *sql.Conn, c cursor, tables
 		return h, now, err
 	}
 	now = now.UTC()
-	top, hasTop := r.highestTime()
+	top, _, hasTop := r.highestTime()
 	if c.Kind != haul.KindInstant && !c.Zoned {
 		// Many programs write UTC whatever the server's zone, which only a later value rules out.
 		offset, err := r.lowestOffset(ctx, conn, now, h)
@@ -131,10 +135,13 @@ func (r *reader) repeatedAt(ctx context.Context, conn *sql.Conn, at time.Time) (
 	return max(before-after, 0), err
 }
 
-// highestTime returns what Max found, with a wall clock's reading as that time in UTC.
-func (r *reader) highestTime() (time.Time, bool) {
+// highestTime returns what Max found: the moment if it is zoned, and otherwise a wall clock's reading as that time in UTC.
+func (r *reader) highestTime() (_ time.Time, zoned, found bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if t, zoned := dateformat.Moment(r.top); zoned {
+		return t, true, true
+	}
 	t, err := r.top.Time()
-	return t, err == nil
+	return t, false, err == nil
 }
