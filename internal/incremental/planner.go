@@ -121,8 +121,8 @@ func (pl *Planner) origins() (places []connector.Place) {
 	return places
 }
 
-func (w *Watermark) isSet() bool {
-	return w != nil && (w.From != nil || w.High != nil || len(w.Seen) > 0)
+func (m *Watermark) isSet() bool {
+	return m != nil && (m.From != nil || m.High != nil || len(m.Seen) > 0)
 }
 
 func (m *Watermark) otherCursor() error {
