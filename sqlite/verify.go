@@ -30,9 +30,8 @@ func (d writeDialect) Storages(_ context.Context, _ *sql.Conn, _ sqlcore.Table, 
 		spelt := f.kind >= haul.KindDate && f.takesAnything() // it is copied, and found, by its text
 		if spelt {
 			storage.Kind = haul.KindString
-		} else if f.Source.Native.Verbatim && f.Source.Kind >= haul.KindDate {
-			storage.OwnConversion = true
 		}
+		storage.Once = f.kind >= haul.KindDate && !spelt // it comes back as text, to which the job's notation must not apply
 		if d.round && f.kind == haul.KindDecimal {
 			storage.Fits = table.FitsNone
 		}
