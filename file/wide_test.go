@@ -1,3 +1,6 @@
+// The race detector empties pools at random, which spoils the counts.
+//go:build !race
+
 package file_test
 
 import (
