@@ -7,9 +7,7 @@ linters:
   settings:
     errcheck:
       # Closing what was only read cannot lose data. Writers' Close is still checked.
-      exclude-functions: [(net.Conn).Close, (*database/sql.Rows).Close, (*database/sql.Stmt).Close, (io.ReadCloser).Close]
-    misspell:
-      ignore-rules: [doub] # by which SQLite knows a DOUBLE
+      exclude-functions: [(net.Conn).Close, (*database/sql.Rows).Close, (io.ReadCloser).Close]
   exclusions:
     generated: strict
 formatters:

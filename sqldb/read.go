@@ -88,7 +88,7 @@ func (s readStore) withRows(ctx context.Context, conn *sql.Conn, query string, u
 	if err != nil {
 		return err
 	}
-	defer statement.Close()
+	defer func() { _ = statement.Close() }() // it has only read
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	rows, err := statement.QueryContext(ctx, args...)

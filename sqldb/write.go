@@ -306,7 +306,7 @@ func (l *loader) exec(ctx context.Context, conn *sql.Conn, text string, rows [][
 	if err != nil {
 		return err
 	}
-	defer s.Close()
+	defer func() { _ = s.Close() }() // each execution has told its own outcome
 	for at := first; at < len(rows) && err == nil; at += size {
 		if size == 1 {
 			err = l.execOne(ctx, s, rows, at, outcome)
@@ -339,7 +339,7 @@ func (l *loader) execApart(ctx context.Context, conn *sql.Conn, rows [][]any, ou
 		if prepared[i], err = l.prepare(ctx, conn, text); err != nil {
 			return err
 		}
-		defer prepared[i].Close()
+		defer func() { _ = prepared[i].Close() }()
 	}
 	find, insert, upsert := prepared[0], prepared[1], prepared[2]
 	stored, targets := make([]sql.NullString, len(find.fields)), make([]any, len(find.fields))

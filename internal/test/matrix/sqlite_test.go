@@ -43,8 +43,8 @@ func sqliteType(declared string) *column {
 		c.family, c.listed = text, firstIn(name, "CHAR", "CLOB", "TEXT")
 	case has("BLOB"):
 		c.family, c.listed = binary, "BLOB"
-	case has("REAL", "FLOA", "DOUB"):
-		c.family, c.listed, c.width, c.nonFinite = float, firstIn(name, "REAL", "FLOA", "DOUB"), 64, true
+	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // SQLite looks for these four letters
+		c.family, c.listed, c.width, c.nonFinite = float, firstIn(name, "REAL", "FLOA", "DOUB"), 64, true //nolint:misspell // as above
 		c.limit = func(v value) bool { return !math.IsNaN(v.float) }
 	case name == "DECIMAL", name == "NUMERIC":
 		c.family, c.scale = number, anyScale
