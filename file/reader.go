@@ -31,7 +31,7 @@ type Reader struct {
 	Paths  []string
 	Format format.Reader
 	// Columns selects, converts and adds columns. The default is all that the files have.
-	// In ORC and Parquet, a column is NULL for the files from before it was added, and some file must have each Name.
+	// In ORC and Parquet, a column is NULL for the files from before it was added, and some file must have each Name that is not Optional.
 	Columns []Column
 	// AllowEmpty makes it no error that the folders and wildcards hold no file.
 	AllowEmpty bool

@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"errors"
@@ -167,17 +166,10 @@ func (p pinned) takeNumber(record haul.Record, c *haul.Column) (err error) {
 		record[p.at] = number
 	case number.Kind() != haul.KindDecimal:
 		record[p.at], err = haul.Parse(c.Kind, []byte(number.String()), nil)
-	case c.Kind != haul.KindDecimal || shown.Kind() != haul.KindDecimal || !bytes.Equal(trimFraction(shown.Raw()), trimFraction(number.Raw())):
+	case c.Kind != haul.KindDecimal || !shown.Equal(number):
 		record[p.at], err = haul.Parse(c.Kind, number.Raw(), nil)
 	}
 	return err
-}
-
-func trimFraction(decimal []byte) []byte {
-	if bytes.IndexByte(decimal, '.') < 0 {
-		return decimal
-	}
-	return bytes.TrimSuffix(bytes.TrimRight(decimal, "0"), []byte("."))
 }
 
 var _ sqlcore.NumberPinner = readDialect{}

@@ -62,10 +62,7 @@ func dialBuffered(ctx context.Context, network, address string) (net.Conn, error
 
 // setUp runs our statements and then the user's, and sees that those leave text whole.
 func (d dialect) setUp(ctx context.Context, conn *sql.Conn, ours ...string) error {
-	// This is SET NAMES, but keeps a collation of utf8mb4 that the DSN chose.
-	const setNames = "SET character_set_client = utf8mb4, character_set_results = utf8mb4, " +
-		"collation_connection = IF(@@character_set_connection = 'utf8mb4', @@collation_connection, 'utf8mb4_general_ci')"
-	if err := sqlcore.Exec(ctx, conn, append([]string{setNames}, ours...)...); err != nil || len(d.session) == 0 {
+	if err := sqlcore.Exec(ctx, conn, append([]string{sqlcore.MySQLSetNames}, ours...)...); err != nil || len(d.session) == 0 {
 		return err
 	}
 	if err := sqlcore.ExecGiven(ctx, conn, "of the session", d.session); err != nil {
@@ -78,7 +75,7 @@ func (d dialect) setUp(ctx context.Context, conn *sql.Conn, ours ...string) erro
 	case err != nil || strings.Count(sets, "utf8mb4") == 3:
 		return err
 	case strings.Count(sets, "utf8") == 3:
-		return sqlcore.Exec(ctx, conn, setNames) // the three-byte kind would turn emoji into question marks
+		return sqlcore.Exec(ctx, conn, sqlcore.MySQLSetNames) // the three-byte kind would turn emoji into question marks
 	}
 	return fmt.Errorf("the session's character sets must stay UTF-8, and are %s", sets)
 }

@@ -16,12 +16,7 @@ import (
 
 // This file keeps MySQL and MariaDB from changing values, whatever the pool's settings.
 
-const (
-	// wholeText is SET NAMES, but keeps a collation of utf8mb4 that the pool chose.
-	wholeText = "SET character_set_client = utf8mb4, character_set_results = utf8mb4, " +
-		"collation_connection = IF(@@character_set_connection = 'utf8mb4', @@collation_connection, 'utf8mb4_general_ci')"
-	strictMode = "SET sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')"
-)
+const strictMode = "SET sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')"
 
 // findSession learns what the pool's sessions do to names and dates.
 func (p *prober) findSession(s *store) error {
@@ -45,7 +40,7 @@ func (s *store) SetUp(ctx context.Context, conn *sql.Conn) error {
 	if !s.isMySQL() {
 		return nil
 	}
-	return s.alter(ctx, conn, wholeText)
+	return s.alter(ctx, conn, sqlcore.MySQLSetNames)
 }
 
 // isMoment reports whether the column is an instant that the server spells by the session's clock.

@@ -63,7 +63,10 @@ func parseDate(text string, kind haul.Kind) haul.Value {
 }
 
 // Plain implements [connector.VerbatimGiver].
-func (readDialect) Plain(_ int, kind haul.Kind, v haul.Value) haul.Value {
+func (readDialect) Plain(_ int, kind haul.Kind, v haul.Value) haul.Value { return plainDate(v, kind) }
+
+// plainDate parses a date that was left as its text.
+func plainDate(v haul.Value, kind haul.Kind) haul.Value {
 	if kind.HasDay() && v.Kind() == haul.KindString {
 		return parseDate(v.String(), kind)
 	}

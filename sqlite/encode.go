@@ -16,7 +16,7 @@ func (l *loader) fit(f *field, v haul.Value, rule *table.Rounding) (haul.Value, 
 		return v, nil
 	}
 	if f.Source.Native.Verbatim && kind >= haul.KindDate {
-		v = readDialect{}.Plain(0, f.Source.Kind, v)
+		v = plainDate(v, f.Source.Kind)
 	}
 	if v.IsBitString() && f.numeric() {
 		kind = haul.KindDecimal

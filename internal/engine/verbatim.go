@@ -9,19 +9,32 @@ import (
 
 // withVerbatim marks the columns whose values the writer takes as the reader gives them.
 func (st *stream) withVerbatim(source record.Schema) record.Schema {
-	taker := st.Writes.VerbatimTaker
-	_, partial := connector.ColumnsRead(source, st.Env, st.Transforms...)
-	transformed, _, err := st.bind(source)
 	source = slices.Clone(source)
+	taker := st.Writes.VerbatimTaker
+	var unchanged record.Schema
+	if taker != nil {
+		unchanged = st.unchangedColumns(source)
+	}
 	for i := range source {
-		unchanged := partial && err == nil && i < len(transformed) && transformed[i].Native.Store != ""
-		source[i].Native.Verbatim = unchanged && taker != nil && taker.TakesVerbatim(i, source[i].Native)
+		source[i].Native.Verbatim = i < len(unchanged) && unchanged[i].Native.Store != "" && taker.TakesVerbatim(i, source[i].Native)
 	}
 	return source
 }
 
+// unchangedColumns returns a schema in which only the columns that no transform changes have their Native. It may be nil.
+func (st *stream) unchangedColumns(source record.Schema) record.Schema {
+	if _, partial := connector.ColumnsRead(source, st.Env, st.Transforms...); !partial {
+		return nil
+	}
+	transformed, _, _ := st.bind(source) // the caller's own bind reports an error
+	return transformed
+}
+
 // showPlain has the steps look at the plain form of verbatim values, while the writer still gets the reader's.
 func (st *stream) showPlain(source record.Schema, steps []applyFunc) []applyFunc {
+	if !slices.ContainsFunc(source, func(c record.Column) bool { return c.Native.Verbatim }) {
+		return steps
+	}
 	read, _ := connector.ColumnsRead(source, st.Env, st.Transforms...)
 	var shown []int
 	for i, column := range source {

@@ -12,6 +12,7 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/retry"
+	"github.com/rowhaul/haul/internal/store/statements"
 )
 
 func (r *reader) Schema(ctx context.Context) (haul.Schema, error) {
@@ -57,14 +58,15 @@ func (r *reader) inspect(ctx context.Context, s *source) error {
 		if err != nil {
 			return err
 		}
-		base, err := r.baseTable(ctx, conn, s)
+		shape := r.dialect.Syntax().Query(s.query)
+		base, err := s.baseTable(ctx, conn, shape.From)
 		if err != nil {
 			return err
 		}
 		if schema, err = r.probe(ctx, conn, s, s.query); err != nil {
 			return err
 		}
-		stored := r.storedColumns(s, base, schema)
+		stored := r.storedColumns(s, shape, base, schema)
 		result = slices.Clone(schema) // a view may declare another type than it sends
 		for i, volatile := range r.dialect.Syntax().Volatile(s.query, schema.Names()) {
 			schema[i].Volatile = volatile
@@ -199,8 +201,7 @@ func (r *reader) pinNumbers(ctx context.Context, s *source, pinner NumberPinner,
 }
 
 // baseTable describes the one table that a source selects from. It has no columns if there is none.
-func (r *reader) baseTable(ctx context.Context, conn *sql.Conn, s *source) (Table, error) {
-	name := r.dialect.Syntax().Query(s.query).From
+func (s *source) baseTable(ctx context.Context, conn *sql.Conn, name string) (Table, error) {
 	if len(s.watched.Columns) > 0 || name == "" {
 		return s.watched, nil
 	}
@@ -212,9 +213,9 @@ func (r *reader) baseTable(ctx context.Context, conn *sql.Conn, s *source) (Tabl
 }
 
 // storedColumns returns the table's column that a result has at each place, or none for an expression.
-func (r *reader) storedColumns(s *source, base Table, schema haul.Schema) []Column {
+func (r *reader) storedColumns(s *source, shape statements.Query, base Table, schema haul.Schema) []Column {
 	stored := make([]Column, len(schema))
-	for i, origin := range r.dialect.Syntax().Query(s.query).Origins(schema.Names(), r.dialect.Quote) {
+	for i, origin := range shape.Origins(schema.Names(), r.dialect.Quote) {
 		switch {
 		case s.whole != "":
 			stored[i], _ = base.Column(schema[i].Name)

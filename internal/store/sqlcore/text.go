@@ -83,3 +83,7 @@ func LowerASCII(name string) string {
 		return r
 	}, name)
 }
+
+// MySQLSetNames is SET NAMES utf8mb4, but keeps a collation of utf8mb4 that the DSN chose.
+const MySQLSetNames = "SET character_set_client = utf8mb4, character_set_results = utf8mb4, " +
+	"collation_connection = IF(@@character_set_connection = 'utf8mb4', @@collation_connection, 'utf8mb4_general_ci')"
