@@ -71,21 +71,26 @@ func TestGateHeedsAReplica(t *testing.T) {
 		replica.Exec("STOP SLAVE", "CHANGE MASTER TO MASTER_DELAY = "+seconds, "START SLAVE")
 	}
 	defer delay("0")
-	for reason, fault := range map[string]func(){
-		"replication has stopped": func() { replica.Exec("STOP SLAVE") },
-		"s behind, and the bound is 1m0s": func() {
-			delay("3600")
-			db.Exec("SET timestamp = UNIX_TIMESTAMP() - 600", "INSERT INTO t VALUES (0)")
-			for replica.Value("SELECT COUNT(*) FROM information_schema.processlist WHERE state LIKE '%MASTER_DELAY%'") == "0" {
-				time.Sleep(10 * time.Millisecond)
-			}
-		},
-	} {
-		fault()
+	heeds := func(reason string) {
+		t.Helper()
 		if _, log := gated(t, db, gate, func() { delay("0") }); !strings.Contains(log, reason) || !strings.Contains(log, "open again") || strings.Contains(log, db.Password) {
 			t.Errorf("want %q and an opening, and the log is %q", reason, log)
 		}
 	}
+
+	replica.Exec("STOP SLAVE")
+	heeds("replication has stopped")
+
+	// The lag is the age of the first event that is held back, so none may be left before the old one.
+	if replica.Value("SELECT MASTER_GTID_WAIT('"+db.Value("SELECT @@gtid_binlog_pos")+"', 120)") != "0" {
+		t.Fatal("the replica has not caught up")
+	}
+	delay("3600")
+	db.Exec("SET timestamp = UNIX_TIMESTAMP() - 600", "INSERT INTO t VALUES (0)")
+	testenv.Eventually(t, "the replica holds the row back", func() bool {
+		return replica.Value("SELECT COUNT(*) FROM information_schema.processlist WHERE state LIKE '%MASTER_DELAY%'") != "0"
+	})
+	heeds("s behind, and the bound is 1m0s")
 
 	replica.Exec("CREATE TABLE t AS SELECT 1 AS n", "STOP SLAVE")
 	if _, log := gated(t, replica, mysql.Gate{MaxLag: time.Minute}, func() {}); !strings.Contains(log, "has stopped") {
