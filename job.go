@@ -24,8 +24,8 @@ type Job struct {
 	// Streams takes the place of the fields above, for several copies that share the workers
 	// and limits. All are checked before any target is changed.
 	Streams []Stream
-	// SharedTargets lets several streams merge their rows by key into one target. By default that is
-	// refused, since one stream's row would take the place of another's with the same key.
+	// SharedTargets lets rows that the source keeps apart merge by key in a target: those of several streams
+	// or shards, or whose keys become one there. By default that is refused, since one would take the other's place.
 	SharedTargets bool
 
 	// Workers is how many splits run at once, up to 1024. The default is 1.

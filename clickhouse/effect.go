@@ -116,6 +116,10 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e
 		for i, columnType := range plan.types {
 			d.Columns = append(d.Columns, columnType.Column(plan.columns[i].name))
 		}
+		if strings.HasSuffix(table.engine, "ReplacingMergeTree") {
+			merging := t.merging(table, plan, load.Schema)
+			d.Merging = func(context.Context) (haul.Comparison, error) { return merging, nil }
+		}
 	}
 
 	counted := !table.losesRows() && !table.replicated() // a replica may lag

@@ -12,6 +12,18 @@ import (
 	"github.com/rowhaul/haul/reader"
 )
 
+// merging names the written columns of a sorting key, by which a ReplacingMergeTree merges rows.
+func (t *target) merging(table layout, plan insert, schema haul.Schema) haul.Comparison {
+	c := haul.Comparison{Columns: make([]haul.Form, len(schema))}
+	for _, expression := range table.sortingKey {
+		if found, ok := findColumn(plan.columns, expression); ok {
+			at := slices.IndexFunc(plan.columns, func(c column) bool { return c.name == found.name })
+			c.Columns[at], c.Key = plan.types[at].Form(schema[at], t.rules, t.env), append(c.Key, at)
+		}
+	}
+	return c
+}
+
 // checkKeepsRows refuses a table that may not show every row that was inserted.
 func (t *target) checkKeepsRows(ctx context.Context) error {
 	const advice = "only a resumable run can be verified, on its staged rows"

@@ -17,7 +17,7 @@ import (
 
 func (t *target) replaces() bool { return t.config.Drop || t.config.Delete != nil }
 
-func (t *target) Targets(ctx context.Context, _ haul.Load) ([]connector.Target, error) {
+func (t *target) Targets(ctx context.Context, load haul.Load) ([]connector.Target, error) {
 	place, err := t.place(ctx)
 	if err != nil {
 		return nil, err
@@ -28,6 +28,9 @@ func (t *target) Targets(ctx context.Context, _ haul.Load) ([]connector.Target, 
 		described.Effect = connector.Replaces
 	case t.config.Mode == Replace:
 		described.Effect = connector.Merges
+	}
+	if t.config.Mode == Replace {
+		described.Merging = func(ctx context.Context) (haul.Comparison, error) { return t.Comparison(ctx, load) }
 	}
 	countable, err := t.countable(ctx)
 	if countable {

@@ -33,7 +33,17 @@ func (s *Session) Plan(ctx context.Context) (run.Plan, error) {
 		planned.Name = st.Name
 		plan.Streams = append(plan.Streams, planned)
 	}
-	return plan, s.checkTogether(ctx, plan)
+	if err := s.checkTogether(ctx, plan); err != nil {
+		return plan, err
+	}
+	for i, st := range s.streams {
+		planned := &plan.Streams[i]
+		planned.KeysUnchecked = *planned.Merged && st.sourceKey(*planned) != nil && len(st.Targets) > 0 && st.Targets[0].Merging == nil
+		if err := s.checkKeys(ctx, i, *planned, st.Targets); err != nil {
+			return plan, st.Wrap(err)
+		}
+	}
+	return plan, nil
 }
 
 func (s *Session) planStream(ctx context.Context, st *stream) (planned run.StreamPlan, err error) {
@@ -83,6 +93,7 @@ func (s *Session) planStream(ctx context.Context, st *stream) (planned run.Strea
 		}
 		final.Range = cmp.Or(changed, final.Range)
 	}
+	st.increment = final.Range
 	if len(planned.Splits) > load.Tables {
 		final.InOrder = merged && st.mergesOwnRows(load.Schema)
 		if st.readsOwnTarget() {
@@ -154,7 +165,11 @@ func (s *Session) Prepare(ctx context.Context, plan run.Plan) (run.Plan, error) 
 		}
 		load.Token = token
 	}
-	if err := s.countKept(ctx, plan); err != nil {
+	err := s.checkNewKeys(ctx, plan)
+	if err == nil {
+		err = s.countKept(ctx, plan)
+	}
+	if err != nil {
 		return plan, errors.Join(err, s.undo(ctx, plan, 0, len(s.streams)))
 	}
 	return plan, nil

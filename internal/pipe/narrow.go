@@ -29,6 +29,12 @@ func NarrowColumns(source record.Schema, targets []connector.Target) (found []st
 	return found
 }
 
+// HoldsAll reports whether the declared types show that a column holds every value of a source's.
+func HoldsAll(from, to record.Column) bool {
+	declared := from.Native.Store != "" && (from.Kind != record.KindDecimal || from.Precision > 0)
+	return declared && to.Kind != record.KindNull && narrower(from, to) == ""
+}
+
 // narrower says nothing where the source does not tell what it can hold.
 func narrower(from, to record.Column) string {
 	fraction := from.Kind == record.KindDouble || from.Kind == record.KindDecimal && from.Scale > 0

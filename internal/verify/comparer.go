@@ -24,6 +24,8 @@ type Comparer struct {
 	// notation is nil in target, the comparer for rows that are read back.
 	notation *record.Notation
 	target   *Comparer
+	// exact leaves a value as it is if converting it would round it.
+	exact bool
 }
 
 // ErrUnsupported is the error for a writer that cannot be verified.
@@ -89,7 +91,7 @@ func (c *Comparer) convert(v record.Value, form *connector.Form) (_ record.Value
 			return v, err
 		}
 	}
-	v, _, err = v.Fit(form.Kind, c.zone, true)
+	v, _, err = v.Fit(form.Kind, c.zone, !c.exact)
 	return v, err
 }
 

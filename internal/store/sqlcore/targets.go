@@ -60,6 +60,7 @@ func (w *writer) describeTarget(ctx context.Context, t *target, f *effects, load
 	}
 	counts, keyed := f.Countable || f.partition != "", true
 	var fields, key []Field
+	var described Table
 	if !w.noFile(t) {
 		err := t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
 			table, err := w.dialect.Describe(ctx, conn, t.Table)
@@ -67,7 +68,7 @@ func (w *writer) describeTarget(ctx context.Context, t *target, f *effects, load
 				return err
 			}
 			if matched, err := matchColumns(table, w.Columns, load); err == nil {
-				fields, key, keyed = matched, MergeKey(table, matched), table.View || mayMatch(table, matched)
+				described, fields, key, keyed = table, matched, MergeKey(table, matched), table.View || mayMatch(table, matched)
 			}
 			counts = counts && !table.View && !table.Diverts
 			if counts {
@@ -98,6 +99,9 @@ func (w *writer) describeTarget(ctx context.Context, t *target, f *effects, load
 		d.Overlaps = w.overlaps(t, t.Table, f.Scope)
 	}
 	d.Columns = t.columns(fields, key, len(load.Schema))
+	if w.Mode != Insert && key != nil {
+		d.Merging = func(ctx context.Context) (haul.Comparison, error) { return w.merging(ctx, t, described, key, load.Schema) }
+	}
 	d.Onward = f.Targets(d, load.Schema, func(to statements.Destination) connector.Target { return w.describeOnward(t, f, to) })
 	return d, nil
 }
@@ -115,7 +119,7 @@ func (t *target) columns(fields, key []Field, n int) haul.Schema {
 			continue
 		}
 		column := &all[f.Position]
-		column.Name, column.Key = f.Name, slices.Index(key, f)+1
+		column.Name, column.Native.Type, column.Key = f.Name, f.Type, slices.Index(key, f)+1
 		if column.Key > 0 {
 			column.KeyOf = len(key)
 		}

@@ -1,0 +1,162 @@
+package sqlcore_test
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/postgres"
+	"github.com/rowhaul/haul/reader"
+	"github.com/rowhaul/haul/state"
+	"github.com/rowhaul/haul/transform"
+)
+
+// keyedBy is a source whose one column, k, is its key.
+func keyedBy(kind haul.Kind, keys ...any) haul.Reader {
+	var records []haul.Record
+	for _, key := range keys {
+		records = append(records, haul.Row(key))
+	}
+	return reader.Memory(haul.Schema{{Name: "k", Kind: kind, NotNull: true, Key: 1, KeyOf: 1}}, records...)
+}
+
+func TestKeysThatWouldBecomeOneAreRefused(t *testing.T) {
+	newYork, err := time.LoadLocation("America/New_York")
+	if err != nil {
+		t.Fatal(err)
+	}
+	fallBack := time.Date(2024, 11, 3, 5, 30, 0, 0, time.UTC)
+	const uuid = "6ccd780c-baba-1026-9564-5b8c656024db"
+	eachStore(t, func(t *testing.T, s store) {
+		clock := "DATETIME"
+		if s.name == "postgres" {
+			clock = "TIMESTAMP(0)"
+		}
+		for _, c := range []struct {
+			column, stores      string
+			kind                haul.Kind
+			first, twin, unlike any
+		}{
+			{"BIGINT", "", haul.KindString, "1", "01", "002"},
+			{"BIGINT", "", haul.KindNull, 1, "1", "2"},
+			{"BIGINT", "", haul.KindDouble, 1.0, 1.2, 2.2},
+			{"DECIMAL(5,2)", "", haul.KindString, "1.5", "1.50", "1.60"},
+			{"DATE", "", haul.KindString, "2024-01-02", "2024-01-02 00:00:00", "2024-01-03 00:00:00"},
+			{clock, "mysql mariadb postgres", haul.KindInstant, fallBack, fallBack.Add(time.Hour), fallBack.Add(2 * time.Hour)},
+			{clock, "mysql mariadb postgres", haul.KindInstant, fallBack, fallBack.Add(time.Millisecond), fallBack.Add(time.Second)},
+			{"UUID", "mariadb postgres", haul.KindString, uuid, strings.ToUpper(uuid), strings.ToUpper(uuid[:35]) + "0"},
+			{"CHAR(3)", "postgres", haul.KindString, "a", "a ", "b "},
+		} {
+			if c.stores != "" && !strings.Contains(c.stores, s.name) {
+				continue
+			}
+			s.exec("DROP TABLE IF EXISTS t", "CREATE TABLE t (k "+c.column+" NOT NULL PRIMARY KEY)")
+			for _, mode := range s.mergingModes() {
+				s.exec("DELETE FROM t")
+				job := haul.Job{
+					Reader: keyedBy(c.kind, c.first, c.unlike, c.twin), Writer: s.writer(sqlcore.Target{Shard: tableT, Mode: mode}),
+					Zone: newYork, Round: s.name == "sqlite", Workers: 2, SplitRows: 1,
+				}
+				if _, err := haul.Run(t.Context(), job); err == nil || !strings.Contains(err.Error(), "two rows would become one") {
+					t.Errorf("%v and %v in %s, by %v: got error %v", c.first, c.twin, c.column, mode, err)
+					continue
+				}
+				s.want("SELECT count(*) FROM t", "0")
+				job.SharedTargets = true
+				run(t, job)
+				s.want("SELECT count(*) FROM t", "2")
+
+				s.exec("DELETE FROM t")
+				job.Reader, job.SharedTargets = keyedBy(c.kind, c.twin, c.unlike), false
+				run(t, job)
+				s.want("SELECT count(*) FROM t", "2")
+			}
+		}
+	})
+}
+
+func TestKeysThatATransformMakesEqualAreRefused(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		s.exec("CREATE TABLE t (k VARCHAR(11) PRIMARY KEY)", "CREATE TABLE f (k VARCHAR(11) PRIMARY KEY)", "INSERT INTO f VALUES ('13800001234'), ('13899991234')")
+		job := haul.Job{Reader: s.reader("f"), Writer: s.writer(sqlcore.Target{Shard: tableT, Mode: sqlcore.Update})}
+		job.Transforms = []haul.Transform{transform.Replace("k", 3, 4, "****")}
+		wantFailure(t, job, `are both ["138****1234"]`)
+		job.Transforms = append(job.Transforms, transform.DropIf("k", "like", "138.*"))
+		run(t, job)
+	})
+}
+
+func TestSpellingsOfADateKeyAreRefusedOnEachTry(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		from := newStore(t, "sqlite")
+		from.exec("CREATE TABLE f (k DATETIME NOT NULL PRIMARY KEY)", "INSERT INTO f VALUES ('2024-01-02 10:00:00'), ('2024-01-02T10:00:00')")
+		job := haul.Job{Reader: from.reader("f"), Writer: s.writer(sqlcore.Target{Shard: tableT, Mode: sqlcore.Update, CreateTable: true}), State: new(state.Memory)}
+		if s.name != "sqlite" { // which keeps the spellings
+			wantFailure(t, job, "two rows would become one")
+			wantFailure(t, job, "two rows would become one")
+			s.want("SELECT count(*) FROM t", "0")
+			from.exec("UPDATE f SET k = '2024-01-02T11:00:00' WHERE k LIKE '%T%'")
+		}
+		run(t, job)
+		s.want("SELECT count(*) FROM t", "2")
+	})
+}
+
+func TestAKeyThatIsABadRowMergesWithNone(t *testing.T) {
+	s := newStore(t, "postgres")
+	s.exec("CREATE TABLE t (k INT PRIMARY KEY)")
+	report := run(t, haul.Job{Reader: keyedBy(haul.KindString, "1.5", "2", "x"), Writer: postgres.Writer{DSN: s.dsn, Table: "t", Mode: postgres.Update}, ErrorLimit: haul.ErrorLimit{Rows: 2}})
+	if s.want("SELECT k FROM t", "2"); report.Rejected != 2 || report.Read != 3 {
+		t.Errorf("the counts are %+v", report.Counts)
+	}
+}
+
+func TestOrdinaryKeysAreReadOnce(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		for _, name := range storeNames {
+			from := newStore(t, name)
+			types := [][3]string{{"INT", "BIGINT", "1"}, {"VARCHAR(9)", "VARCHAR(20)", "a"}, {"BIGINT", "VARCHAR(20)", "1"}, {"DECIMAL(9)", "DECIMAL(12)", "1"}}
+			if name == s.name {
+				types = append(types, [3]string{"CHAR(9)", "CHAR(9)", "a"})
+			}
+			if name != "sqlite" && s.name != "sqlite" {
+				clock := map[bool]string{true: "TIMESTAMP", false: "DATETIME"}
+				types = append(types, [3]string{"DATE", "DATE", "2024-01-02"}, [3]string{clock[name == "postgres"] + "(3)", clock[s.name == "postgres"] + "(6)", "2024-01-02"})
+			}
+			for _, c := range types {
+				source, target := c[0], c[1]
+				from.exec("DROP TABLE IF EXISTS f", "CREATE TABLE f (k "+source+" NOT NULL PRIMARY KEY)", "INSERT INTO f VALUES ('"+c[2]+"')")
+				s.exec("DROP TABLE IF EXISTS t", "CREATE TABLE t (k "+target+" NOT NULL PRIMARY KEY)")
+				var log strings.Builder
+				run(t, haul.Job{Reader: from.reader("f"), Writer: s.writer(sqlcore.Target{Shard: tableT, Mode: sqlcore.Update}), Logger: slog.New(slog.NewTextHandler(&log, nil))})
+				if strings.Contains(log.String(), "reading the source first") {
+					t.Errorf("%s of %s into %s is read twice", source, name, target)
+				}
+			}
+		}
+	})
+}
+
+func TestAnIncrementDoesNotOverwriteTheHourThatIsRepeated(t *testing.T) {
+	s := newStore(t, "postgres")
+	newYork, err := time.LoadLocation("America/New_York")
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.exec("CREATE TABLE f (k timestamptz PRIMARY KEY, n int)", "CREATE TABLE t (k timestamp PRIMARY KEY, n int)")
+	job := haul.Job{
+		Reader: s.reader("f"), Writer: s.writer(sqlcore.Target{Shard: tableT, Mode: sqlcore.Update}),
+		Incremental: haul.Incremental{Column: "k"}, State: new(state.Memory), Zone: newYork,
+	}
+	for n, at := range []string{"05:10", "05:50"} {
+		s.exec(fmt.Sprintf("INSERT INTO f VALUES ('2024-11-03 %s+00', %d)", at, n))
+		run(t, job)
+	}
+	s.exec("INSERT INTO f VALUES ('2024-11-03 06:10+00', 2)")
+	wantFailure(t, job, "two rows would become one")
+	s.want("SELECT n FROM t ORDER BY k", "0 1")
+}
