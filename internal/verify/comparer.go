@@ -62,9 +62,8 @@ func NewComparer(ctx context.Context, st *pipe.Pipe, load connector.Load, adjust
 	return c, nil
 }
 
-// canonical returns the value in the form in which it is compared. One that has no such form
-// stays as it is: the writer rejects it, or it shows as a difference.
-func (c *Comparer) canonical(column int, v record.Value) record.Value {
+// declared makes only the conversions that the writer has declared.
+func (c *Comparer) declared(column int, v record.Value) record.Value {
 	form := &c.Columns[column]
 	if form.Stored != nil {
 		v = form.Stored(v)
@@ -72,6 +71,22 @@ func (c *Comparer) canonical(column int, v record.Value) record.Value {
 	if form.Normalize != nil {
 		v = form.Normalize(v)
 	}
+	return v
+}
+
+// sought returns the value by which a key is looked up. A store's own value may be of any kind, and is found only as that.
+func (c *Comparer) sought(column int, v record.Value) record.Value {
+	if source := &c.Load.Schema[column]; source.Native.Verbatim && v.Kind() != source.Kind && source.Kind != record.KindNull {
+		return c.declared(column, v)
+	}
+	return c.canonical(column, v)
+}
+
+// canonical returns the value in the form in which it is compared. One that has no such form
+// stays as it is: the writer rejects it, or it shows as a difference.
+func (c *Comparer) canonical(column int, v record.Value) record.Value {
+	form := &c.Columns[column]
+	v = c.declared(column, v)
 	if v.Kind() != form.Kind && !v.IsNull() && form.Kind != record.KindNull {
 		if converted, err := c.convert(v, form); err == nil {
 			v = converted

@@ -58,7 +58,7 @@ func (t *Tracker) Add(batch []record.Record) error {
 		for i, row := range part {
 			keys.Hashes[i] = t.hash(row)
 			for _, column := range t.Key {
-				keys.Keys = record.Record{t.canonical(column, row[column])}.Pack(keys.Keys)
+				keys.Keys = record.Record{t.sought(column, row[column])}.Pack(keys.Keys)
 			}
 		}
 		if err := t.keys.Add(keys, len(keys.Keys)+8*len(part)); err != nil {
