@@ -79,6 +79,26 @@ func (s Syntax) Query(text string) (q Query) {
 	return q
 }
 
+// Arms returns each query that a UNION or the like joins, as one that can take a LIMIT. There are none if it is no such query.
+func (s Syntax) Arms(text string) (arms []string) {
+	if !s.Query(text).Compound {
+		return nil
+	}
+	ts := s.split(text)[0]
+	start := 0
+	if ts[0].is("with") {
+		start = ts.find("select")
+	}
+	if start > ts.find("union", "except", "intersect") {
+		return nil
+	}
+	for _, arm := range ts[start:].items("union", "except", "intersect") {
+		arm = arm.skip("all", "distinct")
+		arms = append(arms, ts[:start].String()+" "+arm[:arm.find("order", "limit")].String())
+	}
+	return arms
+}
+
 // Origin is what gives a column of a result. The zero Origin is unknown.
 type Origin struct {
 	// SQL selects the column once more, and has no alias.
