@@ -1,6 +1,8 @@
 package sqlcore
 
 import (
+	"slices"
+
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
@@ -33,9 +35,21 @@ func Chain(first, second func(haul.Value) haul.Value) func(haul.Value) haul.Valu
 // Plain implements [connector.VerbatimGiver] for a dialect that has that method.
 func (r *reader) Plain(column int, kind haul.Kind, v haul.Value) haul.Value {
 	if giver, ok := r.dialect.(connector.VerbatimGiver); ok {
+		if kind == haul.KindNull && r.hasOnlyDates(column) {
+			kind = haul.KindDateTime
+		}
 		return giver.Plain(column, kind, v)
 	}
 	return v
+}
+
+// hasOnlyDates reports whether a column's kind is open only because its shards have different kinds of date.
+func (r *reader) hasOnlyDates(column int) bool {
+	return len(r.sources) > 1 && !slices.ContainsFunc(r.sources, func(s *source) bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return column < len(s.schema) && !s.schema[column].Kind.HasDay()
+	})
 }
 
 // TakesVerbatim implements [connector.VerbatimTaker] for a dialect that has that method.
