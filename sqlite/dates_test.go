@@ -1,6 +1,7 @@
 package sqlite_test
 
 import (
+	"database/sql"
 	"fmt"
 	"testing"
 	"time"
@@ -9,7 +10,6 @@ import (
 	"github.com/rowhaul/haul/sqlite"
 	"github.com/rowhaul/haul/state"
 	"github.com/rowhaul/haul/transform"
-	"github.com/rowhaul/haul/writer"
 )
 
 var east = time.FixedZone("", 8*3600)
@@ -57,13 +57,46 @@ func TestAFilterSeesTheDateAndTheTargetGetsItsText(t *testing.T) {
 	wantRows(t, db, "SELECT at || '' FROM t", "[[2024-01-02 10:00:00 +0000 UTC]]")
 }
 
+func execute(t *testing.T, db *sql.DB, statement string) {
+	t.Helper()
+	if _, err := db.ExecContext(t.Context(), statement); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestACursorOnTwoClocksIsRefused(t *testing.T) {
-	path, _ := newDatabase(t, "CREATE TABLE s (at DATETIME); INSERT INTO s VALUES ('2024-01-02T10:00:00+00:00'), ('2024-01-02T12:00:00Z')")
-	job := haul.Job{Reader: sqlite.Reader{Path: path, Table: "s"}, Writer: new(writer.Memory), State: new(state.Memory), Incremental: haul.Incremental{Column: "at"}, Zone: east}
-	wantFailure(t, job, "needs UTC as the job's time zone")
-	job.Zone = time.UTC
-	if report := run(t, job); report.Written != 2 {
-		t.Errorf("%d rows were written", report.Written)
+	for _, c := range []struct{ declared, first, then string }{
+		{"DATETIME", "+00:00", ""}, {"DATETIME", "", "+00:00"}, {"DATETIME", "+00:00", "Z"}, {"DATETIME", "Z", "+00:00"},
+		{"TIMESTAMPTZ", "Z", ""}, {"TIMESTAMPTZ", "", "+00:00"},
+	} {
+		for _, zone := range []*time.Location{east, time.FixedZone("", -5*3600), time.UTC} {
+			path, db := newDatabase(t, fmt.Sprintf(`CREATE TABLE s (id INTEGER PRIMARY KEY, at %s); CREATE TABLE t (id INT, at %[1]s);
+				INSERT INTO s VALUES (1, '2024-01-02 10:00:00%s')`, c.declared, c.first))
+			job := haul.Job{Reader: sqlite.Reader{Path: path, Table: "s"}, Writer: sqlite.Writer{Path: path, Table: "t"},
+				State: new(state.Memory), Incremental: haul.Incremental{Column: "at"}, Zone: zone}
+			run(t, job)
+			// The last row must not hide the doubt about the one before it.
+			execute(t, db, fmt.Sprintf("INSERT INTO s VALUES (2, '2024-01-02 11:00:00%s'), (3, '2024-02-02 10:00:00%s')", c.then, c.first))
+			if zone != time.UTC {
+				wantFailure(t, job, "set the job's time zone to UTC")
+				continue
+			}
+			run(t, job)
+			wantRows(t, db, "SELECT group_concat(id ORDER BY id) FROM t", "[[1,2,3]]")
+		}
+	}
+}
+
+func TestACursorMayHaveChangedItsClockLongAgo(t *testing.T) {
+	for _, c := range [][2]string{{"", "+00:00"}, {"+00:00", ""}, {"Z", "+02:00"}} {
+		path, db := newDatabase(t, fmt.Sprintf(`CREATE TABLE s (id INTEGER PRIMARY KEY, at DATETIME); CREATE TABLE t (id INT, at DATETIME);
+			INSERT INTO s VALUES (1, '2023-01-02 10:00:00%s'), (2, '2024-01-02 10:00:00%s')`, c[0], c[1]))
+		job := haul.Job{Reader: sqlite.Reader{Path: path, Table: "s"}, Writer: sqlite.Writer{Path: path, Table: "t"},
+			State: new(state.Memory), Incremental: haul.Incremental{Column: "at"}, Zone: east}
+		run(t, job)
+		execute(t, db, "INSERT INTO s VALUES (3, '2024-01-02 11:00:00"+c[1]+"')")
+		run(t, job)
+		wantRows(t, db, "SELECT group_concat(id ORDER BY id) FROM t", "[[1,2,3]]")
 	}
 }
 
@@ -77,14 +110,12 @@ func TestACursorWithOffsetsPassesTheHourThatRepeats(t *testing.T) {
 		State: new(state.Memory), Incremental: haul.Incremental{Column: "at"}, Zone: newYork}
 	for _, change := range []string{
 		"INSERT INTO s VALUES (1, '2024-11-02 12:00:00'), (2, '2024-11-02 13:00:00')", // the watermark begins as a reading
-		"INSERT INTO s VALUES (3, '2024-11-03 05:50:00+00:00')",
+		"DELETE FROM s; INSERT INTO s VALUES (3, '2024-11-03 05:50:00+00:00')",
 		"INSERT INTO s VALUES (4, '2024-11-03 01:10:00-05:00')",
 		"DELETE FROM s",
 		"INSERT INTO s VALUES (5, '2024-11-03 06:20:00+00:00')",
 	} {
-		if _, err := db.ExecContext(t.Context(), change); err != nil {
-			t.Fatal(err)
-		}
+		execute(t, db, change)
 		run(t, job)
 	}
 	wantRows(t, db, "SELECT group_concat(id ORDER BY id) FROM t", "[[1,2,3,4,5]]")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -75,7 +74,7 @@ func (r *reader) Max(ctx context.Context, column string) (haul.Value, error) {
 	top, err := found.result()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.top = top
+	r.top, r.clocks = top, found.textClocks
 	return top, err
 }
 
@@ -150,40 +149,7 @@ type highest struct {
 	// rank is the value, or the instant that a zoned one stands for.
 	rank haul.Value
 
-	// These are for datetimes that are stored as text, where each value may have a clock of its own.
-	latest                    haul.Value // the highest, as an instant
-	inUTC, hasOffset, shifted bool
-}
-
-var errTwoClocks = errors.New("some of its values end in Z and others in an offset, which needs UTC as the job's time zone")
-
-// noteClock refuses a mix in which a watermark of readings could skip rows: Z keeps UTC's reading, and an offset gets the job's.
-func (h *highest) noteClock(given, shown haul.Value) error {
-	if _, known := given.Offset(); given.Kind() == haul.KindInstant {
-		h.hasOffset, h.shifted = true, h.shifted || !given.In(time.UTC).Equal(shown)
-	} else if known {
-		h.inUTC = true
-	}
-	if h.inUTC && h.shifted {
-		return errTwoClocks
-	}
-	if moment, err := given.Convert(haul.KindInstant, h.zone); err == nil && table.CursorAbove(moment, h.latest) {
-		h.latest = moment
-	}
-	return nil
-}
-
-// result is zoned if the values are to be compared as moments, since the job's clock may repeat an hour.
-func (h *highest) result() (haul.Value, error) {
-	switch {
-	case h.hasOffset:
-		v, _, err := h.latest.Fit(haul.KindDateTime, h.zone, false)
-		return v, err
-	case h.inUTC:
-		t, err := h.value.Time()
-		return haul.DateTime(t), err
-	}
-	return h.value, nil
+	textClocks
 }
 
 func (h *highest) Emit(record haul.Record) error {
@@ -198,10 +164,8 @@ func (h *highest) Emit(record haul.Record) error {
 	if err != nil {
 		return h.Reject(record, err)
 	}
-	if h.all && kind == haul.KindDateTime {
-		if err := h.noteClock(record[0], v); err != nil {
-			return err
-		}
+	if h.all && kind >= haul.KindDateTime {
+		h.noteClock(record[0])
 	}
 	ranked := v
 	if h.zoned {
@@ -230,6 +194,9 @@ func (r *reader) narrow(ctx context.Context, s *source, wanted *haul.Range) (*cu
 		return nil, nil
 	}
 	c, err := r.findCursor(ctx, s, wanted.Column)
+	if err == nil {
+		err = r.checkOneClock(wanted)
+	}
 	if err != nil || !r.comparable(c) || wanted.From.IsNull() && (wanted.To.IsNull() || !c.plain()) {
 		return nil, err
 	}

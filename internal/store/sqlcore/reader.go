@@ -67,6 +67,7 @@ type reader struct {
 	splits int
 	held   bool
 	top    haul.Value // set by Max
+	clocks textClocks // set by Max
 }
 
 // source is one shard, and what has been learnt of it.
