@@ -63,7 +63,13 @@ func parseDate(text string, kind haul.Kind) haul.Value {
 }
 
 // Plain implements [connector.VerbatimGiver].
-func (readDialect) Plain(_ int, kind haul.Kind, v haul.Value) haul.Value { return plainDate(v, kind) }
+func (readDialect) Plain(_ int, kind haul.Kind, v haul.Value) haul.Value {
+	plain := plainDate(v, kind)
+	if plain.Kind() == haul.KindDateTime && len(v.Raw()) == len(time.DateOnly) { // it may be a DATE shard's
+		plain, _ = plain.Convert(haul.KindDate, nil) // every datetime has a day
+	}
+	return plain
+}
 
 // plainDate parses a date that was left as its text.
 func plainDate(v haul.Value, kind haul.Kind) haul.Value {

@@ -15,6 +15,9 @@ func (l *loader) fit(f *field, v haul.Value, rule *table.Rounding) (haul.Value, 
 	if v.Kind() != kind && f.takesAnything() {
 		return v, nil
 	}
+	if f.getsText() && l.spellsDate(v, kind) {
+		return v, nil
+	}
 	if f.Source.Native.Verbatim && kind >= haul.KindDate {
 		v = plainDate(v, f.Source.Kind)
 	}
@@ -46,6 +49,26 @@ func (writeDialect) TakesVerbatim(_ int, from record.Native) bool { return from.
 
 // takesAnything reports whether the source is a like column in SQLite, whose values are stored as they come.
 func (f *field) takesAnything() bool { return f.Source.Native.Verbatim && f.Source.Kind == f.kind }
+
+// getsText reports whether the source is in SQLite and declares no date, as an expression does not, although the column does.
+func (f *field) getsText() bool {
+	return f.Source.Native.Verbatim && f.kind.HasDay() && (f.Source.Kind == haul.KindNull || f.Source.Kind == haul.KindString)
+}
+
+// spellsDate reports whether v is text that a column of the kind could have held, and that the job's notation does not read otherwise.
+func (l *loader) spellsDate(v haul.Value, kind haul.Kind) bool {
+	date := plainDate(v, kind)
+	if v.Kind() != haul.KindString || date.Kind() == haul.KindString {
+		return false
+	}
+	date, _, unfit := date.Fit(kind, l.zone, false)
+	noted, err := l.notation.Apply(v, kind, l.zone)
+	if err != nil || unfit != nil || noted.Kind() == haul.KindString {
+		return err == nil && unfit == nil
+	}
+	noted, _, err = noted.Fit(kind, l.zone, false)
+	return err == nil && noted.Equal(date)
+}
 
 // numeric reports whether the column turns text into a number if it can, as any type that SQLite does not know does.
 func (f *field) numeric() bool {

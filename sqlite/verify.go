@@ -27,18 +27,20 @@ func (d writeDialect) Storages(_ context.Context, _ *sql.Conn, _ sqlcore.Table, 
 			}
 			return haul.ValueOf(argument)
 		}}
-		spelt := f.kind >= haul.KindDate && f.takesAnything() // it is copied, and found, by its text
-		if spelt {
-			storage.Kind = haul.KindString
+		if f.kind >= haul.KindDate {
+			// It comes back as text, to which the job's notation must not apply.
+			storage.Once = true
+			if f.takesAnything() || f.getsText() { // it is copied, and found, by that text
+				storage.Kind = haul.KindString
+			}
 		}
-		storage.Once = f.kind >= haul.KindDate && !spelt // it comes back as text, to which the job's notation must not apply
 		if d.round && f.kind == haul.KindDecimal {
 			storage.Fits = table.FitsNone
 		}
 		if f.kind == haul.KindNull && f.Type != "" {
 			storage.Normalize = normalizeNumeric
 		}
-		storages = append(storages, sqlcore.Storage{Storage: storage, Searchable: spelt})
+		storages = append(storages, sqlcore.Storage{Storage: storage})
 	}
 	return storages, nil
 }

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -61,7 +62,13 @@ func Widen(schema, other record.Schema) error {
 
 // widenNative keeps what both types have in common, so that the store's own values still arrive.
 func widenNative(wide *record.Column, other record.Column) {
-	switch ours, theirs := &wide.Native, other.Native; {
+	ours, theirs := &wide.Native, other.Native
+	// Text that only its character set can hold comes as bytes, and could not be told from those of another shard.
+	hasBytes := wide.Kind == record.KindBytes || other.Kind == record.KindBytes
+	oneCharset := ours.Charset == "" || theirs.Charset == "" || ours.Charset == theirs.Charset
+	switch {
+	case wide.Kind != other.Kind && !hasBytes && oneCharset:
+		*ours = record.Native{Store: ours.Store, Charset: cmp.Or(ours.Charset, theirs.Charset)}
 	case wide.Kind != other.Kind, ours.Charset != theirs.Charset, (ours.Element == "") != (theirs.Element == ""):
 		*ours = record.Native{}
 	case ours.Type != theirs.Type:
