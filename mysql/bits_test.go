@@ -163,6 +163,46 @@ func TestBitFromAProcedureIsItsNumberOrABadRow(t *testing.T) {
 	})
 }
 
+func TestBitBesideANumberInAUnionIsItsNumber(t *testing.T) {
+	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {
+		bitTable(db)
+		db.Exec("CREATE TABLE t (id INT, o DECIMAL(30,1), a DECIMAL(30,1), c DECIMAL(30,1), e DECIMAL(30,1))")
+		for _, shape := range []string{
+			"SELECT id, {IFNULL(X, 0) V} FROM b UNION ALL SELECT id + 10, {X} FROM b",
+			"SELECT id, {X V} FROM b UNION SELECT 9, {1.5} UNION DISTINCT SELECT 10, {NULL} ORDER BY vo, id",
+			"WITH q AS (SELECT * FROM b) SELECT 9 id, {7 V} UNION ALL SELECT id, {X} FROM q",
+			"(SELECT id, {X V} FROM b ORDER BY id LIMIT 2) UNION ALL (SELECT 9, {7})",
+		} {
+			run(t, haul.Job{Reader: mysql.Reader{DSN: db.DSN, Query: bitQuery(shape)}, Writer: mysql.Writer{DSN: db.DSN, Table: "t", Before: []string{"DELETE FROM t"}}})
+			db.Exec("DROP TABLE IF EXISTS want", "CREATE TABLE want LIKE t", "INSERT INTO want "+bitQuery(shape))
+			equal(t, db.Value("SELECT * FROM t ORDER BY id"), db.Value("SELECT * FROM want ORDER BY id"))
+		}
+		// The digit 1 is not the byte 0x31, and bytes stay bytes.
+		db.Exec("CREATE TABLE u (a BIT(8), raw BLOB)")
+		run(t, haul.Job{Reader: mysql.Reader{DSN: db.DSN, Query: "SELECT a, x'35' FROM b WHERE id = 3 UNION ALL SELECT 7, 6"}, Writer: mysql.Writer{DSN: db.DSN, Table: "u"}})
+		equal(t, db.Value("SELECT a + 0, HEX(raw) FROM u ORDER BY 1"), "1|35\n7|36")
+	})
+}
+
+func TestALoneRowOfAProcedureIsItsNumberOrRefused(t *testing.T) {
+	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {
+		bitTable(db)
+		for expression, refusable := range map[string]bool{
+			"IF(id > 0, a, 0)": true, "CASE WHEN id < 0 THEN 0 ELSE b.`c` END": true, "IF(id > 0, e, 1.5)": true,
+			"IF(id > 0, a + 0, 0)": false, "IF(id > 0, c + 0, 0)": false, "IF(a & 1, CAST(5 AS DECIMAL(8)), 0)": false,
+		} {
+			query := "SELECT " + expression + " v FROM b WHERE id = 2"
+			db.Exec("DROP PROCEDURE IF EXISTS p", "CREATE PROCEDURE p() "+query)
+			var got writer.Memory
+			if _, err := haul.Run(t.Context(), haul.Job{Reader: mysql.Reader{DSN: db.DSN, Query: "CALL p()"}, Writer: &got}); err == nil {
+				equal(t, asNumbers(got.Records()[0][0].String()), asNumbers(db.Value("SELECT v + 0 FROM ("+query+" LIMIT 9) q")))
+			} else if !refusable || !strings.Contains(err.Error(), " + 0") {
+				t.Errorf("%s: %v", expression, err)
+			}
+		}
+	})
+}
+
 func TestCursorThatIsAComputedBit(t *testing.T) {
 	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {
 		bitTable(db)

@@ -82,10 +82,7 @@ func (d readDialect) PinNumbers(ctx context.Context, conn *sql.Conn, query strin
 
 // pinOutside makes a table of a query, and selects the numbers of the columns that have a pin from that.
 func pinOutside(query string, names, pins []string) string {
-	if !lastLimit.MatchString(query) {
-		query += "\nLIMIT 18446744073709551615" // or a subquery need not keep its order
-	}
-	with, from, inner := asTable(query, names)
+	with, from, inner := asOrderedTable(query, names)
 	list, outside := make([]string, len(names)), make([]string, len(pins))
 	for i, name := range inner {
 		list[i] = quote(name) + " AS " + quote(names[i])
@@ -94,6 +91,14 @@ func pinOutside(query string, names, pins []string) string {
 		}
 	}
 	return with + "SELECT " + strings.Join(list, ", ") + listPins(outside) + "FROM " + from
+}
+
+// asOrderedTable is asTable for a query whose order is to be kept.
+func asOrderedTable(query string, names []string) (with, from string, inner []string) {
+	if !lastLimit.MatchString(query) {
+		query += "\nLIMIT 18446744073709551615" // or a subquery need not keep its order
+	}
+	return asTable(query, names)
 }
 
 // bitSources is what a query reads, as far as a BIT may come of it.
@@ -105,7 +110,7 @@ type bitSources struct {
 
 func (d readDialect) findBits(ctx context.Context, conn *sql.Conn, query string, shape statements.Query) (read bitSources, _ error) {
 	named := func(name string) bool {
-		return name != "" && chooses.MatchString(query) && regexp.MustCompile(`(?i)(^|\W)`+regexp.QuoteMeta(name)+`(\W|$)`).MatchString(query)
+		return name != "" && chooses.MatchString(query) && mentions(query, name)
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(shape.Tables))) {
 		table, err := d.dialect.Describe(ctx, conn, name)
@@ -123,6 +128,10 @@ func (d readDialect) findBits(ctx context.Context, conn *sql.Conn, query string,
 		read.mariaDB, read.bits = strings.Contains(row["version"], "MariaDB"), read.bits || named(row["name"])
 	}
 	return read, err
+}
+
+func mentions(text, name string) bool {
+	return regexp.MustCompile(`(?i)(^|\W)` + regexp.QuoteMeta(name) + `(\W|$)`).MatchString(text)
 }
 
 // isStored reports whether a column of that name can only be a table's.

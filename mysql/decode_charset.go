@@ -100,7 +100,7 @@ func errNoUnicode(charset string) error {
 
 // NeedsPins implements [sqlcore.Pinner].
 func (readDialect) NeedsPins(schema haul.Schema) bool {
-	return slices.ContainsFunc(schema, func(c haul.Column) bool { return c.Zoned || lossyText(c) || unknownCharset(c) })
+	return slices.ContainsFunc(schema, func(c haul.Column) bool { return c.Zoned || lossyText(c) || unknownCharset(c) || mayBeDigits(c) })
 }
 
 var _ sqlcore.Pinner = readDialect{}

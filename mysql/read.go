@@ -112,6 +112,7 @@ func (d readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, sch
 			return err
 		}
 	}
+	var lone []shownDecimal
 	err := withRows(ctx, conn, query, binary, func(rows driver.Rows) error {
 		decoders, err := d.decoders(rows)
 		if err != nil {
@@ -138,8 +139,14 @@ func (d readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, sch
 			decoder.anyForm = opaque || decoder.width == 1 || c.Native.Type != "" && !isBit(c)
 		}
 		next, record := d.rowScanner(rows, decoders, out), make(haul.Record, len(decoders))
-		for {
+		for first := true; ; first = false {
 			bad, failure := next(record)
+			if opaque && failure == nil {
+				lone = nil
+				if first && bad == nil {
+					lone = shownDecimals(decoders, record)
+				}
+			}
 			for _, s := range stamped {
 				zone.date(record, s)
 			}
@@ -171,7 +178,10 @@ func (d readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, sch
 	if err != nil || !opaque {
 		return err
 	}
-	return sqlcore.Exec(ctx, conn, "SET sql_buffer_result = DEFAULT")
+	if err := sqlcore.Exec(ctx, conn, "SET sql_buffer_result = DEFAULT"); err != nil {
+		return err
+	}
+	return checkLoneRow(ctx, conn, query, lone)
 }
 
 // withRows runs a query below database/sql, which would copy and convert every cell once more.

@@ -22,6 +22,10 @@ func (d readDialect) Pin(ctx context.Context, conn *sql.Conn, query string, sche
 	if err := d.learnCharsets(ctx, conn, query, schema); err != nil {
 		return query, err
 	}
+	query, err := d.castUnion(ctx, conn, query, schema)
+	if err != nil {
+		return query, err
+	}
 	clocksChange := false
 	if slices.ContainsFunc(schema, func(c haul.Column) bool { return c.Zoned }) {
 		z, err := d.zones.of(ctx, conn)
