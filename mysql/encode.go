@@ -32,6 +32,8 @@ type field struct {
 	kind haul.Kind
 	// json is set for MariaDB's JSON too, which is text with a check.
 	json bool
+	// keepsDecimals is set for MySQL's JSON if the source is one too.
+	keepsDecimals bool
 	// arrayToJSON is set for a JSON column whose source is a PostgreSQL array.
 	arrayToJSON func(haul.Value) haul.Value
 }
@@ -47,6 +49,7 @@ func (d writeDialect) newFields(ctx context.Context, conn *sql.Conn, table sqlco
 		t := parseType(column.Type)
 		f := field{Field: column, columnType: t, kind: t.kind(d.wallClock)}
 		f.json = t.name == "json" || slices.ContainsFunc(checks, func(check map[string]string) bool { return check["clause"] == "json_valid("+quote(f.Name)+")" })
+		f.keepsDecimals = t.name == "json" && f.Source.Native.Store == "mysql" && f.Source.Native.Type == "json"
 		if f.json {
 			f.arrayToJSON = pgarray.ToJSON(f.Source)
 		}
@@ -93,6 +96,10 @@ func (l *loader) Append(dst []byte, record haul.Record, task *haul.Task) (_ []by
 func (l *loader) appendValue(dst []byte, f *field, v haul.Value, task *haul.Task) ([]byte, error) {
 	if v.IsNull() {
 		return l.appendNull(dst, f)
+	}
+	if f.kind >= haul.KindDate && f.isInvalidDate(v) { // the job's notation would refuse it
+		text, err := f.invalidDate(v)
+		return l.appendQuote(append(l.appendQuote(dst), text...)), err
 	}
 	v, err := task.Notation.Apply(v, f.kind, task.Zone)
 	if err != nil {
@@ -169,8 +176,7 @@ func (l *loader) appendText(dst []byte, f *field, v haul.Value, task *haul.Task)
 	case f.json && !json.Valid(text):
 		return nil, errors.New("the text is not valid JSON")
 	case f.name == "json":
-		dst, err = l.appendJSON(l.appendQuote(dst), text, task)
-		return l.appendQuote(dst), err
+		return l.appendJSON(dst, f, text, task)
 	}
 	return l.appendQuote(appendEscaped(l.appendQuote(dst), text)), nil
 }
@@ -284,9 +290,6 @@ func (f *field) tick() time.Duration { return ticks[min(f.size, 6)] }
 
 func (l *loader) appendDate(dst []byte, f *field, v haul.Value, task *haul.Task) (_ []byte, err error) {
 	switch {
-	case v.Kind() == haul.KindString && f.takesInvalidDates():
-		text, err := f.invalidDate(v)
-		return l.appendQuote(append(l.appendQuote(dst), text...)), err
 	case f.name == "timestamp":
 		var moment time.Time
 		moment, err = l.timestamp(f, v, task)

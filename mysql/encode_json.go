@@ -14,9 +14,10 @@ import (
 // scales that by a power of ten. Rounded twice, 102.15900000000001 becomes 102.159. But the server keeps only the
 // double and not its text, so such a number is sent in another spelling, on which the parser hits the right one.
 
-// appendJSON appends valid JSON, escaped as appendEscaped does.
-func (l *loader) appendJSON(dst, document []byte, task *haul.Task) (_ []byte, err error) {
-	done, rounded := 0, false
+// appendJSON appends valid JSON as a value.
+func (l *loader) appendJSON(dst []byte, f *field, document []byte, task *haul.Task) (_ []byte, err error) {
+	begin, done, rounded, decimals := len(dst), 0, false, false
+	dst = l.appendQuote(dst)
 	for i := 0; i < len(document); i++ {
 		switch b := document[i]; {
 		case b == '"':
@@ -31,6 +32,10 @@ func (l *loader) appendJSON(dst, document []byte, task *haul.Task) (_ []byte, er
 				i++
 			}
 			number := document[start : i+1]
+			if f.keepsDecimals && isDecimal(number) {
+				decimals = true
+				continue
+			}
 			if parsesExactly(number) {
 				continue
 			}
@@ -49,7 +54,11 @@ func (l *loader) appendJSON(dst, document []byte, task *haul.Task) (_ []byte, er
 			}
 		}
 	}
-	return appendEscaped(dst, document[done:]), nil
+	dst = l.appendQuote(appendEscaped(dst, document[done:]))
+	if decimals {
+		return l.restoreDecimals(dst, begin, document)
+	}
+	return dst, nil
 }
 
 func inNumber(b byte) bool {

@@ -3,6 +3,7 @@ package mysql
 import (
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,16 +14,28 @@ import (
 // TakesVerbatim asks for what only MySQL holds: dates such as 0000-00-00, which come as text,
 // and text that has no Unicode form, which comes as bytes.
 func (writeDialect) TakesVerbatim(_ int, from record.Native) bool {
-	mayBeDate := slices.Contains([]string{"date", "datetime", "timestamp"}, parseType(from.Type).name) || from.Type == "" && from.Charset == ""
+	mayBeDate := slices.Contains([]string{"date", "datetime", "timestamp"}, parseType(from.Type).name) || from.Type == ""
 	return from.Store == "mysql" && (lossyCharset(from.Charset) || mayBeDate)
 }
 
+// takesInvalidDates allows for shards of different kinds, which leave the source's kind open.
 func (f *field) takesInvalidDates() bool {
-	return f.Source.Native.Verbatim && f.Source.Kind >= haul.KindDate
+	return f.Source.Native.Verbatim && (f.Source.Kind >= haul.KindDate || f.Source.Kind == haul.KindNull && f.kind.HasDay())
+}
+
+var printedDate = regexp.MustCompile(`^\d{4}-(0\d|1[0-2])-([0-2]\d|3[01])( ([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,6})?)?$`)
+
+// isInvalidDate reports whether v is a date that only MySQL holds. A shard of text may give any other text.
+func (f *field) isInvalidDate(v haul.Value) bool {
+	if v.Kind() != haul.KindString || !f.takesInvalidDates() {
+		return false
+	}
+	_, err := v.Convert(haul.KindDateTime, nil)
+	return f.Source.Kind != haul.KindNull || err != nil && printedDate.Match(v.Raw())
 }
 
 func (f *field) getsEncodedText() bool {
-	return f.Source.Native.Verbatim && f.Source.Kind == haul.KindString
+	return f.Source.Native.Verbatim && lossyCharset(f.Source.Native.Charset)
 }
 
 func (f *field) takesEncodedText() bool {

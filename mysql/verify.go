@@ -74,7 +74,7 @@ func (d writeDialect) Storages(ctx context.Context, conn *sql.Conn, target sqlco
 
 // encoded returns the value that the server is sent for v.
 func (l *loader) encoded(f *field, v haul.Value, task *haul.Task) (haul.Value, error) {
-	if v.Kind() == haul.KindString && f.takesInvalidDates() && f.kind >= haul.KindDate {
+	if f.kind >= haul.KindDate && f.isInvalidDate(v) {
 		text, err := f.invalidDate(v)
 		return haul.String(text), err
 	}
