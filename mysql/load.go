@@ -45,6 +45,10 @@ func (l *loader) load(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (o
 	}
 	var affected int64
 	switch {
+	case l.hasDecimals(rows):
+		l = new(*l)
+		l.infile = false
+		affected, err = l.insertAnew(ctx, conn, rows)
 	case l.infile:
 		affected, err = l.loadData(ctx, conn, rows.Encoded())
 	case len(rows.Encoded()) > l.maxInsert:
