@@ -58,7 +58,8 @@ func (f *field) getsText() bool {
 // spellsDate reports whether v is text that a column of the kind could have held, and that the job's notation does not read otherwise.
 func (l *loader) spellsDate(v haul.Value, kind haul.Kind) bool {
 	date := plainDate(v, kind)
-	if v.Kind() != haul.KindString || date.Kind() == haul.KindString {
+	// Text with no zone needs the job's to be a moment.
+	if v.Kind() != haul.KindString || date.Kind() == haul.KindString || kind == haul.KindInstant && date.Kind() != kind {
 		return false
 	}
 	date, _, unfit := date.Fit(kind, l.zone, false)

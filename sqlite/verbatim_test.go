@@ -11,7 +11,8 @@ import (
 )
 
 func TestADateKeepsItsTextThroughExpressionsAndShards(t *testing.T) {
-	for _, declared := range []string{"DATETIME", "TIMESTAMPTZ"} {
+	// A TIMESTAMPTZ gives the job's zone to the two that have none.
+	for declared, want := range map[string]string{"DATETIME": "[[9 9]]", "TIMESTAMPTZ": "[[9 7]]"} {
 		path, db := newDatabase(t, `CREATE TABLE s (at DATETIME); INSERT INTO s VALUES `+oneMoment+`, ('2024-01-02 03:04:05 UTC'), ('2024-01-02T03:04'), ('2024-01-02');
 			CREATE TABLE words (at TEXT); INSERT INTO words SELECT * FROM s WHERE rowid > 4;
 			CREATE TABLE moments (at TIMESTAMPTZ); INSERT INTO moments SELECT * FROM words;
@@ -26,7 +27,7 @@ func TestADateKeepsItsTextThroughExpressionsAndShards(t *testing.T) {
 				execute(t, db, "DELETE FROM t")
 				r.Path = path
 				run(t, haul.Job{Reader: r, Writer: sqlite.Writer{Path: path, Table: "t", Mode: mode}, Zone: east, Verify: true})
-				wantRows(t, db, "SELECT count(*), count(s.at) FROM t LEFT JOIN s USING (at)", "[[9 9]]")
+				wantRows(t, db, "SELECT count(*), count(s.at) FROM t LEFT JOIN s USING (at)", want)
 			}
 		}
 	}
