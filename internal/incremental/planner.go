@@ -37,6 +37,8 @@ type Planner struct {
 	// Watermark is where the last run ended, and increment is what this one reads. Either may be nil.
 	Watermark *Watermark
 	Increment *Increment
+	// resumed says that an earlier process planned the increment.
+	resumed bool
 }
 
 // Increment is the part of a source that one run reads.
@@ -236,7 +238,7 @@ func (pl *Planner) PlanForTarget(ctx context.Context, load connector.Load) (chan
 
 // Resume goes on with a stored increment, under an overlap that may have been shortened.
 func (pl *Planner) Resume(i *Increment) {
-	pl.Increment = i
+	pl.Increment, pl.resumed = i, true
 	if i == nil {
 		return
 	}

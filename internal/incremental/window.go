@@ -39,6 +39,7 @@ type Window struct {
 	last        *Watermark
 	now, before hashing // this run's way, and the last one's
 	owedBy      []int
+	allKnown    bool // the last run copied every row that there can be up to its highest cursor
 
 	matched, paid map[rowHash]int
 	known         []byte // the hashes of the rows that were left out
@@ -74,7 +75,7 @@ func (pl *Planner) OpenWindow(source record.Schema, split connector.Split, fail 
 func (pl *Planner) newWindow(i *Increment, source record.Schema, split connector.Split, fail func(error)) *Window {
 	w := &Window{
 		Increment: i, pipe: pl.Pipe, source: source, cursor: source.Index(i.Column), split: split, zone: pl.Env.Zone, fail: fail,
-		last: pl.base(), matched: map[rowHash]int{}, paid: map[rowHash]int{},
+		last: pl.base(), allKnown: pl.base().knowsEveryKey(source), matched: map[rowHash]int{}, paid: map[rowHash]int{},
 	}
 	w.now = w.hashing(i.hashed(source), source.Key(), i.Exact)
 	w.before = w.hashing(w.last.Hashed, w.last.Key, w.last.Exact)
@@ -108,8 +109,19 @@ func (w *Window) identifying(key, all []string) (columns []int) {
 	if key == nil {
 		key = all
 	}
+	// A query may give several columns one name, so each is taken once, in order.
+	free := slices.Clone(w.source)
+	if !slices.Equal(key, free.Names()) {
+		for i := range free {
+			if free[i].Volatile {
+				free[i].Name = ""
+			}
+		}
+	}
 	for _, name := range key {
-		if at := w.source.Index(name); at >= 0 {
+		if at := free.Index(name); at >= 0 {
+			columns, free[at].Name = append(columns, at), ""
+		} else if at := w.source.Index(name); at >= 0 {
 			columns = append(columns, at)
 		}
 	}
@@ -197,7 +209,10 @@ func (w *Window) clearOwed(row record.Record, at *position, unchanged bool) bool
 }
 
 func (w *Window) copiedBefore(row record.Record, at *position) bool {
-	hash := w.hash(row, w.before.columns(at))
+	if w.allKnown && at != nil {
+		return true
+	}
+	hash := w.seenHash(row, w.before.columns(at))
 	if at != nil && at.under(w.before.exact) && w.last.Key == nil && w.Kind == record.KindLong {
 		return w.last.seen.counts[hash] > 0 // the hash is only the cursor's, and cannot say which of several rows is new
 	}
