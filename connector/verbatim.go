@@ -6,7 +6,8 @@ import "github.com/rowhaul/haul/record"
 // a zero date. A reader emits such a value as another kind than its column's: as text, say.
 // For any other writer, that value is converted or makes a bad row.
 type VerbatimTaker interface {
-	// TakesVerbatim is asked of each column that has a [record.Native], unless a transform may change it.
+	// TakesVerbatim is asked of each column that has a [record.Native], unless a [PartialTransform] changes it.
+	// For an incremental load's cursor, from is Verbatim already: the job had to give it a kind, which is no wish to convert it.
 	// If it answers true, the column is Verbatim in the load's schema, and a [Sink] gets its values as
 	// the reader emits them.
 	TakesVerbatim(column int, from record.Native) bool
@@ -20,6 +21,8 @@ func IsVerbatim(out Emitter, column int) bool {
 }
 
 // VerbatimGiver is a [Reader] that emits a value in another form when its column [IsVerbatim].
+// What a transform puts in such a column reaches the writer plain, or through the reader's method
+// Own(record.Value) record.Value if it has one. That is for plain values which could be taken for the other form.
 type VerbatimGiver interface {
 	// Plain returns what the reader emits for other writers in place of v, or v if it has no such form.
 	// Transforms and incremental loads look at that. It is called from several goroutines at once.

@@ -118,7 +118,7 @@ func (st *stream) bind(schema record.Schema) (record.Schema, []applyFunc, error)
 	}
 	steps := make([]applyFunc, len(st.Transforms))
 	for i, transform := range st.Transforms {
-		given := map[record.Column]bool{}
+		in, given := schema, map[record.Column]bool{}
 		for _, c := range schema {
 			given[typeOf(c)] = true
 		}
@@ -133,6 +133,7 @@ func (st *stream) bind(schema record.Schema) (record.Schema, []applyFunc, error)
 				schema[j].Native = record.Native{}
 			}
 		}
+		st.keepVerbatim(transform, in, schema)
 	}
 	return schema, steps, nil
 }

@@ -35,11 +35,11 @@ func newEmitter(ctx context.Context, a *attempt, queue *batchQueue) (*emitter, e
 	if err != nil {
 		return nil, err
 	}
-	steps = a.stream.showPlain(a.source, steps)
+	e := &emitter{ctx: ctx, attempt: a, queue: queue, schema: schema}
+	e.steps = e.showPlain(steps)
 	if a.window != nil {
-		steps = slices.Insert(steps, 0, a.window.Pass)
+		e.steps = slices.Insert(e.steps, 0, a.window.Pass)
 	}
-	e := &emitter{ctx: ctx, attempt: a, queue: queue, schema: schema, steps: steps}
 	e.startBatch()
 	return e, nil
 }
