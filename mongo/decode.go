@@ -14,6 +14,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/cell/jsoncell"
 )
 
 var (
@@ -165,7 +166,7 @@ func (d *decoder) canonical(v bsoncore.Value) (_ haul.Value, err error) {
 // Plain implements [connector.VerbatimGiver], and undoes [decoder.canonical].
 func (s *source) Plain(column int, _ haul.Kind, v haul.Value) haul.Value {
 	data, typ, err := parseJSON(nil, v.Raw(), time.UTC, true)
-	if err != nil {
+	if err != nil || v.Kind() != haul.KindString {
 		return v
 	}
 	plain, err := new(decoder).value(bsoncore.Value{Type: typ, Data: data}, &s.columns[column])
@@ -173,6 +174,14 @@ func (s *source) Plain(column int, _ haul.Kind, v haul.Value) haul.Value {
 		return v
 	}
 	return plain
+}
+
+// Own quotes text that a transform has put in a verbatim column, where it would be taken for JSON.
+func (*source) Own(v haul.Value) haul.Value {
+	if v.Kind() != haul.KindString {
+		return v
+	}
+	return haul.RawString(jsoncell.AppendString(nil, v.Raw()))
 }
 
 // scalar spells v if the column is text, which the engine would allocate for.

@@ -49,13 +49,13 @@ type slot struct {
 	children []*slot
 }
 
-// store is MongoDB's name in [record.Native].
-const store = "mongo"
+// In [record.Native], these name MongoDB, a column that is given no kind, and one of integers.
+const store, anyType, longType = "mongo", "any", "long"
 
 // TakesVerbatim asks for canonical Extended JSON, which has every BSON type, for a field that is given no type.
 func (t *target) TakesVerbatim(column int, from record.Native) bool {
-	if from.Store != store || column >= len(t.config.Columns) {
-		return from.Store == store
+	if offered := from.Store == store && (from.Type == anyType || from.Verbatim); !offered || column >= len(t.config.Columns) {
+		return offered
 	}
 	field := t.config.Columns[column]
 	return field.Type == 0 && field.Separator == ""
@@ -189,7 +189,10 @@ func (e *encoder) appendField(dst []byte, field *Field, v haul.Value) ([]byte, b
 			return append(dst, stored.Data...), stored.Type, nil
 		}
 	}
-	if field.unquote && bytes.HasPrefix(v.Raw(), []byte(`"`)) {
+	if field.source.Verbatim && !field.unquote && !v.IsNull() {
+		return e.appendVerbatim(dst, field, v)
+	}
+	if field.unquote && v.Kind() == haul.KindString && bytes.HasPrefix(v.Raw(), []byte(`"`)) {
 		var text string
 		if err := json.Unmarshal(v.Raw(), &text); err != nil {
 			return nil, 0, err
@@ -214,6 +217,27 @@ func (e *encoder) appendField(dst []byte, field *Field, v haul.Value) ([]byte, b
 		return parseJSON(dst, e.text, e.zone, !e.round.Allowed)
 	}
 	return e.appendValue(dst, v, field.Type)
+}
+
+func (e *encoder) appendVerbatim(dst []byte, field *Field, v haul.Value) ([]byte, bsoncore.Type, error) {
+	if v.Kind() != haul.KindString { // a transform made it
+		return e.appendValue(dst, v, 0)
+	}
+	own, typ, err := parseJSON(dst, v.Raw(), e.zone, !e.round.Allowed)
+	var as bson.Type
+	switch {
+	case field.source.Type == longType && typ != bsoncore.TypeInt32 && typ != bsoncore.TypeInt64:
+		as = bson.TypeInt64
+	default:
+		return own, typ, err
+	}
+	if err == nil {
+		v, err = new(decoder).value(bsoncore.Value{Type: typ, Data: slices.Clone(own[len(dst):])}, new(Column))
+	}
+	if err != nil || v.IsNull() {
+		return dst, bsoncore.TypeNull, err
+	}
+	return e.appendValue(dst, v, as)
 }
 
 func (e *encoder) appendArray(dst []byte, field *Field, v haul.Value) (_ []byte, typ bsoncore.Type, err error) {

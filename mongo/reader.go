@@ -151,7 +151,9 @@ func (s *source) Schema(ctx context.Context) (haul.Schema, error) {
 	for i, c := range s.columns {
 		schema[i] = haul.Column{Name: c.Name, Kind: c.Kind, Declared: c.Declared, Precision: c.Precision, Scale: c.Scale}
 		if c.Kind == haul.KindNull && c.Separator == "" {
-			schema[i].Native = record.Native{Store: store, Type: "any"}
+			schema[i].Native = record.Native{Store: store, Type: anyType}
+		} else if c.Kind == haul.KindLong && c.Separator == "" {
+			schema[i].Native = record.Native{Store: store, Type: longType}
 		}
 		if c.Scale == 0 && (c.Kind == haul.KindInstant || c.Kind == haul.KindDateTime) {
 			schema[i].Scale = 3

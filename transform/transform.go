@@ -24,21 +24,22 @@ type Column interface{ string | int }
 
 // Func runs apply on each record, and keeps the schema. apply may change the record and return
 // it, but not keep it. It returns nil to drop the record, or an error to reject it.
+//
+// Between two stores of one kind, a value that apply leaves alone arrives as the store holds it. One that
+// no other store could take, such as PostgreSQL's infinity, is shown to apply as text or bytes.
 func Func(apply func(haul.Record) (haul.Record, error)) haul.Transform {
 	return bind.Func(func(in haul.Schema, _ haul.Env) (haul.Schema, bind.Apply, error) { return in, apply, nil })
 }
 
-// Reshape is [Func] for a function whose records have another schema.
+// Reshape is [Func] for a function whose records have another schema. A column of out stands for the
+// source's with the same name and kind.
 func Reshape(out haul.Schema, apply func(haul.Record) (haul.Record, error)) haul.Transform {
 	return bind.Func(func(haul.Schema, haul.Env) (haul.Schema, bind.Apply, error) { return out, apply, nil })
 }
 
 // Keep drops the records for which keep is false. keep must not change them.
 func Keep(keep func(haul.Record) bool) haul.Transform {
-	return bind.Partial{
-		Func:    Func(bind.Keep(func(record haul.Record) (bool, error) { return keep(record), nil })).Bind,
-		Columns: func(in haul.Schema, _ haul.Env) ([]int, bool) { return bind.All(len(in)), true },
-	}
+	return Func(bind.Keep(func(record haul.Record) (bool, error) { return keep(record), nil }))
 }
 
 // Map replaces each value of a column, NULL too, by what change makes of it. The column takes the
