@@ -228,7 +228,7 @@ func (e *encoder) appendVerbatim(dst []byte, field *Field, v haul.Value) ([]byte
 	switch {
 	case field.source.Type == longType && typ != bsoncore.TypeInt32 && typ != bsoncore.TypeInt64:
 		as = bson.TypeInt64
-	default:
+	case !field.plain:
 		return own, typ, err
 	}
 	if err == nil {

@@ -27,6 +27,7 @@ type sink struct {
 	task    haul.Task
 	// spellsKeys says that a key finds only a document with the same text.
 	spellsKeys bool
+	guard      *keyGuard // nil as a rule
 
 	// Only in a load that is resumed or verified.
 	needsID    bool // documents are looked up by the _id that they come with
@@ -80,6 +81,9 @@ func (s *sink) add(record haul.Record) error {
 	} else {
 		model = &driver.InsertOneModel{Document: document}
 	}
+	if s.guard != nil {
+		s.guard.add(record, document)
+	}
 	s.buffer, s.models, s.records = buffer, append(s.models, model), append(s.records, record)
 	return nil
 }
@@ -92,6 +96,11 @@ func (s *sink) send(ctx context.Context) error {
 	}
 	if s.needsID && len(s.ids.series) > 0 {
 		return errNoID
+	}
+	if s.guard != nil {
+		if err := s.guard.check(ctx); err != nil {
+			return err
+		}
 	}
 	if fresh := s.ids.series[s.listed:]; s.task.Resumable && len(fresh) > 0 {
 		if err := s.updateMarker(ctx, "$addToSet", bson.D{{Key: "series", Value: bson.D{{Key: "$each", Value: fresh}}}}); err != nil {

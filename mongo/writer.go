@@ -77,6 +77,8 @@ type Field struct {
 
 	// unquote is for a JSON field whose source is another collection, where a string still holds JSON to parse.
 	unquote bool
+	// plain stores a verbatim value as it would be if it were not.
+	plain bool
 	// source is where a JSON field's values come from.
 	source record.Native
 }
@@ -176,6 +178,8 @@ type target struct {
 	collated bool
 	// lackedID says that a whole document with no _id was seen in the source of a comparison.
 	lackedID atomic.Bool
+
+	storedKeys storedKeys
 }
 
 func (t *target) WriterTraits() haul.WriterTraits { return t.traits }
@@ -289,6 +293,9 @@ func (t *target) Open(ctx context.Context, task haul.Task) (haul.Sink, error) {
 	}
 	s := &sink{target: t, encoder: e, task: task, needsID: task.Verify && !tok.Empty && e.whole()}
 	s.spellsKeys = t.mustSpellKeys(task.Schema, e.fields)
+	if s.guard, err = t.newKeyGuard(ctx, task.Load); err != nil {
+		return nil, err
+	}
 	if task.Resumable {
 		if err := s.acquireMarker(ctx); err != nil {
 			return nil, err
