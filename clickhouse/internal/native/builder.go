@@ -70,13 +70,12 @@ func NewBuilder(t *Type, rules *Rules) *Builder {
 
 // From tells the builder its source's column, and returns it.
 func (b *Builder) From(source haul.Column) *Builder {
-	element := b.t
-	for element.class == classArray {
-		element = element.elements[0]
-	}
-	if element.Text() {
+	switch {
+	case b.t.takesBase64(source):
+		b.toJSON = decodeBase64
+	case b.t.innermost().Text():
 		b.toJSON = pgarray.ToStrings(source, false)
-	} else {
+	default:
 		b.toJSON = pgarray.ToNumbers(source)
 	}
 	return b

@@ -39,6 +39,7 @@ func (t *Type) Form(from haul.Column, rules Rules, env haul.Env) haul.Form {
 		if (t.class != classFloat || t.width < 8) && (t.class != classEnum || from.Kind != haul.KindString) {
 			s.Fits = table.FitsNone
 		}
+		s.Once = t.takesBase64(from)
 	}
 	if s.Fits == nil && !s.Once && (!text || !rules.Empty.IsNull(haul.String(""), s.Kind)) {
 		return haul.Form{Kind: s.Kind} // storing does no more than haul.Value.Convert
