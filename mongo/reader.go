@@ -155,6 +155,9 @@ func (s *source) Schema(ctx context.Context) (haul.Schema, error) {
 		} else if c.Kind == haul.KindLong && c.Separator == "" {
 			schema[i].Native = record.Native{Store: store, Type: longType}
 		}
+		if c.Name == "_id" && s.kind == "collection" {
+			schema[i].Unique = 1 // not a Key, which a table would take over, since 1 and "1" may be read alike
+		}
 		if c.Scale == 0 && (c.Kind == haul.KindInstant || c.Kind == haul.KindDateTime) {
 			schema[i].Scale = 3
 		}

@@ -31,7 +31,8 @@ func (i *Increment) NextWatermark(found *Watermark, source record.Schema, result
 		}
 	}
 	last := cmp.Or(base, new(Watermark))
-	next.Owed = stillOwed(last, splits, slices.Equal(last.Key, next.Key))
+	next.OwedBy = owedKey(source)
+	next.Owed = stillOwed(last, splits, slices.Equal(last.OwedBy, next.OwedBy))
 	return next
 }
 

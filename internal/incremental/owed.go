@@ -58,6 +58,27 @@ func (m *Watermark) OwedRows() (rows int64) {
 	return rows
 }
 
+// owedKey names the columns by which a mended row is found again: the primary key, or else a unique one.
+func owedKey(source record.Schema) []string {
+	var keys uint32
+	for _, c := range source {
+		keys |= c.Unique
+	}
+	if key := source.Key(); key != nil || keys == 0 {
+		return key
+	}
+	first := keys & -keys
+	return slices.DeleteFunc(slices.Clone(source), func(c record.Column) bool { return c.Unique&first == 0 }).Names()
+}
+
+// owedColumns returns the key, or all columns if there is none or the row has a NULL in it, as other rows may have too.
+func (w *Window) owedColumns(row record.Record, key []int) (columns []int, keyed bool) {
+	if len(key) == 0 || slices.ContainsFunc(key, func(i int) bool { return row[i].IsNull() }) {
+		return w.stable, false
+	}
+	return key, true
+}
+
 // Owe notes a bad row, whose values are those of schema. It reports whether the row was owed already.
 // If the row is transformed, its values may no longer be the source's.
 func (w *Window) Owe(rec record.Record, schema record.Schema, transformed bool) (already bool) {
@@ -76,7 +97,7 @@ func (w *Window) Owe(rec record.Record, schema record.Schema, transformed bool) 
 	}
 	at, err := positionOf(row[w.cursor], w.Kind, w.zone)
 	d := owedRow{At: at, Row: NameRow(rec, schema, w.Column)}
-	columns := w.identifying(w.source.Key(), stableNames(w.source))
+	columns, keyed := w.owedColumns(row, w.identifying(owedKey(w.source), nil))
 	if !whole {
 		row, columns = rec, make([]int, len(rec))
 		for i := range columns {
@@ -85,7 +106,7 @@ func (w *Window) Owe(rec record.Record, schema record.Schema, transformed bool) 
 	}
 	hash, _ := hashRow(nil, w.split.Table, row, columns)
 	d.Hash = hash[:]
-	d.Sure = whole && !transformed && err == nil && at != nil && w.source.Key() != nil && !slices.ContainsFunc(columns, func(i int) bool { return row[i].IsNull() })
+	d.Sure = whole && !transformed && err == nil && at != nil && keyed
 	already = w.last.owed.counts[hash] > 0
 	if !already && at != nil && (at.under(w.From) || w.To.under(at)) {
 		return false // it is no part of this increment

@@ -31,8 +31,9 @@ type Watermark struct {
 	Exact *position `json:"exact,omitempty"`
 	Key   []string  `json:"key,omitempty"`
 
-	// Owed are the bad rows that have not arrived yet.
+	// Owed are the bad rows that have not arrived yet, and OwedBy is the key that they are known by, if any.
 	Owed     []owedRow `json:"owed,omitempty"`
+	OwedBy   []string  `json:"owedBy,omitempty"`
 	Delivery *delivery `json:"delivery,omitempty"`
 	// Surplus is set while the target may hold rows from beyond the watermark.
 	Surplus *surplus `json:"surplus,omitempty"`
@@ -48,7 +49,7 @@ type Watermark struct {
 func (m *Watermark) progress() *Watermark {
 	return &Watermark{
 		Column: m.Column, Kind: m.Kind, From: m.From, High: m.High, At: m.At,
-		Hashed: m.Hashed, Seen: m.Seen, Exact: m.Exact, Key: m.Key, Owed: m.Owed,
+		Hashed: m.Hashed, Seen: m.Seen, Exact: m.Exact, Key: m.Key, Owed: m.Owed, OwedBy: m.OwedBy,
 	}
 }
 

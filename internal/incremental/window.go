@@ -36,10 +36,10 @@ type Window struct {
 	zone   *time.Location
 	fail   func(error)
 
-	last        *Watermark
-	now, before hashing // this run's way, and the last one's
-	owedBy      []int
-	allKnown    bool // the last run copied every row that there can be up to its highest cursor
+	last           *Watermark
+	now, before    hashing // this run's way, and the last one's
+	owedBy, stable []int   // an owed row's key, and the columns that stand for it if it has none
+	allKnown       bool    // the last run copied every row that there can be up to its highest cursor
 
 	matched, paid map[rowHash]int
 	known         []byte // the hashes of the rows that were left out
@@ -79,7 +79,7 @@ func (pl *Planner) newWindow(i *Increment, source record.Schema, split connector
 	}
 	w.now = w.hashing(i.hashed(source), source.Key(), i.Exact)
 	w.before = w.hashing(w.last.Hashed, w.last.Key, w.last.Exact)
-	w.owedBy = w.identifying(w.last.Key, stableNames(source))
+	w.owedBy, w.stable = w.identifying(w.last.OwedBy, nil), w.identifying(nil, stableNames(source))
 	return w
 }
 
@@ -197,7 +197,8 @@ func (w *Window) clearOwed(row record.Record, at *position, unchanged bool) bool
 	if unchanged && at != nil && !w.last.owedAt[*at] && !w.last.owedAnywhere {
 		return false
 	}
-	hash := w.hash(row, w.owedBy)
+	columns, _ := w.owedColumns(row, w.owedBy)
+	hash := w.hash(row, columns)
 	if !w.last.owed.take(share{w.split.Index, hash}, w.paid[hash]+1) {
 		return false
 	}
