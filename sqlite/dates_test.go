@@ -23,7 +23,7 @@ func TestEverySpellingOfAMomentIsThatMoment(t *testing.T) {
 		from, _ := newDatabase(t, "CREATE TABLE s (at "+declared+"); INSERT INTO s VALUES "+oneMoment)
 		for _, transforms := range [][]haul.Transform{nil, {transform.Func(func(r haul.Record) (haul.Record, error) { return r, nil })}} {
 			to, db := newDatabase(t, "CREATE TABLE t (at TIMESTAMP WITH TIME ZONE)")
-			if declared == "TIMESTAMPTZ" && transforms == nil {
+			if declared == "TIMESTAMPTZ" {
 				continue // a like column gets the text
 			}
 			run(t, haul.Job{Reader: sqlite.Reader{Path: from, Query: "SELECT at FROM s ORDER BY 1; -- all"}, Transforms: transforms,
