@@ -294,3 +294,18 @@ func TestOldRunOfAnotherDayHoldsNothingUp(t *testing.T) {
 	w.nights(0, [2]int{2, 2})
 	w.wantFiles("out", "1 2")
 }
+
+func TestAnotherZoneIsNotAcceptedWhereItChangesWhatIsRead(t *testing.T) {
+	w := newWarehouse(t)
+	w.job("", toTable("orders", "")+byTime)
+	w.exec(w.shop, "INSERT INTO orders VALUES (1, 'a', '2024-01-01 10:00:00+00:00')")
+	w.run(0)
+	run(t, 0, "state", "--moved", "state")
+	inUTC := []string{"run", "--strict", "--state", "state", "job.json"}
+	_, stderr := run(t, 1, inUTC...)
+	wantText(t, stderr, "skipped or doubled.*--deleted --rewind start")
+	w.exec(w.dw, "DELETE FROM orders")
+	run(t, 0, "state", "--deleted", "--rewind", "start", "state")
+	run(t, 0, inUTC...)
+	w.wantTable("orders", "1")
+}

@@ -21,10 +21,16 @@ func IsVerbatim(out Emitter, column int) bool {
 }
 
 // VerbatimGiver is a [Reader] that emits a value in another form when its column [IsVerbatim].
-// What a transform puts in such a column reaches the writer plain, or through the reader's method
-// Own(record.Value) record.Value if it has one. That is for plain values which could be taken for the other form.
+// What a transform puts in such a column reaches the writer plain, unless the reader is a [VerbatimMaker].
 type VerbatimGiver interface {
 	// Plain returns what the reader emits for other writers in place of v, or v if it has no such form.
 	// Transforms and incremental loads look at that. It is called from several goroutines at once.
 	Plain(column int, kind record.Kind, v record.Value) record.Value
+}
+
+// VerbatimMaker is a [VerbatimGiver] whose plain values could be taken for the other form, as text could for JSON.
+type VerbatimMaker interface {
+	VerbatimGiver
+	// MakeVerbatim returns the other form of a plain value that a transform has made.
+	MakeVerbatim(plain record.Value) record.Value
 }

@@ -176,8 +176,8 @@ func (s *source) Plain(column int, _ haul.Kind, v haul.Value) haul.Value {
 	return plain
 }
 
-// Own quotes text that a transform has put in a verbatim column, where it would be taken for JSON.
-func (*source) Own(v haul.Value) haul.Value {
+// MakeVerbatim quotes text that a transform has put in a verbatim column, where it would be taken for JSON.
+func (*source) MakeVerbatim(v haul.Value) haul.Value {
 	if v.Kind() != haul.KindString {
 		return v
 	}

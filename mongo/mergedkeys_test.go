@@ -1,6 +1,7 @@
 package mongo
 
 import (
+	"log/slog"
 	"strings"
 	"testing"
 
@@ -25,5 +26,22 @@ func TestKeysThatWouldBecomeOneAreRefused(t *testing.T) {
 	check(t, err)
 	if held, err := f.CountDocuments(t.Context(), bson.D{}); held != 2 {
 		t.Errorf("%d documents, and the error %v", held, err)
+	}
+}
+
+func TestIDsOfTwoTypesThatWouldBecomeOneAreRefused(t *testing.T) {
+	f := secured(t)
+	f.insert(`{"_id": 1}`, `{"_id": {"$numberLong": "2"}}`)
+	var log strings.Builder
+	job := haul.Job{
+		Reader: f.reader("_id"), Logger: slog.New(slog.NewTextHandler(&log, nil)),
+		Writer: Writer{URI: f.uri, Collection: "d", Mode: Replace, Columns: []Field{{Name: "_id", Type: bson.TypeString}}},
+	}
+	if _, err := haul.Run(t.Context(), job); err != nil || strings.Contains(log.String(), "reading the source first") {
+		t.Errorf("with one type, got error %v and the log %q", err, &log)
+	}
+	f.insert(`{"_id": "1"}`)
+	if _, err := haul.Run(t.Context(), job); err == nil || !strings.Contains(err.Error(), "two rows would become one") {
+		t.Errorf("got error %v", err)
 	}
 }

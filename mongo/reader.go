@@ -72,7 +72,7 @@ var (
 	_ haul.Splitter           = (*source)(nil)
 	_ connector.Sourcer       = (*source)(nil)
 	_ connector.HorizonFinder = (*source)(nil)
-	_ connector.VerbatimGiver = (*source)(nil)
+	_ connector.VerbatimMaker = (*source)(nil)
 	_ haul.MaxFinder          = (*source)(nil)
 	_ haul.ReaderWithTraits   = (*source)(nil)
 )
@@ -157,6 +157,9 @@ func (s *source) Schema(ctx context.Context) (haul.Schema, error) {
 		}
 		if c.Name == "_id" && s.kind == "collection" {
 			schema[i].Unique = 1 // not a Key, which a table would take over, since 1 and "1" may be read alike
+			if schema[i].Ambiguous, err = s.mixesIDTypes(ctx); err != nil {
+				return nil, s.fail("query", err)
+			}
 		}
 		if c.Scale == 0 && (c.Kind == haul.KindInstant || c.Kind == haul.KindDateTime) {
 			schema[i].Scale = 3

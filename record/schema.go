@@ -35,8 +35,8 @@ type Column struct {
 	// Zoned says that the datetimes stand for moments: converted to instants in the job's zone, each is
 	// the right one. See [ZonedDateTime].
 	Zoned bool `json:"zoned,omitempty"`
-	// Parsed says that the source may keep the values as text, and so tell apart two spellings of one value.
-	Parsed bool `json:"parsed,omitempty"`
+	// Ambiguous says that the source may tell apart two values that are read alike, such as two spellings of a date.
+	Ambiguous bool `json:"ambiguous,omitempty"`
 	// Volatile says that the value differs each time that a row is read, as that of NOW() does.
 	Volatile bool `json:"volatile,omitempty"`
 	// Key is the column's place in the source's primary key, from 1. Zero means none.

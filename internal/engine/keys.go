@@ -24,8 +24,8 @@ import (
 // A check during the copy would miss the rows that another process has written.
 func (s *Session) checkKeys(ctx context.Context, stream int, planned run.StreamPlan, targets []connector.Target) error {
 	st, schema := s.streams[stream], planned.Load.Schema
-	key := st.sourceKey(planned)
-	if s.job.SharedTargets || key == nil || !st.Reads.Traits().Replayable || len(targets) == 0 || targets[0].Merging == nil {
+	keys := st.sourceKeys(planned)
+	if s.job.SharedTargets || keys == nil || !st.Reads.Traits().Replayable || len(targets) == 0 || targets[0].Merging == nil {
 		return nil
 	}
 	target := targets[0]
@@ -37,25 +37,23 @@ func (s *Session) checkKeys(ctx context.Context, stream int, planned run.StreamP
 	if len(merging.Columns) != len(schema) || slices.ContainsFunc(merging.Key, outside) {
 		return errors.New("writer: its account of how rows merge does not fit the load's columns")
 	}
+	held := make(record.Schema, len(schema))
+	copy(held, target.Columns)
 	for i, from := range schema {
 		merging.Columns[i].Kind = cmp.Or(merging.Columns[i].Kind, from.Kind)
 	}
-	atRisk := false
-	for _, i := range key {
-		if !slices.Contains(merging.Key, i) {
-			return nil // the job merges by another key
-		}
-		var to record.Column
-		if i < len(target.Columns) {
-			to = target.Columns[i]
-		}
-		atRisk = atRisk || schema[i].Key == 0 || !keepsApart(schema[i], to, merging.Columns[i], st.Env.Zone)
+	keys = slices.DeleteFunc(keys, func(key []keyPart) bool {
+		return slices.ContainsFunc(key, func(p keyPart) bool { return !slices.Contains(merging.Key, p.at) })
+	})
+	atRisk := func(p keyPart) bool {
+		return p.changed || !keepsApart(schema[p.at], held[p.at], merging.Columns[p.at], st.Env.Zone)
 	}
-	if !atRisk {
+	// With none left, the job merges by a key of its own choice.
+	if len(keys) == 0 || slices.ContainsFunc(keys, func(key []keyPart) bool { return !slices.ContainsFunc(key, atRisk) }) {
 		return nil
 	}
 	st.Env.Logger.Info("reading the source first, to see that its keys stay apart in the target")
-	found, err := verify.FindCollision(merging, st.Env, len(targets) > 1, func(to connector.Writer) error { return s.readAhead(ctx, stream, planned, to) })
+	found, err := verify.FindCollision(merging, planned.Load, st.Env, len(targets) > 1, func(to connector.Writer) error { return s.readAhead(ctx, stream, planned, to) })
 	if err != nil || found == nil {
 		return err
 	}
@@ -88,22 +86,36 @@ func (s *Session) checkNewKeys(ctx context.Context, plan run.Plan) error {
 	return nil
 }
 
-// sourceKey returns where the load has the source's key, if it has it whole. A column that a transform has changed counts too.
-func (st *stream) sourceKey(planned run.StreamPlan) (key []int) {
-	schema := planned.Load.Schema
-	names := schema.Key()
-	if names == nil {
-		if _, partial := connector.ColumnsRead(planned.Source, st.Env, st.Transforms...); partial {
-			names = planned.Source.Key()
+// keyPart is where the load has a column of one of the source's keys, and whether a transform has changed it.
+type keyPart struct {
+	at      int
+	changed bool
+}
+
+// sourceKeys returns the primary and unique keys of the source that the load has whole.
+func (st *stream) sourceKeys(planned run.StreamPlan) (keys [][]keyPart) {
+	source, schema := planned.Source, planned.Load.Schema
+	if _, partial := connector.ColumnsRead(source, st.Env, st.Transforms...); !partial {
+		source = schema // only the transforms know what has become of the columns
+	}
+	add := func(inKey func(record.Column) bool) {
+		var key []keyPart
+		for i, column := range source[:min(len(source), len(schema))] {
+			if inKey(column) {
+				key = append(key, keyPart{i, typeOf(column) != typeOf(schema[i])})
+			}
+		}
+		if key != nil {
+			keys = append(keys, key)
 		}
 	}
-	for _, name := range names {
-		key = append(key, schema.Index(name))
+	if source.Key() != nil {
+		add(func(c record.Column) bool { return c.Key > 0 })
 	}
-	if slices.Contains(key, -1) {
-		return nil
+	for bit := uint32(1); bit != 0; bit <<= 1 {
+		add(func(c record.Column) bool { return c.Unique&bit != 0 })
 	}
-	return key
+	return keys
 }
 
 // keepsApart reports whether the types alone show that different values stay different.
@@ -112,8 +124,10 @@ func keepsApart(from, to record.Column, form connector.Form, zone *time.Location
 	number := func(kind record.Kind) bool { return kind == record.KindLong || kind == record.KindDecimal }
 	converts := form.Normalize != nil || form.Stored != nil
 	switch {
-	case from.Kind == record.KindNull || from.Parsed:
+	case from.Ambiguous:
 		return false
+	case from.Kind == record.KindNull: // a store that declares such a column says if it mixes types
+		return from.Native.Verbatim || from.Native.Type != "" && (text(form.Kind) || form.Kind == record.KindNull)
 	case to.Native.Type != "" && strings.EqualFold(from.Native.Type, to.Native.Type):
 		return true
 	case text(from.Kind):

@@ -38,7 +38,7 @@ func (s *Session) Plan(ctx context.Context) (run.Plan, error) {
 	}
 	for i, st := range s.streams {
 		planned := &plan.Streams[i]
-		planned.KeysUnchecked = *planned.Merged && st.sourceKey(*planned) != nil && len(st.Targets) > 0 && st.Targets[0].Merging == nil
+		planned.KeysUnchecked = *planned.Merged && st.sourceKeys(*planned) != nil && len(st.Targets) > 0 && st.Targets[0].Merging == nil
 		if err := s.checkKeys(ctx, i, *planned, st.Targets); err != nil {
 			return plan, st.Wrap(err)
 		}

@@ -129,9 +129,7 @@ func (e *emitter) showPlain(steps []applyFunc) []applyFunc {
 func (e *emitter) restoreUnchanged(own, plain record.Record) applyFunc {
 	st := e.attempt.stream
 	origins, _ := st.origins(e.attempt.source, e.schema)
-	giver, _ := st.Reads.VerbatimGiver.(interface {
-		Own(record.Value) record.Value
-	})
+	maker, _ := st.Reads.VerbatimGiver.(connector.VerbatimMaker)
 	var restored record.Record // the row may be the function's own
 	return func(row record.Record) (record.Record, error) {
 		if len(row) != len(origins) {
@@ -151,9 +149,10 @@ func (e *emitter) restoreUnchanged(own, plain record.Record) applyFunc {
 				if err != nil {
 					return nil, connector.BadRow(column.Name, err)
 				}
-				if restored[j] = v; giver != nil {
-					restored[j] = giver.Own(v)
+				if maker != nil {
+					v = maker.MakeVerbatim(v)
 				}
+				restored[j] = v
 			}
 		}
 		return restored, nil

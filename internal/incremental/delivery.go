@@ -2,6 +2,7 @@ package incremental
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -83,7 +84,7 @@ func (pl *Planner) planDelivery(ctx context.Context, schema record.Schema) (_ *d
 	if pl.Every(pipe.Staged) {
 		p.now.Columns = schema.Names()
 	}
-	if slices.ContainsFunc(schema, func(c record.Column) bool { return c.Kind.HasDay() }) {
+	if pl.rowsByZone || slices.ContainsFunc(schema, func(c record.Column) bool { return c.Kind.HasDay() }) {
 		p.now.Zone = fmt.Sprint(pipe.Offsets(pl.Env.Zone))
 	}
 	if pl.Watermark != nil && pl.Watermark.Delivery != nil {
@@ -133,7 +134,17 @@ func (p deliveryPlan) fromStart() bool {
 	return p.Watermark == nil || p.Watermark.From == nil && p.Watermark.High == nil
 }
 
+// readByZone reports whether a column's dates are parsed, so that the job's zone counts for those with an offset or without one.
+func readByZone(c record.Column) bool {
+	return c.Kind.HasDay() && (c.Ambiguous || c.Native.Store == "")
+}
+
 func (p deliveryPlan) checkTarget() error {
+	rezoned := p.last.Zone != "" && p.now.Zone != "" && p.last.Zone != p.now.Zone
+	if rezoned && !p.fromStart() && (p.cursorByZone || p.rowsByZone && p.Increment.Remember) {
+		return errors.New("the job's time zone has changed, and with it how the source's dates are read, so rows would be skipped or doubled: " +
+			"undo that, or delete all rows that the job has delivered and run haul state --deleted --rewind start")
+	}
 	if p.last.Places == nil || p.now.Places == nil || p.Watermark.Moved || p.Incremental.AnyTarget || p.fromStart() {
 		return nil
 	}
@@ -142,7 +153,7 @@ func (p deliveryPlan) checkTarget() error {
 			"or say with haul state --moved that it is the same target, or with incremental.anyTarget that each is to get only its increment",
 			pipe.PlaceNames(p.last.Places), p.where())
 	}
-	if p.last.Zone != "" && p.now.Zone != "" && p.last.Zone != p.now.Zone {
+	if rezoned {
 		return fmt.Errorf("the job's time zone has changed, so %s could come to hold the times of two zones: undo that, or accept it with haul state --moved", p.where())
 	}
 	for i, name := range p.last.Columns[:min(len(p.last.Columns), len(p.now.Columns))] {

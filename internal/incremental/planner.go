@@ -39,6 +39,8 @@ type Planner struct {
 	Increment *Increment
 	// resumed says that an earlier process planned the increment.
 	resumed bool
+	// cursorByZone and rowsByZone say that the job's zone may decide how the cursor, or any column, is read.
+	cursorByZone, rowsByZone bool
 }
 
 // Increment is the part of a source that one run reads.
@@ -174,6 +176,7 @@ func (pl *Planner) Plan(ctx context.Context, source record.Schema) (*connector.R
 		return nil, err
 	}
 	i.Outlook, pl.Increment = &o, i
+	pl.cursorByZone, pl.rowsByZone = readByZone(source[source.Index(cursor.Name)]), slices.ContainsFunc(source, readByZone)
 	if from := pl.base().From; i.Kind == record.KindLong && i.To != nil && i.To.under(from) {
 		return nil, fmt.Errorf("the highest %s is %d, below the state's watermark of %d, so new rows would be skipped: if the numbers have begun anew, "+
 			"so must the state; if the highest rows were deleted, run haul state --deleted --rewind %d", i.Column, i.To[0], from[0], i.To[0]+1)

@@ -27,8 +27,8 @@ type Collision struct {
 
 // FindCollision looks for two rows that a target would merge. read gives all rows to a writer,
 // and is called a second time if the hashes of two keys are equal. Rows of different tables are kept apart if perTable is set.
-func FindCollision(merging connector.Comparison, env connector.Env, perTable bool, read func(connector.Writer) error) (*Collision, error) {
-	c := &Comparer{Comparison: merging, zone: env.Zone, notation: env.Notation, exact: !env.Round}
+func FindCollision(merging connector.Comparison, load connector.Load, env connector.Env, perTable bool, read func(connector.Writer) error) (*Collision, error) {
+	c := &Comparer{Comparison: merging, Load: load, zone: env.Zone, notation: env.Notation, exact: !env.Round}
 	search := &keySearch{Comparer: c, perTable: perTable}
 	defer search.close()
 	if err := read(search); err != nil {
@@ -138,7 +138,7 @@ func (s *keySink) Write(_ context.Context, batch []record.Record) error {
 	for _, row := range batch {
 		h := s.seed
 		for i, column := range c.Key {
-			stored[i] = c.canonical(column, row[column])
+			stored[i] = c.sought(column, row[column])
 			h = h.Add(&stored[i])
 		}
 		switch hash := h.Sum(); {

@@ -17,7 +17,7 @@ func TestFindCollisionAmongManyKeys(t *testing.T) {
 		want     string
 	}{{"-7", false, "<nil>"}, {"007", false, "&{[7] [007] [7]}"}, {"007", true, "<nil>"}} {
 		readings := 0
-		found, err := FindCollision(asNumbers, connector.Env{}, c.perTable, func(to connector.Writer) error {
+		found, err := FindCollision(asNumbers, connector.Load{Schema: record.Schema{{Kind: record.KindString}}}, connector.Env{}, c.perTable, func(to connector.Writer) error {
 			readings++
 			write := func(table int, commit bool, rows ...record.Record) {
 				sink, err := to.Open(t.Context(), connector.Task{Split: connector.Split{Table: table}})

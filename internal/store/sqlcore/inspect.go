@@ -73,7 +73,7 @@ func (r *reader) inspect(ctx context.Context, s *source) error {
 			// Servers are not always right about an expression.
 			column, found := s.table.Column(schema[i].Name)
 			schema[i].NotNull = schema[i].NotNull && found && column.NotNull
-			schema[i].Parsed = r.DatesAreText && schema[i].Kind >= haul.KindDate
+			schema[i].Ambiguous = r.DatesAreText && (schema[i].Kind >= haul.KindDate || schema[i].Kind == haul.KindNull)
 			stored[i].describe(&schema[i])
 			if measurer, ok := r.dialect.(Measurer); ok {
 				schema[i].Length = measurer.Length(stored[i])

@@ -160,3 +160,11 @@ func TestAnIncrementDoesNotOverwriteTheHourThatIsRepeated(t *testing.T) {
 	wantFailure(t, job, "two rows would become one")
 	s.want("SELECT n FROM t ORDER BY k", "0 1")
 }
+
+func TestAUniqueKeyThatWouldBecomeOneIsRefused(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		s.exec("CREATE TABLE f (id INT PRIMARY KEY, code VARCHAR(9) UNIQUE)", "INSERT INTO f VALUES (1, '7'), (2, '007'), (3, NULL), (4, NULL)",
+			"CREATE TABLE t (id INT, code BIGINT UNIQUE)")
+		wantFailure(t, haul.Job{Reader: s.reader("f"), Writer: s.writer(sqlcore.Target{Shard: tableT, Mode: sqlcore.Update})}, "two rows would become one")
+	})
+}
