@@ -23,7 +23,7 @@ type Namer interface {
 }
 
 // Conn is a connection to a file system, for many goroutines at once. Paths use forward slashes.
-// It should also be a [Resolver], and may be a [Locker] or a [Stamper].
+// It should also be a [Resolver], and may be a [Locker], a [Stamper] or an [Uploader].
 //
 // Errors match [fs.ErrNotExist], [fs.ErrExist] and [fs.ErrPermission] where those apply, and
 // transient errors carry [haul.Retryable]. No call waits for ever, or outlasts its context.
@@ -63,6 +63,33 @@ type Locker interface {
 type Stamper interface {
 	// Stamp returns text that changes when the file is rewritten, given what Stat or List gave.
 	Stamp(info fs.FileInfo) string
+}
+
+// Uploader is the [Conn] of an object store, which cannot rename. A [Writer] uploads each file under
+// its final name, and publishes it by completing the upload, perhaps in another process.
+//
+// Such a Conn has no real folders, and its own methods promise less:
+//   - A folder is there while a file is below it. MkdirAll does nothing, Create needs no folder, and
+//     List gives no entries, and no error, for a folder that is not there.
+//   - Remove may succeed for a name that no file has, and leaves the files below that name.
+//   - Create is used only for small files, which must appear whole. It may replace a file.
+//   - Rename is never called, and should give [errors.ErrUnsupported].
+//
+// A change must show in every call that begins after it has returned, in listings too.
+type Uploader interface {
+	// Upload begins an upload, and returns an ID that is not empty and holds no secret. A path can have
+	// several at once. The context also bounds the writes. Close returns nil only when the store has
+	// every byte intact, also if there are none, and never completes the upload: Stat, List and Open do not see it.
+	Upload(ctx context.Context, path string) (id string, w io.WriteCloser, err error)
+	// Uploads returns the stored bytes of each unfinished upload to exactly this path, by ID.
+	Uploads(ctx context.Context, path string) (map[string]int64, error)
+	// Complete makes a closed upload appear, whole. If the path is in use, it may replace that file or
+	// give [fs.ErrExist]. For an upload that has ended it changes nothing, and gives [fs.ErrNotExist],
+	// or nil if it was completed.
+	Complete(ctx context.Context, path, id string) error
+	// Abort discards an upload. For one that has ended it gives nil or [fs.ErrNotExist].
+	// Once it has returned, no Complete of that upload takes effect.
+	Abort(ctx context.Context, path, id string) error
 }
 
 // Source is a file open for reading, for one goroutine at a time. Reading straight on from the end

@@ -72,7 +72,7 @@ func (l *folderLock) acquire(ctx context.Context) error {
 		}
 	}
 	id := lockID("lease", l.scope)
-	held, err := lease.Take(ctx, board{l.w.conn, l.w.in(lockPrefix + id)}, lease.Patience)
+	held, err := lease.Take(ctx, l.w.board(lockPrefix+id), lease.Patience)
 	if err == nil {
 		l.held, l.id = held, id
 	}
@@ -114,6 +114,14 @@ func (l *folderLock) Release(ctx context.Context) error {
 type board struct {
 	conn Conn
 	dir  string
+}
+
+func (w *writing) board(name string) lease.Board {
+	b := board{w.conn, w.in(name)}
+	if w.uploads() {
+		return &objectBoard{files: b}
+	}
+	return b
 }
 
 func (b board) List(ctx context.Context) (names []string, _ error) {

@@ -96,6 +96,8 @@ func (w *writing) readManifest(ctx context.Context, stage, name string) (manifes
 	case slices.ContainsFunc(m.Deletes, w.foreign), slices.ContainsFunc(m.Renames, func(f staged) bool { return w.foreign(f.To) || !isPlainName(f.From) }),
 		slices.ContainsFunc(m.Closes, func(stage string) bool { return !isPlainName(stage) || !strings.HasPrefix(stage, stagePrefix) }):
 		return m, fmt.Errorf("%s names a file that is not this writer's", name)
+	case slices.ContainsFunc(m.Renames, func(f staged) bool { return (f.Upload != "") != w.uploads() }):
+		return m, fmt.Errorf("%s was written through another kind of file system, such as a mounted bucket, and only that can finish it", name)
 	}
 	return m, nil
 }
@@ -114,7 +116,7 @@ func (w *writing) apply(ctx context.Context, stage string, m manifest) error {
 		}
 	}
 	for _, f := range m.Renames {
-		if err := w.move(ctx, w.in(stage, f.From), w.in(f.To), f.Size); err != nil {
+		if err := w.move(ctx, stage, f); err != nil {
 			return err
 		}
 	}
@@ -136,14 +138,12 @@ func (w *writing) apply(ctx context.Context, stage string, m manifest) error {
 
 // closeStage ends a publish that has been carried out, so that no run takes it for one that was cut off.
 func (w *writing) closeStage(ctx context.Context, stage string) error {
-	retire := func(name string) error {
-		if isResumable(stage) { // its run must learn of this, whatever becomes of the files
-			return w.conn.Rename(ctx, w.in(stage, name), w.in(stage, publishedName))
-		}
-		return w.conn.Remove(ctx, w.in(stage, name))
+	var keptAs string
+	if isResumable(stage) { // its run must learn of this, whatever becomes of the files
+		keptAs = publishedName
 	}
 	for _, name := range []string{manifestName, finishedName} {
-		if err := retire(name); err == nil {
+		if err := w.staging().retire(ctx, stage, name, keptAs); err == nil {
 			break
 		} else if !w.lacks(ctx, stage, name) {
 			return err
@@ -169,18 +169,19 @@ func (w *writing) markSuccess(ctx context.Context) error {
 	return nil
 }
 
-// move renames a file unless that was done before, and believes only what it then finds.
-func (w *writing) move(ctx context.Context, from, to string, size int64) error {
+// move reveals a file unless that was done before, and believes only what it then finds.
+func (w *writing) move(ctx context.Context, stage string, f staged) error {
+	to, size := w.in(f.To), f.Size
 	_, err := w.conn.Stat(ctx, to)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = w.conn.Rename(ctx, from, to); errors.Is(err, fs.ErrExist) {
+		if err = w.staging().reveal(ctx, stage, f); errors.Is(err, fs.ErrExist) {
 			_, err = w.conn.Stat(ctx, to) // another run may have been first
 		} else if err == nil {
 			return w.checkSize(ctx, to, size)
 		}
 	}
 	if err == nil {
-		if _, err = w.conn.Stat(ctx, from); err == nil {
+		if _, err = w.staging().size(ctx, stage, f); err == nil {
 			return fmt.Errorf("%s: %w", to, fs.ErrExist)
 		}
 	}
@@ -194,15 +195,37 @@ var errDamaged = errors.New("is damaged")
 
 func (w *writing) checkSize(ctx context.Context, name string, size int64) error {
 	info, err := w.conn.Stat(ctx, name)
-	if err == nil && info.Size() != size {
-		return fmt.Errorf("%s %w: it has %d bytes, and %d were written", name, errDamaged, info.Size(), size)
+	if err != nil {
+		return err
 	}
-	return err
+	return compareSizes(name, info.Size(), size)
+}
+
+func (w *writing) checkStaged(ctx context.Context, t token, f staged) error {
+	name := w.in(t.stage(), f.From)
+	size, err := w.staging().size(ctx, t.stage(), f)
+	if err == nil && t.Readable {
+		err = w.checkSize(ctx, name, f.Size)
+	}
+	if err != nil {
+		return err
+	}
+	return compareSizes(name, size, f.Size)
+}
+
+func compareSizes(name string, found, written int64) error {
+	if found != written {
+		return fmt.Errorf("%s %w: it has %d bytes, and %d were written", name, errDamaged, found, written)
+	}
+	return nil
 }
 
 // removeStage removes a staging folder, which has no folders in it. A worker that has been given up
 // may still add files, until the folder is gone.
 func (w *writing) removeStage(ctx context.Context, stage string) (refusal error) {
+	if err := w.staging().release(ctx, stage); err != nil {
+		return err
+	}
 	for range maxSweeps {
 		entries, err := w.conn.List(ctx, w.in(stage))
 		if errors.Is(err, fs.ErrNotExist) {
@@ -251,6 +274,10 @@ func create(ctx context.Context, conn Conn, name string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = target.Write(data)
+	return fill(target, data)
+}
+
+func fill(target io.WriteCloser, data []byte) error {
+	_, err := target.Write(data)
 	return errors.Join(err, target.Close())
 }

@@ -122,6 +122,10 @@ func hidden(t *testing.T, dir string) []string {
 
 // The first run freezes before each of its calls in turn. The second runs meanwhile, and the first wakes.
 func TestOverlappingRunsLeaveWholeLoads(t *testing.T) {
+	onEverySite(t, overlappingRunsLeaveWholeLoads)
+}
+
+func overlappingRunsLeaveWholeLoads(t *testing.T, newSite newSite) {
 	const a, b, both = "a1 a2", "b1 b2", "a1 a2 b1 b2"
 	for _, c := range []struct {
 		first, second string
@@ -142,32 +146,32 @@ func TestOverlappingRunsLeaveWholeLoads(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				seen := map[string]bool{}
 				for call, froze := 0, true; froze; call++ {
-					table := t.TempDir()
+					table := newSite(t, nil)
 					if strings.Contains(c.first+c.second, "truncate") {
-						_, err := haul.Run(t.Context(), dayJob(table, "append", nil, "old"))
+						_, err := haul.Run(t.Context(), dayJob(table.dir, "append", table.system, "old"))
 						must(t, err)
 					}
 					system, ended := freezeAt(call), make(chan struct{})
 					var first error
 					go func() {
 						defer close(ended)
-						_, first = haul.Run(t.Context(), dayJob(table, c.first, system, "a1", "a2"))
+						_, first = haul.Run(t.Context(), dayJob(table.dir, c.first, table.freezing(system), "a1", "a2"))
 					}()
 					select {
 					case <-system.frozen:
 					case <-ended:
 						froze = false
 					}
-					_, second := haul.Run(t.Context(), dayJob(table, c.second, file.Local{Shared: true}, "b1", "b2"))
+					_, second := haul.Run(t.Context(), dayJob(table.dir, c.second, table.system, "b1", "b2"))
 					close(system.wake)
 					<-ended
-					got := visible(t, table+"/dt=1")
+					got := table.visible()
 					seen[got] = true
 					refused := strings.Contains(c.second, "nonConflict") && errors.Is(second, fs.ErrExist)
 					if !slices.Contains(c.whole, got) || second != nil && !refused || got == a && strings.Contains(c.first, "nonConflict") && second == nil {
 						t.Fatalf("frozen at call %d: got %q after %v and %v", call, got, first, second)
 					}
-					if left := hidden(t, table); len(left) > 0 && !strings.Contains(c.first, "resumable") {
+					if left := table.hidden(); len(left) > 0 && !strings.Contains(c.first, "resumable") {
 						t.Fatalf("frozen at call %d: %v is left after %v and %v", call, left, first, second)
 					}
 				}
@@ -180,33 +184,37 @@ func TestOverlappingRunsLeaveWholeLoads(t *testing.T) {
 }
 
 // killAt runs a job that dies before a call, and reports whether it came so far.
-func killAt(t *testing.T, call int, job func(file.System) haul.Job) bool {
+func killAt(t *testing.T, s site, call int, job func(file.System) haul.Job) bool {
 	system := freezeAt(call)
 	system.dead = true
 	close(system.wake)
-	_, err := haul.Run(t.Context(), job(system))
+	_, err := haul.Run(t.Context(), job(s.freezing(system)))
 	return err != nil
 }
 
 func TestRetriesOfAKilledRunAddItsRowsOnce(t *testing.T) {
+	onEverySite(t, retriesOfAKilledRunAddItsRowsOnce)
+}
+
+func retriesOfAKilledRunAddItsRowsOnce(t *testing.T, newSite newSite) {
 	for _, kind := range []string{"append", "nonConflict", "partitioned append", "partitioned nonConflict", "truncate"} {
 		synctest.Test(t, func(t *testing.T) {
 			for first, died := 0, true; died; first++ {
-				table := t.TempDir()
-				job := func(system file.System) haul.Job { return dayJob(table, kind, system, "a", "b") }
-				died = killAt(t, first, job)
+				table := newSite(t, nil)
+				job := func(system file.System) haul.Job { return dayJob(table.dir, kind, system, "a", "b") }
+				died = killAt(t, table, first, job)
 				if !died {
 					break
 				}
 				// The first retry dies too, at a call that moves on with the first's.
-				if killAt(t, first*7%97, job) {
-					report, err := haul.Run(t.Context(), job(file.Local{Shared: true}))
+				if killAt(t, table, first*7%97, job) {
+					report, err := haul.Run(t.Context(), job(table.system))
 					// A run that dies as it gives up its lock has left no trace, and is a conflict like any other.
-					if (err != nil || report.Written != 2) && (!errors.Is(err, fs.ErrExist) || len(hidden(t, table)) > 0) {
+					if (err != nil || report.Written != 2) && (!errors.Is(err, fs.ErrExist) || len(table.staged()) > 0) {
 						t.Fatalf("%s, killed at call %d: wrote %d, %v", kind, first, report.Written, err)
 					}
 				}
-				if got := visible(t, table+"/dt=1"); got != "a b" {
+				if got := table.visible(); got != "a b" {
 					t.Fatalf("%s, killed at call %d: got %q", kind, first, got)
 				}
 			}
@@ -215,21 +223,25 @@ func TestRetriesOfAKilledRunAddItsRowsOnce(t *testing.T) {
 }
 
 // cutOffAppend leaves the first file of an append in place, and the others in its staging folder.
-func cutOffAppend(t *testing.T, job haul.Job) {
+func cutOffAppend(t *testing.T, s site, job haul.Job) {
 	t.Helper()
 	w := job.Writer.(file.Writer)
-	w.FS = faulty{before: func(op, name string) error {
+	w.FS = s.faulty(faulty{before: func(op, name string) error {
 		if op == "rename" && strings.HasSuffix(name, "_00001") {
 			return errFault
 		}
 		return nil
-	}}
+	}})
 	job.Writer = w
 	_, err := haul.Run(t.Context(), job)
 	wantError(t, err, "not yet published")
 }
 
 func TestARetryWithOtherRowsDropsAndDoublesNone(t *testing.T) {
+	onEverySite(t, aRetryWithOtherRowsDropsAndDoublesNone)
+}
+
+func aRetryWithOtherRowsDropsAndDoublesNone(t *testing.T, newSite newSite) {
 	for retry, want := range map[string]string{
 		"d c b a":   "a b c d",
 		"a b c d e": "a b c d e",
@@ -238,15 +250,15 @@ func TestARetryWithOtherRowsDropsAndDoublesNone(t *testing.T) {
 		"a x y z":   "but not most",
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			table := t.TempDir()
-			cutOffAppend(t, dayJob(table, "append", nil, "a", "b", "c", "d"))
-			job := dayJob(table, "append", nil, strings.Fields(retry)...)
+			table := newSite(t, nil)
+			cutOffAppend(t, table, dayJob(table.dir, "append", table.system, "a", "b", "c", "d"))
+			job := dayJob(table.dir, "append", table.system, strings.Fields(retry)...)
 			_, err := haul.Run(t.Context(), job)
 			if err != nil {
 				_, err = haul.Run(t.Context(), job)
 				wantError(t, err, want)
-			} else if got := visible(t, table+"/dt=1"); got != want || len(hidden(t, table)) > 0 {
-				t.Errorf("%s: got %q and %v, want %q", retry, got, hidden(t, table), want)
+			} else if got := table.visible(); got != want || len(table.hidden()) > 0 {
+				t.Errorf("%s: got %q and %v, want %q", retry, got, table.hidden(), want)
 			}
 		})
 	}
@@ -312,8 +324,12 @@ func TestAKilledRunDelaysNoneOnALocalDiskAndItsFilesGo(t *testing.T) {
 }
 
 func TestAnOlderRunDoesNotReplaceALaterOnesFiles(t *testing.T) {
-	table := t.TempDir()
-	older := dayJob(table, "truncate", nil, "older")
+	onEverySite(t, anOlderRunDoesNotReplaceALaterOnesFiles)
+}
+
+func anOlderRunDoesNotReplaceALaterOnesFiles(t *testing.T, newSite newSite) {
+	table := newSite(t, nil)
+	older := dayJob(table.dir, "truncate", table.system, "older")
 	older.Resumable, older.RunID = true, "older"
 	session, err := haul.Start(t.Context(), older)
 	must(t, err)
@@ -324,13 +340,13 @@ func TestAnOlderRunDoesNotReplaceALaterOnesFiles(t *testing.T) {
 	result, err := session.RunSplit(t.Context(), plan, 0, plan.Streams[0].Splits[0])
 	must(t, errors.Join(err, session.Close(t.Context())))
 
-	_, err = haul.Run(t.Context(), dayJob(table, "truncate", nil, "later"))
+	_, err = haul.Run(t.Context(), dayJob(table.dir, "truncate", table.system, "later"))
 	must(t, err)
 	session, err = haul.Start(t.Context(), older)
 	must(t, err)
 	_, err = session.Publish(t.Context(), plan, []haul.Result{result})
 	must(t, session.Close(t.Context()))
-	if got := visible(t, table+"/dt=1"); got != "later" || !errors.Is(err, haul.ErrSuperseded) {
+	if got := table.visible(); got != "later" || !errors.Is(err, haul.ErrSuperseded) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -397,10 +413,14 @@ func TestNonConflictStopsAtAPartitionsFirstRow(t *testing.T) {
 }
 
 func TestAHalfPublishedFolderIsNotRead(t *testing.T) {
+	onEverySite(t, aHalfPublishedFolderIsNotRead)
+}
+
+func aHalfPublishedFolderIsNotRead(t *testing.T, newSite newSite) {
 	synctest.Test(t, func(t *testing.T) {
-		table := t.TempDir()
-		cutOffAppend(t, dayJob(table, "append", nil, "a", "b"))
-		_, _, err := read(t, file.Reader{Paths: []string{table}})
+		table := newSite(t, nil)
+		cutOffAppend(t, table, dayJob(table.dir, "append", nil, "a", "b"))
+		_, _, err := read(t, file.Reader{FS: table.system, Paths: []string{table.dir}})
 		wantError(t, err, "half published")
 	})
 }

@@ -16,7 +16,7 @@ import (
 
 func (w *writing) Prepare(ctx context.Context, load haul.Load) (_ json.RawMessage, err error) {
 	t := w.newToken(load)
-	for dir := w.config.Dir; dir != path.Dir(dir); dir = path.Dir(dir) {
+	for dir := w.config.Dir; dir != path.Dir(dir) && !w.uploads(); dir = path.Dir(dir) {
 		if _, err := w.conn.Stat(ctx, dir); err == nil {
 			break
 		} else if !errors.Is(err, fs.ErrNotExist) {
@@ -34,6 +34,9 @@ func (w *writing) Prepare(ctx context.Context, load haul.Load) (_ json.RawMessag
 			t.Locked = lockedInfix + id
 		}
 		err = w.makeStage(ctx, t, load)
+	}
+	if err == nil && w.uploads() {
+		t.Readable, err = w.readsOwnFiles(ctx, load)
 	}
 	if err != nil {
 		w.discardAfterFailure(ctx, t)
@@ -58,7 +61,20 @@ func (w *writing) makeStage(ctx context.Context, t token, load haul.Load) error 
 	if w.config.Mode == Overwrite && len(s.similar) > 0 {
 		w.env.Logger.Info("truncating keeps names that only start like the writer's", "count", len(s.similar), "example", w.in(s.similar[0]))
 	}
-	return w.conn.MkdirAll(ctx, w.in(t.stage()))
+	return w.staging().makeFolder(ctx, t.stage())
+}
+
+// readsOwnFiles reports whether the run will verify its files, or compare them with a cut-off run's.
+func (w *writing) readsOwnFiles(ctx context.Context, load haul.Load) (bool, error) {
+	if load.Verify || w.config.Mode == Overwrite {
+		return load.Verify, nil
+	}
+	s, err := w.survey(ctx, "")
+	if err != nil {
+		return false, err
+	}
+	cutOffs, err := w.cutOffs(ctx, s.stages)
+	return slices.ContainsFunc(cutOffs, func(c cutOff) bool { return w.mayRepeat(load, c) }), err
 }
 
 func (w *writing) newToken(load haul.Load) token {
@@ -131,7 +147,7 @@ func (w *writing) finish(ctx context.Context, s stage) (bool, error) {
 	case m.Replaces:
 		err = s.w.closeStage(ctx, s.name)
 	default:
-		err = s.w.conn.Rename(ctx, s.path(manifestName), s.path(finishedName))
+		err = s.w.staging().retire(ctx, s.name, manifestName, finishedName)
 	}
 	if err != nil && !s.w.lacks(ctx, s.name, manifestName) {
 		return true, fmt.Errorf("finish the publish that was cut off in %s (deleting that folder gives it up): %w", s.path(), err)

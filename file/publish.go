@@ -42,6 +42,8 @@ type token struct {
 	Run string `json:"run,omitempty"`
 	// Locked ends the name of the staging folder of a run that cannot outlive its lock.
 	Locked string `json:"locked,omitempty"`
+	// Readable says that the run must read its files before it publishes them, though they are uploads.
+	Readable bool `json:"readable,omitempty"`
 }
 
 func (t token) stage() string { return stagePrefix + cmp.Or(t.Run, t.Stem+t.Locked) }
@@ -124,7 +126,7 @@ func (w *writing) beginInTurn(ctx context.Context, t token, load haul.Load, m ma
 		defer cancel()
 		_ = turn.end(ctx) // or the next run ends it
 	}()
-	if err := create(ctx, w.conn, turn.marker(), nil); err != nil && w.lacks(ctx, t.stage()) {
+	if err := w.staging().mark(ctx, t.stage(), turn.name); err != nil && errors.Is(w.staging().checkFolder(ctx, t.stage()), fs.ErrNotExist) {
 		return manifest{}, w.confirmPublished(ctx, t, load, m)
 	} else if err != nil {
 		return m, err
@@ -179,7 +181,7 @@ func (w *writing) decide(ctx context.Context, t token, load haul.Load, m manifes
 		return m, fmt.Errorf("%s: %w", w.in(s.files[i]), fs.ErrExist)
 	}
 	for _, f := range m.Renames {
-		if err := w.checkSize(ctx, w.in(t.stage(), f.From), f.Size); err != nil {
+		if err := w.checkStaged(ctx, t, f); err != nil {
 			return m, err
 		}
 	}

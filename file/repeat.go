@@ -94,6 +94,10 @@ func (w *writing) repeat(ctx context.Context, t token, load haul.Load, m manifes
 		if len(files) == 0 {
 			continue
 		}
+		if w.uploads() && !t.Readable && len(own) > 0 {
+			return m, fmt.Errorf("run %s was cut off while this one copied, and may have added the same rows; unfinished uploads cannot be compared with its files: "+
+				"run the job again, after abandoning this run if it has a state", c.RunID)
+		}
 		var theirs []piece
 		for _, f := range files {
 			theirs = append(theirs, piece{Path: w.in(f.To)})

@@ -51,8 +51,8 @@ func (w *writing) readCreated(ctx context.Context, t token) (int, error) {
 	return 0, nil
 }
 
-func (w *writing) overtakenPath(load haul.Load, stage string) string {
-	return w.in(stage, "overtaken-"+lockID("", w.scope(load)))
+func (w *writing) overtakenName(load haul.Load) string {
+	return "overtaken-" + lockID("", w.scope(load))
 }
 
 // overtake keeps an unfinished run from putting its older rows in the place of this one's.
@@ -60,7 +60,7 @@ func (w *writing) overtake(ctx context.Context, load haul.Load, stage string) er
 	if w.config.Mode != Overwrite || !isResumable(stage) {
 		return nil
 	}
-	err := create(ctx, w.conn, w.overtakenPath(load, stage), nil)
+	err := w.staging().mark(ctx, stage, w.overtakenName(load))
 	if errors.Is(err, fs.ErrExist) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return nil
 	}
@@ -71,7 +71,7 @@ func (w *writing) checkNotOvertaken(ctx context.Context, t token, load haul.Load
 	if w.config.Mode != Overwrite || !load.Resumable {
 		return nil
 	}
-	_, err := w.conn.Stat(ctx, w.overtakenPath(load, t.stage()))
+	_, err := w.conn.Stat(ctx, w.in(t.stage(), w.overtakenName(load)))
 	if err == nil {
 		return fmt.Errorf("%w: a later run has begun to replace the files in %s", haul.ErrSuperseded, w.config.Dir)
 	} else if errors.Is(err, fs.ErrNotExist) {
@@ -90,7 +90,7 @@ func (w *writing) FindCommit(ctx context.Context, task haul.Task, saved *haul.Co
 	}
 	return table.FindStaged(task, saved, formatVersion, func(files []staged) error {
 		for _, f := range files {
-			err := w.checkSize(ctx, w.in(t.stage(), f.From), f.Size)
+			err := w.checkStaged(ctx, t, f)
 			if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errDamaged) {
 				return fmt.Errorf("%w: %w", table.ErrStagingLost, err)
 			} else if err != nil {

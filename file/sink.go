@@ -16,12 +16,14 @@ import (
 
 const writeBuffer = 256 << 10
 
-// staged is a complete file in a staging folder.
+// staged is a whole file that waits for its final name.
 type staged struct {
 	From string `json:"from"`
 	// To is below Dir, and begins with the folders of the partition.
 	To   string `json:"to"`
 	Size int64  `json:"size"`
+	// Upload is the ID of the unfinished upload that holds the file, on an [Uploader].
+	Upload string `json:"upload,omitempty"`
 }
 
 func stagedFiles(receipts ...haul.Receipt) (all []staged, _ error) {
@@ -131,7 +133,7 @@ func (s *sink) begin(o *output) error {
 	// Each attempt has names of its own, so one that lingers cannot spoil the next.
 	f := &staged{From: fmt.Sprintf("%d_%d_%s", s.task.Split.Index, len(s.files), nonce()), To: name + s.config.Extension}
 	s.files = append(s.files, f)
-	target, err := s.conn.Create(s.ctx, s.in(s.token.stage(), f.From))
+	target, err := s.staging().create(s.ctx, s.token.stage(), f, s.token.Readable)
 	if errors.Is(err, fs.ErrNotExist) {
 		return s.stageGone(s.token, err)
 	} else if err != nil {
@@ -185,7 +187,7 @@ func (s *sink) Commit(context.Context) (haul.Receipt, error) {
 
 func (s *sink) receipt() (haul.Receipt, error) {
 	if s.task.Resumable { // the run may have ended while this worker stood still
-		if _, err := s.conn.Stat(s.ctx, s.in(s.token.stage())); errors.Is(err, fs.ErrNotExist) {
+		if err := s.staging().checkFolder(s.ctx, s.token.stage()); errors.Is(err, fs.ErrNotExist) {
 			return nil, s.stageGone(s.token, err)
 		} else if err != nil {
 			return nil, err
@@ -201,7 +203,7 @@ func (s *sink) Abort(ctx context.Context) error {
 	s.whole.drop()
 	var err error
 	for _, f := range s.files {
-		err = errors.Join(err, s.remove(ctx, s.in(s.token.stage(), f.From)))
+		err = errors.Join(err, s.staging().drop(ctx, s.token.stage(), *f))
 	}
 	if err != nil {
 		s.env.Logger.Debug("could not remove an aborted attempt's files", "error", err)

@@ -22,7 +22,7 @@ import (
 //  1. A run marks its turn with an empty file in its staging folder.
 //  2. It looks into the staging folders of the others. If one has a turn too, it withdraws and waits.
 //     It carries out any manifest that it finds.
-//  3. It surveys the files and drafts its manifest, checks that its marker is still there, and renames the draft.
+//  3. It surveys the files and drafts its manifest, checks that its marker is still there, and reveals the draft.
 //
 // A turn that lasts too long is ended by removing first its marker and then its draft, so that a run
 // which stood still cannot store what it decided before.
@@ -58,13 +58,13 @@ func (w *writing) newTurn(t token) turn {
 }
 
 func (t turn) marker() string { return t.stage.path(t.name) }
-func (t turn) draft() string  { return t.marker() + draftSuffix }
+func (t turn) draft() string  { return t.name + draftSuffix }
 
 func (t turn) end(ctx context.Context) error {
 	if err := t.stage.w.remove(ctx, t.marker()); err != nil {
 		return err
 	}
-	return t.stage.w.remove(ctx, t.draft())
+	return t.stage.w.staging().revoke(ctx, t.stage.name, t.draft())
 }
 
 // take returns the staging folders of the runs that this one can meet in the partitions. If one of
@@ -119,7 +119,14 @@ func (t turn) commit(ctx context.Context, m manifest) error {
 	if err != nil {
 		return err
 	}
-	if err := create(ctx, w.conn, t.draft(), data); err != nil {
+	draft := staged{From: t.draft(), To: path.Join(t.stage.name, manifestName)}
+	target, err := w.staging().create(ctx, t.stage.name, &draft, false)
+	if err == nil {
+		err = fill(target, data)
+	}
+	if errors.Is(err, fs.ErrNotExist) && draft.Upload != "" { // it was revoked
+		return errTurnLost
+	} else if err != nil {
 		return err
 	}
 	if err := w.lock.Check(ctx); err != nil {
@@ -130,9 +137,9 @@ func (t turn) commit(ctx context.Context, m manifest) error {
 	} else if err != nil {
 		return err
 	}
-	refusal := w.conn.Rename(ctx, t.draft(), t.stage.path(manifestName))
+	refusal := w.staging().reveal(ctx, t.stage.name, draft)
 	if refusal != nil {
-		_ = w.remove(ctx, t.draft()) // so that the rename cannot still happen
+		_ = w.staging().drop(ctx, t.stage.name, draft) // so that it cannot still be revealed
 	}
 	for _, name := range []string{manifestName, finishedName, publishedName} { // another run may have carried it out by now
 		if _, err := w.conn.Stat(ctx, t.stage.path(name)); err == nil {
@@ -159,7 +166,8 @@ func (s stage) turns(ctx context.Context) (turns []turn, _ error) {
 	}
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), turnPrefix) {
-			turns = append(turns, turn{s, strings.TrimSuffix(entry.Name(), draftSuffix)})
+			name, _, _ := strings.Cut(entry.Name(), draftSuffix)
+			turns = append(turns, turn{s, name})
 		}
 	}
 	return turns, err

@@ -190,10 +190,14 @@ func TestANameInUseIsNotOverwritten(t *testing.T) {
 }
 
 func TestTheNextRunFinishesAPublishThatWasCutOffAtAnyStep(t *testing.T) {
+	onEverySite(t, theNextRunFinishesAPublishThatWasCutOffAtAnyStep)
+}
+
+func theNextRunFinishesAPublishThatWasCutOffAtAnyStep(t *testing.T, newSite newSite) {
 	synctest.Test(t, func(t *testing.T) {
 		outcomes := map[string]int{}
 		for cut, steps := 0, 1; steps > cut; cut++ {
-			dir := plant(t, tree{"part__before_00001": "old1", "part__before_00002": "old2"})
+			s := newSite(t, tree{"part__before_00001": "old1", "part__before_00002": "old2"})
 			steps = 0
 			crash := faulty{before: func(string, string) error {
 				steps++
@@ -202,14 +206,14 @@ func TestTheNextRunFinishesAPublishThatWasCutOffAtAnyStep(t *testing.T) {
 				}
 				return nil
 			}}
-			err := threeFiles(t.Context(), file.Writer{FS: crash, Dir: dir, Mode: file.Overwrite, Success: true})
-			if got := visible(t, dir); err == nil && got != "a b c" || !strings.HasSuffix(got, "old1 old2") && !strings.HasPrefix(got, "a b c") {
+			err := threeFiles(t.Context(), file.Writer{FS: s.faulty(crash), Dir: s.dir, Mode: file.Overwrite, Success: true})
+			if got := s.visible(); err == nil && got != "a b c" || !strings.HasSuffix(got, "old1 old2") && !strings.HasPrefix(got, "a b c") {
 				t.Fatalf("cut after step %d: got %v with %q", cut, err, got)
 			}
 			// The next run dies as soon as it writes, so all that changes is what it finishes.
-			wantError(t, write(t.Context(), file.Writer{FS: failing("create", "0_", errFault), Dir: dir, Mode: file.Overwrite}, "next"), errFault.Error())
-			_, success := harvest(t, dir)["_SUCCESS"]
-			outcomes[fmt.Sprint(visible(t, dir), " ", success)]++
+			wantError(t, write(t.Context(), file.Writer{FS: s.faulty(failing("create", "0_", errFault)), Dir: s.dir, Mode: file.Overwrite}, "next"), errFault.Error())
+			_, success := s.contents()["_SUCCESS"]
+			outcomes[fmt.Sprint(s.visible(), " ", success)]++
 		}
 		if len(outcomes) != 2 || outcomes["old1 old2 false"] < 5 || outcomes["a b c true"] < 5 {
 			t.Errorf("got the outcomes %v, want only all old or all new", outcomes)
@@ -231,8 +235,12 @@ func TestARerunDoesNotAppendTheRowsOfAFinishedPublishAgain(t *testing.T) {
 }
 
 func TestAppendingWaitsForAPublishThatIsUnderWay(t *testing.T) {
+	onEverySite(t, appendingWaitsForAPublishThatIsUnderWay)
+}
+
+func appendingWaitsForAPublishThatIsUnderWay(t *testing.T, newSite newSite) {
 	synctest.Test(t, func(t *testing.T) {
-		dir, publishing, done := t.TempDir(), make(chan struct{}, 3), make(chan error)
+		s, publishing, done := newSite(t, nil), make(chan struct{}, 3), make(chan error)
 		slow := faulty{before: func(op, name string) error {
 			if op == "rename" && strings.HasPrefix(name, "part__") {
 				publishing <- struct{}{}
@@ -240,10 +248,12 @@ func TestAppendingWaitsForAPublishThatIsUnderWay(t *testing.T) {
 			}
 			return nil
 		}}
-		go func() { done <- threeFiles(t.Context(), file.Writer{FS: slow, Dir: dir, Mode: file.Append}) }()
+		go func() {
+			done <- threeFiles(t.Context(), file.Writer{FS: s.faulty(slow), Dir: s.dir, Mode: file.Append})
+		}()
 		<-publishing
-		must(t, errors.Join(write(t.Context(), file.Writer{Dir: dir, Mode: file.Append}, "d"), <-done))
-		if got := visible(t, dir); got != "a b c d" {
+		must(t, errors.Join(write(t.Context(), file.Writer{FS: s.system, Dir: s.dir, Mode: file.Append}, "d"), <-done))
+		if got := s.visible(); got != "a b c d" {
 			t.Errorf("got %q", got)
 		}
 	})
