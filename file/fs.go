@@ -69,8 +69,8 @@ type Stamper interface {
 // its final name, and publishes it by completing the upload, perhaps in another process.
 //
 // Such a Conn has no real folders, and its own methods promise less:
-//   - A folder is there while a file is below it. MkdirAll does nothing, Create needs no folder, and
-//     List gives no entries, and no error, for a folder that is not there.
+//   - A folder is there while a file is below it, and may linger. MkdirAll does nothing, Create needs
+//     no folder, and List gives no entries, and no error, for a folder that is not there.
 //   - Remove may succeed for a name that no file has, and leaves the files below that name.
 //   - Create is used only for small files, which must appear whole. It may replace a file.
 //   - Rename is never called, and should give [errors.ErrUnsupported].

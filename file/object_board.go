@@ -59,10 +59,11 @@ func (b *objectBoard) Rename(ctx context.Context, _, to string) error {
 
 func (b *objectBoard) Remove(ctx context.Context, name string) error {
 	names, err := b.files.List(ctx)
-	if err != nil {
-		return err
+	if err == nil {
+		err = b.removeUpTo(ctx, names, name)
 	}
-	return b.removeUpTo(ctx, names, name)
+	_ = b.files.conn.Remove(ctx, b.files.dir) // some stores go on listing a folder that has been emptied
+	return err
 }
 
 // removeUpTo goes from old to new, so that the entry does not seem to move.
