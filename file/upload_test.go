@@ -375,10 +375,16 @@ func TestARunThatStoodStillBringsBackNoRecordOfAPublish(t *testing.T) {
 }
 
 func TestAWorkerThatWakesAfterItsRunLeavesNoUpload(t *testing.T) {
+	for _, resumable := range []bool{false, true} {
+		wakeWorkerAtEachRequest(t, resumable)
+	}
+}
+
+func wakeWorkerAtEachRequest(t *testing.T, resumable bool) {
 	for call, froze := 0, true; froze; call++ {
 		s := inBucket(false)(t, nil)
 		job := dayJob(s.dir, "append", s.system, "a")
-		job.Resumable, job.Verify, job.RunID, job.Retry.Attempts = true, true, "run", 1
+		job.Resumable, job.Verify, job.RunID, job.Retry.Attempts = resumable, true, "run", 1
 		session, err := haul.Start(t.Context(), job)
 		must(t, err)
 		plan, err := session.Plan(t.Context())
