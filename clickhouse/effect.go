@@ -106,6 +106,7 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e
 	if err != nil {
 		return d, err
 	}
+	d.Remade = table.engine == "" || statements.Alters(t.config.Before)
 	if e.Replaces {
 		d.Effect = connector.Replaces
 	} else if strings.HasSuffix(table.engine, "ReplacingMergeTree") {
@@ -118,7 +119,7 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e
 		}
 		if strings.HasSuffix(table.engine, "ReplacingMergeTree") {
 			merging := t.merging(table, plan, load.Schema)
-			d.Merging = func(context.Context) (haul.Comparison, error) { return merging, nil }
+			d.Merging = func(context.Context) ([]haul.Comparison, error) { return []haul.Comparison{merging}, nil }
 		}
 	}
 

@@ -6,18 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/internal/store/statements"
 	"github.com/rowhaul/haul/reader"
 )
 
-// merging names the written columns of a sorting key, by which a ReplacingMergeTree merges rows.
+// merging names the written columns that a sorting key is made of, by which a ReplacingMergeTree merges rows.
 func (t *target) merging(table layout, plan insert, schema haul.Schema) haul.Comparison {
 	c := haul.Comparison{Columns: make([]haul.Form, len(schema))}
-	for _, expression := range table.sortingKey {
-		if found, ok := findColumn(plan.columns, expression); ok {
-			at := slices.IndexFunc(plan.columns, func(c column) bool { return c.name == found.name })
+	key := strings.Join(table.sortingKey, ",")
+	for at, column := range plan.columns {
+		if statements.Mentions(key, column.name) {
 			c.Columns[at], c.Key = plan.types[at].Form(schema[at], t.rules, t.env), append(c.Key, at)
 		}
 	}

@@ -64,9 +64,11 @@ type Target struct {
 	// Columns has an entry for each of the load's: what the target's column can hold. It is nil,
 	// or an entry's Kind is left open, where that is unknown or anything fits. Key marks those by which rows merge, if that is known.
 	Columns record.Schema
-	// Merging is for a target that exists, and in which rows with one key become one row. It gives that Key, and
-	// Columns with the [Form] of each of its parts. The engine then sees to it that two of the source's keys do not become one.
-	Merging func(ctx context.Context) (Comparison, error)
+	// Merging gives each Key by which two rows become one, with Columns that have the [Form] of its parts.
+	// The engine then sees to it that two of the source's keys do not become one. It may be nil.
+	Merging func(ctx context.Context) ([]Comparison, error)
+	// Remade means that preparing the load may create or alter the table, so that Merging is asked for only then.
+	Remade bool
 
 	// Count counts the rows that the target shows in its Scope, and may stop at limit. A missing target has none.
 	// It is nil, or answers -1, if the answer need not be the number of rows that were written, as for a table that

@@ -157,7 +157,7 @@ func (s *source) Schema(ctx context.Context) (haul.Schema, error) {
 		}
 		if c.Name == "_id" && s.kind == "collection" {
 			schema[i].Unique = 1 // not a Key, which a table would take over, since 1 and "1" may be read alike
-			if schema[i].Ambiguous, err = s.mixesIDTypes(ctx); err != nil {
+			if err := s.describeIDs(ctx, &schema[i]); err != nil {
 				return nil, s.fail("query", err)
 			}
 		}

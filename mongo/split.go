@@ -71,21 +71,6 @@ func (s *source) searches(r idRange) []search {
 	return searches
 }
 
-// mixesIDTypes looks at both ends of the index, which is ordered by type first.
-func (s *source) mixesIDTypes(ctx context.Context) (bool, error) {
-	var ends [2]bson.RawValue
-	for i, order := range []int{1, -1} {
-		document, err := s.collection.FindOne(ctx, bson.D{}, options.FindOne().SetSort(byID(order)).SetProjection(idIndex)).Raw()
-		if errors.Is(err, driver.ErrNoDocuments) {
-			return false, nil
-		} else if err != nil {
-			return false, err
-		}
-		ends[i] = document.Lookup("_id")
-	}
-	return ends[0].Type != ends[1].Type && !(ends[0].IsNumber() && ends[1].IsNumber()), nil
-}
-
 // Split cuts at the quantiles of a random sample, so its cost does not grow with the collection.
 func (s *source) Split(ctx context.Context, req haul.SplitRequest) ([]haul.Split, error) {
 	since, err := s.since(req.Range)

@@ -2,12 +2,14 @@ package mongo
 
 import (
 	"context"
+	"errors"
 	"math"
 	"regexp"
 	"slices"
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	driver "go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/rowhaul/haul"
@@ -30,7 +32,10 @@ func (t *target) Targets(ctx context.Context, load haul.Load) ([]connector.Targe
 		described.Effect = connector.Merges
 	}
 	if t.config.Mode == Replace {
-		described.Merging = func(ctx context.Context) (haul.Comparison, error) { return t.Comparison(ctx, load) }
+		described.Merging = func(ctx context.Context) ([]haul.Comparison, error) {
+			c, err := t.Comparison(ctx, load)
+			return []haul.Comparison{c}, err
+		}
 	}
 	countable, err := t.countable(ctx)
 	if countable {
@@ -102,6 +107,27 @@ func (c *connection) indexes(ctx context.Context) (indexes []index, _ error) {
 		return nil, c.fail("list the indexes of", err)
 	}
 	return indexes, nil
+}
+
+// describeIDs says whether two ids may be read alike. It looks at both ends of their index, which is ordered by type first.
+func (s *source) describeIDs(ctx context.Context, column *haul.Column) error {
+	var ends [2]bson.RawValue
+	for i, order := range []int{1, -1} {
+		document, err := s.collection.FindOne(ctx, bson.D{}, options.FindOne().SetSort(byID(order)).SetProjection(idIndex)).Raw()
+		if errors.Is(err, driver.ErrNoDocuments) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		ends[i] = document.Lookup("_id")
+	}
+	integers := !slices.ContainsFunc(ends[:], func(v bson.RawValue) bool { return v.Type != bson.TypeInt32 && v.Type != bson.TypeInt64 })
+	converted := column.Kind != haul.KindNull && column.Kind != haul.KindString
+	column.Ambiguous = !integers && (ends[0].Type != ends[1].Type || converted)
+	if ends[0].Type == bson.TypeString {
+		column.Collation = "simple"
+	}
+	return nil
 }
 
 // Describe implements [connector.Describer]. A user who may only find is told of no index but that of _id.

@@ -110,7 +110,7 @@ type bitSources struct {
 
 func (d readDialect) findBits(ctx context.Context, conn *sql.Conn, query string, shape statements.Query) (read bitSources, _ error) {
 	named := func(name string) bool {
-		return name != "" && chooses.MatchString(query) && mentions(query, name)
+		return name != "" && chooses.MatchString(query) && statements.Mentions(query, name)
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(shape.Tables))) {
 		table, err := d.dialect.Describe(ctx, conn, name)
@@ -128,10 +128,6 @@ func (d readDialect) findBits(ctx context.Context, conn *sql.Conn, query string,
 		read.mariaDB, read.bits = strings.Contains(row["version"], "MariaDB"), read.bits || named(row["name"])
 	}
 	return read, err
-}
-
-func mentions(text, name string) bool {
-	return regexp.MustCompile(`(?i)(^|\W)` + regexp.QuoteMeta(name) + `(\W|$)`).MatchString(text)
 }
 
 // isStored reports whether a column of that name can only be a table's.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/internal/store/statements"
 )
 
 // MySQL does not buffer a result that it knows to be one row, so IF(c, bits, 0) then sends the byte 0x31 as the DECIMAL 1.
@@ -42,7 +43,7 @@ func checkLoneRow(ctx context.Context, conn *sql.Conn, call string, decimals []s
 		return err
 	}
 	for _, routine := range routines {
-		called := mentions(call, routine["name"]) && (routine["here"] == "1" || mentions(call, routine["db"]))
+		called := statements.Mentions(call, routine["name"]) && (routine["here"] == "1" || statements.Mentions(call, routine["db"]))
 		if called && chooses.MatchString(routine["body"]) {
 			if err := checkBody(ctx, conn, routine["db"], routine["body"], decimals); err != nil {
 				return err
@@ -58,7 +59,7 @@ func checkBody(ctx context.Context, conn *sql.Conn, database, body string, decim
 	for _, bit := range columns {
 		width, _ := strconv.Atoi(bit["width"]) // it is a number
 		at := slices.IndexFunc(decimals, func(c shownDecimal) bool { return 8*c.size-2 <= width && width <= min(8*c.size, c.Precision) })
-		if at >= 0 && (bit["db"] == database || mentions(body, bit["db"])) && mentions(body, bit["owner"]) && isBranch(body, bit["name"]) {
+		if at >= 0 && (bit["db"] == database || statements.Mentions(body, bit["db"])) && statements.Mentions(body, bit["owner"]) && isBranch(body, bit["name"]) {
 			return fmt.Errorf("column %s may be the bytes of the BIT %s, which the server sends as if they were digits: "+
 				"in the procedure, write %[2]s + 0 wherever an IF or CASE gives it", decimals[at].Name, bit["name"])
 		}

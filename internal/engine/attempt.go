@@ -26,6 +26,7 @@ type attempt struct {
 	stream  *stream
 	source  record.Schema
 	task    connector.Task
+	merged  bool // rows with one key become one in the target
 
 	mu      sync.Mutex
 	stats   run.Stats
@@ -45,7 +46,7 @@ type attempt struct {
 }
 
 func (s *Session) newAttempt(st *stream, plan run.StreamPlan, split connector.Split, number int) *attempt {
-	a := &attempt{session: s, stream: st, source: plan.Source}
+	a := &attempt{session: s, stream: st, source: plan.Source, merged: plan.Merged != nil && *plan.Merged}
 	a.task = connector.Task{Env: st.Env, Load: plan.Load, Split: split, Attempt: number, Tally: sinkTally{a}, Seal: a.seal}
 	s.meter.begin(a)
 	return a

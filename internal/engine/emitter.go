@@ -37,6 +37,9 @@ func newEmitter(ctx context.Context, a *attempt, queue *batchQueue) (*emitter, e
 	}
 	e := &emitter{ctx: ctx, attempt: a, queue: queue, schema: schema}
 	e.steps = e.showPlain(steps)
+	if a.merged {
+		e.steps = e.watchKeys(e.steps)
+	}
 	if a.window != nil {
 		e.steps = slices.Insert(e.steps, 0, a.window.Pass)
 	}

@@ -38,8 +38,11 @@ func (s *Session) Plan(ctx context.Context) (run.Plan, error) {
 	}
 	for i, st := range s.streams {
 		planned := &plan.Streams[i]
-		planned.KeysUnchecked = *planned.Merged && st.sourceKeys(*planned) != nil && len(st.Targets) > 0 && st.Targets[0].Merging == nil
-		if err := s.checkKeys(ctx, i, *planned, st.Targets); err != nil {
+		planned.KeysUnchecked = slices.ContainsFunc(st.Targets, func(t connector.Target) bool { return t.Remade })
+		if planned.KeysUnchecked {
+			continue
+		}
+		if err := s.checkKeys(ctx, i, *planned, st.Targets, false); err != nil {
 			return plan, st.Wrap(err)
 		}
 	}
@@ -93,7 +96,6 @@ func (s *Session) planStream(ctx context.Context, st *stream) (planned run.Strea
 		}
 		final.Range = cmp.Or(changed, final.Range)
 	}
-	st.increment = final.Range
 	if len(planned.Splits) > load.Tables {
 		final.InOrder = merged && st.mergesOwnRows(load.Schema)
 		if st.readsOwnTarget() {
@@ -165,7 +167,12 @@ func (s *Session) Prepare(ctx context.Context, plan run.Plan) (run.Plan, error) 
 		}
 		load.Token = token
 	}
-	err := s.checkNewKeys(ctx, plan)
+	var err error
+	for i, planned := range plan.Streams {
+		if err == nil && planned.KeysUnchecked {
+			err = s.checkPreparedKeys(ctx, i, planned, false)
+		}
+	}
 	if err == nil {
 		err = s.countKept(ctx, plan)
 	}

@@ -81,13 +81,21 @@ func (a *attempt) reject(bad badRow) error {
 
 // owe has an incremental load remember the row, and reports whether an earlier run had done so.
 func (a *attempt) owe(bad badRow) bool {
-	switch {
-	case a.window == nil:
+	if a.window == nil {
 		return false
-	case bad.stage == stageWriter:
-		return a.window.Owe(bad.record, a.task.Schema, len(a.stream.Transforms) > 0)
 	}
-	return a.window.Owe(bad.original, a.source, false)
+	blamed := -1
+	cause, named := errors.AsType[*connector.RowError](bad.reason)
+	if named {
+		blamed = a.source.Index(cause.Column)
+	}
+	if bad.stage != stageWriter {
+		return a.window.Owe(bad.original, a.source, false, blamed)
+	}
+	if targets := a.stream.Targets; named && len(targets) > 0 && targets[0].Columns.Index(cause.Column) >= 0 {
+		blamed = targets[0].Columns.Index(cause.Column) // the target may call it otherwise
+	}
+	return a.window.Owe(bad.record, a.task.Schema, len(a.stream.Transforms) > 0, blamed)
 }
 
 // describe says which row is bad and why. It keeps no class of the reason that would have the split redone.

@@ -123,6 +123,9 @@ func (s *Session) resume(ctx context.Context, j *state.Journal) error {
 		if errors.Is(err, errColumnsChanged) {
 			err = fmt.Errorf("%w: %w since run %s began", run.ErrJobChanged, err, saved.Plan.RunID)
 		}
+		if err == nil && (saved.Phase == run.PhaseCopying || !planned.KeysUnchecked) {
+			err = s.checkKeys(ctx, i, *planned, st.Targets, false) // the source may have changed since
+		}
 		if err != nil {
 			return st.Wrap(err)
 		}

@@ -54,8 +54,7 @@ type stream struct {
 	workers int
 	sinks   *semaphore.Weighted
 
-	increment *connector.Range // what is read, if this session has planned an incremental load
-	held      int64            // the targets' rows after the copy, or -1
+	held int64 // the targets' rows after the copy, or -1
 
 	joinMu sync.Mutex
 	// selected says that the reader's columns are fixed, and joined that they are the plan's.

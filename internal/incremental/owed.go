@@ -80,8 +80,8 @@ func (w *Window) owedColumns(row record.Record, key []int) (columns []int, keyed
 }
 
 // Owe notes a bad row, whose values are those of schema. It reports whether the row was owed already.
-// If the row is transformed, its values may no longer be the source's.
-func (w *Window) Owe(rec record.Record, schema record.Schema, transformed bool) (already bool) {
+// If the row is transformed, its values may no longer be the source's. blamed is the position of the bad value, or -1.
+func (w *Window) Owe(rec record.Record, schema record.Schema, transformed bool, blamed int) (already bool) {
 	row, whole := make(record.Record, len(w.source)), len(rec) == len(schema)
 	for i, column := range w.source {
 		at := i
@@ -106,7 +106,7 @@ func (w *Window) Owe(rec record.Record, schema record.Schema, transformed bool) 
 	}
 	hash, _ := hashRow(nil, w.split.Table, row, columns)
 	d.Hash = hash[:]
-	d.Sure = whole && !transformed && err == nil && at != nil && keyed
+	d.Sure = whole && !transformed && err == nil && at != nil && keyed && !slices.Contains(columns, blamed) // a mended key is another
 	already = w.last.owed.counts[hash] > 0
 	if !already && at != nil && (at.under(w.From) || w.To.under(at)) {
 		return false // it is no part of this increment

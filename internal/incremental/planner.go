@@ -206,14 +206,22 @@ func (pl *Planner) setBounds() (*connector.Range, error) {
 		i.From = next
 	}
 	i.Next, i.Firm, i.Exact = higher(next, i.From), higher(firm, i.From), exact
+	return pl.Range(), nil
+}
 
+// Range returns what the run reads, or nil if that is no increment.
+func (pl *Planner) Range() *connector.Range {
+	i := pl.Increment
+	if i == nil {
+		return nil
+	}
 	from := i.From
-	for _, d := range last.Owed {
+	for _, d := range pl.base().Owed {
 		if d.At != nil && d.More == 0 {
 			from = lower(from, d.At)
 		}
 	}
-	return &connector.Range{Column: i.Column, From: from.value(i.Kind), To: i.To.value(i.Kind)}, nil
+	return &connector.Range{Column: i.Column, From: from.value(i.Kind), To: i.To.value(i.Kind)}
 }
 
 // PlanForTarget picks the overlap strategy once the writer is known, and checks the target against the watermark.

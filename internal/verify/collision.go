@@ -26,10 +26,10 @@ type Collision struct {
 }
 
 // FindCollision looks for two rows that a target would merge. read gives all rows to a writer,
-// and is called a second time if the hashes of two keys are equal. Rows of different tables are kept apart if perTable is set.
-func FindCollision(merging connector.Comparison, load connector.Load, env connector.Env, perTable bool, read func(connector.Writer) error) (*Collision, error) {
+// and is called a second time if the hashes of two keys are equal.
+func FindCollision(merging connector.Comparison, load connector.Load, env connector.Env, read func(connector.Writer) error) (*Collision, error) {
 	c := &Comparer{Comparison: merging, Load: load, zone: env.Zone, notation: env.Notation, exact: !env.Round}
-	search := &keySearch{Comparer: c, perTable: perTable}
+	search := &keySearch{Comparer: c}
 	defer search.close()
 	if err := read(search); err != nil {
 		return nil, err
@@ -46,7 +46,6 @@ func FindCollision(merging connector.Comparison, load connector.Load, env connec
 // keySearch is a writer that first collects the hashes of all keys, and then the keys whose hashes are repeated.
 type keySearch struct {
 	*Comparer
-	perTable bool
 
 	mu      sync.Mutex
 	pending [hashBuckets][]uint64
@@ -64,12 +63,8 @@ type keyPair struct {
 
 func (*keySearch) WriterTraits() connector.WriterTraits { return connector.WriterTraits{Atomic: true} }
 
-func (s *keySearch) Open(_ context.Context, task connector.Task) (connector.Sink, error) {
-	sink := &keySink{search: s}
-	if s.perTable {
-		sink.seed = sink.seed.Add(new(record.Long(int64(task.Split.Table))))
-	}
-	return sink, nil
+func (s *keySearch) Open(context.Context, connector.Task) (connector.Sink, error) {
+	return &keySink{search: s}, nil
 }
 
 func (s *keySearch) add(hashes []uint64) error {
@@ -126,7 +121,6 @@ func (s *keySearch) close() {
 // keySink holds an attempt's keys back until its commit, so that a redo does not repeat them.
 type keySink struct {
 	search   *keySearch
-	seed     record.Hash
 	hashes   spill.Queue[[]uint64]
 	suspects []keyPair
 	met      map[uint64]int
@@ -136,7 +130,7 @@ func (s *keySink) Write(_ context.Context, batch []record.Record) error {
 	c := s.search
 	hashes, stored := make([]uint64, 0, len(batch)), make(record.Record, len(c.Key))
 	for _, row := range batch {
-		h := s.seed
+		var h record.Hash
 		for i, column := range c.Key {
 			stored[i] = c.sought(column, row[column])
 			h = h.Add(&stored[i])

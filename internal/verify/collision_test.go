@@ -11,16 +11,12 @@ import (
 func TestFindCollisionAmongManyKeys(t *testing.T) {
 	const keys = 3 * hashBuckets * bucketChunk
 	asNumbers := connector.Comparison{Columns: []connector.Form{{Kind: record.KindLong}}, Key: []int{0}}
-	for _, c := range []struct {
-		last     string
-		perTable bool
-		want     string
-	}{{"-7", false, "<nil>"}, {"007", false, "&{[7] [007] [7]}"}, {"007", true, "<nil>"}} {
+	for _, c := range []struct{ last, want string }{{"-7", "<nil>"}, {"007", "&{[7] [007] [7]}"}} {
 		readings := 0
-		found, err := FindCollision(asNumbers, connector.Load{Schema: record.Schema{{Kind: record.KindString}}}, connector.Env{}, c.perTable, func(to connector.Writer) error {
+		found, err := FindCollision(asNumbers, connector.Load{Schema: record.Schema{{Kind: record.KindString}}}, connector.Env{}, func(to connector.Writer) error {
 			readings++
-			write := func(table int, commit bool, rows ...record.Record) {
-				sink, err := to.Open(t.Context(), connector.Task{Split: connector.Split{Table: table}})
+			write := func(commit bool, rows ...record.Record) {
+				sink, err := to.Open(t.Context(), connector.Task{})
 				if err == nil {
 					err = sink.Write(t.Context(), rows)
 				}
@@ -37,9 +33,9 @@ func TestFindCollisionAmongManyKeys(t *testing.T) {
 			for n := range keys {
 				rows = append(rows, record.Record{record.String(fmt.Sprint(n))})
 			}
-			write(0, false, rows[:10]...)
-			write(0, true, rows...)
-			write(1, true, record.Record{record.String(c.last)})
+			write(false, rows[:10]...)
+			write(true, rows...)
+			write(true, record.Record{record.String(c.last)})
 			return nil
 		})
 		if err != nil || fmt.Sprint(found) != c.want || (readings == 2) != (found != nil) {

@@ -142,18 +142,3 @@ func checkFindable(keys [][]Field, record haul.Record) error {
 	return haul.BadRow(blamed, errors.New("a NULL in the unique key finds no row, so each run would add this one again: "+
 		"give it a value in the source's query, or delete the old rows in preSql"))
 }
-
-// merging tells what the columns of the key by which rows merge make of their values.
-func (w *writer) merging(ctx context.Context, t *target, table Table, key []Field, schema haul.Schema) (haul.Comparison, error) {
-	c := haul.Comparison{Columns: make([]haul.Form, len(schema))}
-	err := t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		storages, err := w.dialect.Storages(ctx, conn, table, key, schema, w.env)
-		c.Key = nil
-		for i, storage := range storages {
-			at := key[i].Position
-			c.Columns[at], c.Key = storage.Form(schema[at], w.env), append(c.Key, at)
-		}
-		return err
-	})
-	return c, err
-}

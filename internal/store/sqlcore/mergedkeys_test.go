@@ -61,7 +61,7 @@ func TestKeysThatWouldBecomeOneAreRefused(t *testing.T) {
 					Reader: keyedBy(c.kind, c.first, c.unlike, c.twin), Writer: s.writer(sqlcore.Target{Shard: tableT, Mode: mode}),
 					Zone: newYork, Round: s.name == "sqlite", Workers: 2, SplitRows: 1,
 				}
-				if _, err := haul.Run(t.Context(), job); err == nil || !strings.Contains(err.Error(), "two rows would become one") {
+				if _, err := haul.Run(t.Context(), job); err == nil || !strings.Contains(err.Error(), "two rows become one") {
 					t.Errorf("%v and %v in %s, by %v: got error %v", c.first, c.twin, c.column, mode, err)
 					continue
 				}
@@ -96,8 +96,8 @@ func TestSpellingsOfADateKeyAreRefusedOnEachTry(t *testing.T) {
 		from.exec("CREATE TABLE f (k DATETIME NOT NULL PRIMARY KEY)", "INSERT INTO f VALUES ('2024-01-02 10:00:00'), ('2024-01-02T10:00:00')")
 		job := haul.Job{Reader: from.reader("f"), Writer: s.writer(sqlcore.Target{Shard: tableT, Mode: sqlcore.Update, CreateTable: true}), State: new(state.Memory)}
 		if s.name != "sqlite" { // which keeps the spellings
-			wantFailure(t, job, "two rows would become one")
-			wantFailure(t, job, "two rows would become one")
+			wantFailure(t, job, "two rows become one")
+			wantFailure(t, job, "two rows become one")
 			s.want("SELECT count(*) FROM t", "0")
 			from.exec("UPDATE f SET k = '2024-01-02T11:00:00' WHERE k LIKE '%T%'")
 		}
@@ -133,7 +133,7 @@ func TestOrdinaryKeysAreReadOnce(t *testing.T) {
 				s.exec("DROP TABLE IF EXISTS t", "CREATE TABLE t (k "+target+" NOT NULL PRIMARY KEY)")
 				var log strings.Builder
 				run(t, haul.Job{Reader: from.reader("f"), Writer: s.writer(sqlcore.Target{Shard: tableT, Mode: sqlcore.Update}), Logger: slog.New(slog.NewTextHandler(&log, nil))})
-				if strings.Contains(log.String(), "reading the source first") {
+				if strings.Contains(log.String(), "reading the source an extra") {
 					t.Errorf("%s of %s into %s is read twice", source, name, target)
 				}
 			}
@@ -157,7 +157,7 @@ func TestAnIncrementDoesNotOverwriteTheHourThatIsRepeated(t *testing.T) {
 		run(t, job)
 	}
 	s.exec("INSERT INTO f VALUES ('2024-11-03 06:10+00', 2)")
-	wantFailure(t, job, "two rows would become one")
+	wantFailure(t, job, "two rows become one")
 	s.want("SELECT n FROM t ORDER BY k", "0 1")
 }
 
@@ -165,6 +165,107 @@ func TestAUniqueKeyThatWouldBecomeOneIsRefused(t *testing.T) {
 	eachStore(t, func(t *testing.T, s store) {
 		s.exec("CREATE TABLE f (id INT PRIMARY KEY, code VARCHAR(9) UNIQUE)", "INSERT INTO f VALUES (1, '7'), (2, '007'), (3, NULL), (4, NULL)",
 			"CREATE TABLE t (id INT, code BIGINT UNIQUE)")
-		wantFailure(t, haul.Job{Reader: s.reader("f"), Writer: s.writer(sqlcore.Target{Shard: tableT, Mode: sqlcore.Update})}, "two rows would become one")
+		wantFailure(t, haul.Job{Reader: s.reader("f"), Writer: s.writer(sqlcore.Target{Shard: tableT, Mode: sqlcore.Update})}, "two rows become one")
+	})
+}
+
+func (s store) upsert(from haul.Reader, before ...string) haul.Job {
+	return haul.Job{Reader: from, Writer: s.writer(sqlcore.Target{Shard: tableT, Mode: sqlcore.Update, Before: before})}
+}
+
+func TestReplaceDoesNotDeleteARowWhoseOtherKeyBecomesEqual(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		s.exec("CREATE TABLE f (id INT PRIMARY KEY, k VARCHAR(9) UNIQUE)", "INSERT INTO f VALUES (1, '1'), (2, '01')", "CREATE TABLE t (id INT PRIMARY KEY, k INT UNIQUE)")
+		wantFailure(t, s.mergeUsers(s.reader("f"), sqlcore.Replace), "two rows become one")
+	}, "mysql", "mariadb", "sqlite")
+}
+
+func TestKeysAreCheckedAgainstTheTableThatTheStatementsLeave(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		s.exec("CREATE TABLE t (k VARCHAR(9) PRIMARY KEY)")
+		twins := keyedBy(haul.KindString, "1", "01")
+		wantFailure(t, s.upsert(twins, "DROP TABLE t", "CREATE TABLE t (k INT PRIMARY KEY)"), "two rows become one")
+		run(t, s.upsert(twins, "DROP TABLE t", "CREATE TABLE t (k VARCHAR(9) PRIMARY KEY)"))
+		s.want("SELECT count(*) FROM t", "2")
+	})
+}
+
+func TestAKeyWithAPartThatIsNotWrittenIsChecked(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		s.exec("CREATE TABLE t (tenant INT NOT NULL DEFAULT 1, k INT NOT NULL, PRIMARY KEY (tenant, k))")
+		job := haul.Job{Reader: keyedBy(haul.KindString, "1", "01"), Writer: s.writer(sqlcore.Target{Shard: tableT, Mode: sqlcore.Update, Columns: []string{"k"}})}
+		wantFailure(t, job, "two rows become one")
+	}, "mysql", "mariadb", "sqlite")
+}
+
+func TestKeysThatACollationMakesEqualAreRefusedWhereNoLoaderLooks(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		from := newStore(t, "sqlite")
+		from.exec("CREATE TABLE f (k VARCHAR(9) NOT NULL UNIQUE)", "CREATE TABLE g (k VARCHAR(9) PRIMARY KEY)", "INSERT INTO f VALUES ('a'), ('A')", "INSERT INTO g SELECT k FROM f")
+		s.exec("CREATE TABLE t (k VARCHAR(9) " + map[bool]string{true: "COLLATE NOCASE"}[s.name == "sqlite"] + " PRIMARY KEY)")
+		wantFailure(t, s.upsert(from.reader("f")), "two rows become one")
+		job := s.upsert(from.reader("g"))
+		job.Transforms = []haul.Transform{transform.Substr("k", 0, 9)}
+		wantFailure(t, job, "two rows become one")
+	}, "mysql", "mariadb", "sqlite")
+}
+
+func TestKeysThatAFunctionMakesEqualFailEachTry(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		s.exec("CREATE TABLE t (k INT PRIMARY KEY)")
+		calls := 0
+		dividedBy := func(n int64) haul.Job {
+			job := s.upsert(keyedBy(haul.KindLong, 2, 3, 4))
+			job.State, job.Transforms = new(state.Memory), []haul.Transform{transform.Func(func(row haul.Record) (haul.Record, error) {
+				k, err := row[0].Long()
+				calls++
+				return haul.Row(k / n), err
+			})}
+			return job
+		}
+		if report := run(t, dividedBy(1)); calls != 3 || len(report.Notes) > 0 {
+			t.Errorf("a function that keeps the keys was called %d times, with the notes %v", calls, report.Notes)
+		}
+		run(t, dividedBy(-1))
+		job := dividedBy(2)
+		wantFailure(t, job, "two rows become one")
+		wantFailure(t, job, "two rows become one")
+	})
+}
+
+func TestEachPairOfShardsIsChecked(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		s.exec("CREATE TABLE f0 (k INT PRIMARY KEY)", "CREATE TABLE f1 (k VARCHAR(9) PRIMARY KEY)", "CREATE TABLE t0 (k INT PRIMARY KEY)", "CREATE TABLE t1 (k INT PRIMARY KEY)",
+			"INSERT INTO f0 VALUES (1)", "INSERT INTO f1 VALUES ('1')")
+		job := haul.Job{Reader: s.reader("f0", "f1"), Writer: s.writer(sqlcore.Target{Shards: []sqlcore.Shard{{Table: "t0"}, {Table: "t1"}}, Mode: sqlcore.Update})}
+		run(t, job)
+		s.exec("INSERT INTO f1 VALUES ('01')")
+		wantFailure(t, job, "two rows become one")
+	})
+}
+
+func TestAResumedRunChecksItsKeysAgain(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		s.exec("CREATE TABLE f (k VARCHAR(9) PRIMARY KEY)", "INSERT INTO f VALUES ('1'), ('x')", "CREATE TABLE t (k INT PRIMARY KEY)")
+		job := s.upsert(s.reader("f"))
+		job.State = new(state.Memory)
+		wantFailure(t, job, "rejected")
+		s.exec("UPDATE f SET k = '01' WHERE k = 'x'")
+		wantFailure(t, job, "two rows become one")
+	})
+}
+
+func TestARowThatIsMendedInItsKeyStaysOwed(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		s.exec("CREATE TABLE f (k VARCHAR(9) PRIMARY KEY, n INT)", "INSERT INTO f VALUES ('1', 1), ('3x', 2), ('5', 100000)", "CREATE TABLE t (id INT, m INT)")
+		job := haul.Job{
+			Reader: s.reader("f"), Writer: s.writer(sqlcore.Target{Shard: tableT, Columns: []string{"id", "m"}}),
+			Incremental: haul.Incremental{Column: "n"}, State: new(state.Memory), ErrorLimit: haul.ErrorLimit{Rows: 1},
+		}
+		run(t, job)
+		s.exec("UPDATE f SET k = '3' WHERE k = '3x'")
+		if owed := run(t, job).Streams[0].Owed; owed != 1 {
+			t.Errorf("%d rows are owed, and the target has %s", owed, s.column("SELECT id FROM t"))
+		}
 	})
 }

@@ -99,8 +99,11 @@ func (w *writer) describeTarget(ctx context.Context, t *target, f *effects, load
 		d.Overlaps = w.overlaps(t, t.Table, f.Scope)
 	}
 	d.Columns = t.columns(fields, key, len(load.Schema))
-	if w.Mode != Insert && key != nil {
-		d.Merging = func(ctx context.Context) (haul.Comparison, error) { return w.merging(ctx, t, described, key, load.Schema) }
+	if w.Mode != Insert {
+		d.Remade = fields == nil || statements.Alters(w.Before)
+		d.Merging = func(ctx context.Context) ([]haul.Comparison, error) {
+			return w.merging(ctx, t, described, fields, load.Schema)
+		}
 	}
 	d.Onward = f.Targets(d, load.Schema, func(to statements.Destination) connector.Target { return w.describeOnward(t, f, to) })
 	return d, nil
