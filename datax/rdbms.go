@@ -162,11 +162,15 @@ func (r choosingReader) choose(ctx context.Context, env haul.Env) ([]int, error)
 
 func (r choosingReader) probe(ctx context.Context, address string) error {
 	for i, query := range append([]string{"SELECT 0"}, r.probes...) {
-		var answer probeAnswer
-		if err := r.build(sqlcore.Source{Shards: []sqlcore.Shard{{DSN: address, Query: query}}}).Read(ctx, haul.Split{}, &answer); err != nil {
+		rows, zero := 0, false
+		err := oneshot.Each(ctx, r.build(sqlcore.Source{Shards: []sqlcore.Shard{{DSN: address, Query: query}}}), func(row haul.Record) {
+			n, err := row[0].Long()
+			rows, zero = rows+1, err == nil && n == 0
+		})
+		if err != nil {
 			return err
 		}
-		if answer != (probeAnswer{rows: 1, zero: true}) {
+		if rows != 1 || !zero {
 			return fmt.Errorf("preSql[%d] did not return one row that begins with 0", i-1)
 		}
 	}
@@ -180,20 +184,6 @@ func (r choosingReader) Schema(ctx context.Context) (haul.Schema, error) {
 func (r choosingReader) Read(ctx context.Context, split haul.Split, out haul.Emitter) error {
 	return oneshot.Read(ctx, r, split, out)
 }
-
-type probeAnswer struct {
-	rows int
-	zero bool
-}
-
-func (a *probeAnswer) Emit(record haul.Record) error {
-	n, err := record[0].Long()
-	a.rows, a.zero = a.rows+1, err == nil && n == 0
-	return nil
-}
-
-func (*probeAnswer) Reject(_ haul.Record, reason error) error { return reason }
-func (*probeAnswer) Note(string, int64)                       {}
 
 // sqlTarget reads the parameters that the writers of all SQL databases share.
 func sqlTarget(p Param, address addressFunc) sqlcore.Target {

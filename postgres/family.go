@@ -66,18 +66,11 @@ type member struct {
 	partition, only bool
 }
 
-func (f *family) Emit(record haul.Record) error {
-	if *f == nil {
-		*f = family{}
-	}
+func (f family) add(record haul.Record) {
 	record = record.Clone()
 	parent, name := record[0].String(), record[1].String()
-	(*f)[parent] = append((*f)[parent], member{name: name, table: cmp.Or(record[2].String(), quote(name)), partition: yes(record[3].String())})
-	return nil
+	f[parent] = append(f[parent], member{name: name, table: cmp.Or(record[2].String(), quote(name)), partition: yes(record[3].String())})
 }
-
-func (*family) Reject(_ haul.Record, reason error) error { return reason }
-func (*family) Note(string, int64)                       {}
 
 // choose returns the tables that give each row of those found once, with all its columns.
 func (f family) choose(found []haul.Stream, given []string) (chosen []member, _ error) {

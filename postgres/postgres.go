@@ -106,8 +106,8 @@ func (r Reader) Streams(ctx context.Context, tables []string, writer func(table 
 	if err != nil {
 		return nil, err
 	}
-	var kin family
-	if err := r.asking(familyQuery).Read(ctx, haul.Split{}, &kin); err != nil {
+	kin := family{}
+	if err := oneshot.Each(ctx, r.asking(familyQuery), kin.add); err != nil {
 		return nil, fmt.Errorf("list the tables: %w", err)
 	}
 	members, err := kin.choose(found, tables)

@@ -31,6 +31,21 @@ func Read(ctx context.Context, r connector.Reader, split connector.Split, out co
 	return With(ctx, r, func(r connector.Reader) error { return r.Read(ctx, split, out) })
 }
 
+// Each reads a query about the store itself, and fails at a bad row. A row lasts only until see returns.
+func Each(ctx context.Context, r connector.Reader, see func(record.Record)) error {
+	return r.Read(ctx, connector.Split{}, eachRow(see))
+}
+
+type eachRow func(record.Record)
+
+func (see eachRow) Emit(row record.Record) error {
+	see(row)
+	return nil
+}
+
+func (eachRow) Reject(_ record.Record, reason error) error { return reason }
+func (eachRow) Note(string, int64)                         {}
+
 // With gives use the reader, which it starts and closes if it must.
 func With(ctx context.Context, r connector.Reader, use func(connector.Reader) error) (err error) {
 	starter, ok := r.(connector.ReaderStarter)

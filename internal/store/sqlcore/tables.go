@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/store/oneshot"
 )
 
 // ErrTableGiven is the answer to a request for many tables from a reader that is set to one.
@@ -20,8 +21,8 @@ func Streams(ctx context.Context, catalogue haul.Reader, patterns []string, read
 	if len(patterns) == 0 {
 		return nil, errors.New(`name some tables, or all of them with "*"`)
 	}
-	var all nameList
-	if err := catalogue.Read(ctx, haul.Split{}, &all); err != nil {
+	var all []string
+	if err := oneshot.Each(ctx, catalogue, func(row haul.Record) { all = append(all, row[0].String()) }); err != nil {
 		return nil, fmt.Errorf("list the tables: %w", err)
 	}
 	slices.Sort(all)
@@ -60,13 +61,3 @@ func matching(all []string, pattern string) ([]string, error) {
 	}
 	return tables, nil
 }
-
-type nameList []string
-
-func (l *nameList) Emit(record haul.Record) error {
-	*l = append(*l, record[0].String())
-	return nil
-}
-
-func (*nameList) Reject(_ haul.Record, reason error) error { return reason }
-func (*nameList) Note(string, int64)                       {}
