@@ -234,7 +234,9 @@ func (w *writing) confirmPublished(ctx context.Context, t token, load haul.Load,
 
 // stageEmptyFile gives a folder that would have no file one with no rows, which tells the columns.
 func (w *writing) stageEmptyFile(ctx context.Context, t token, load haul.Load) ([]staged, error) {
-	s, err := w.newSink(ctx, haul.Task{Env: w.env, Load: load, Attempt: 1, Tally: noRows{}}, t)
+	task := table.QuietTask(w.env)
+	task.Load, task.Attempt = load, 1
+	s, err := w.newSink(ctx, *task, t)
 	if err != nil {
 		return nil, err
 	}
@@ -246,9 +248,3 @@ func (w *writing) stageEmptyFile(ctx context.Context, t token, load haul.Load) (
 	}
 	return []staged{*s.files[0]}, nil
 }
-
-type noRows struct{}
-
-func (noRows) Reject(_ haul.Record, reason error) error { return reason }
-func (noRows) Note(string, int64)                       {}
-func (noRows) Ignore(int64)                             {}
