@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/record"
 	"github.com/rowhaul/haul/run"
 )
@@ -161,7 +162,7 @@ func (e *emitter) convert(v record.Value, kind record.Kind) (record.Value, error
 	}
 	v, rounded, err := v.Fit(kind, task.Zone, task.Round)
 	if rounded {
-		task.Note("values rounded to their column's precision", 1)
+		task.Note(table.NoteRounded, 1)
 	}
 	return v, err
 }
