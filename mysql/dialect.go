@@ -65,7 +65,7 @@ func (d dialect) setUp(ctx context.Context, conn *sql.Conn, ours ...string) erro
 	if err := sqlcore.Exec(ctx, conn, append([]string{sqlcore.MySQLSetNames}, ours...)...); err != nil || len(d.session) == 0 {
 		return err
 	}
-	if err := sqlcore.ExecGiven(ctx, conn, "of the session", d.session); err != nil {
+	if err := sqlcore.ExecSession(ctx, conn, d.session); err != nil {
 		return err
 	}
 	var sets string

@@ -54,7 +54,7 @@ func (d dialect) setUp(ctx context.Context, conn *sql.Conn, ours string) error {
 	if err := withConn(conn, func(pg *pgconn.PgConn) error { return pg.Exec(ctx, patience+"; "+spelling).Close() }); err != nil {
 		return err
 	}
-	if err := sqlcore.ExecGiven(ctx, conn, "of the session", d.session); err != nil {
+	if err := sqlcore.ExecSession(ctx, conn, d.session); err != nil {
 		return err
 	}
 	return sqlcore.Exec(ctx, conn, spelling+"; "+ours)

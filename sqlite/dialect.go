@@ -42,7 +42,7 @@ func (d dialect) Open(path string) (*sql.DB, error) {
 }
 
 func (d dialect) SetUp(ctx context.Context, conn *sql.Conn) error {
-	return sqlcore.ExecGiven(ctx, conn, "of the session", d.session)
+	return sqlcore.ExecSession(ctx, conn, d.session)
 }
 
 // Release keeps the connection if it can, since a database in memory ends with it.

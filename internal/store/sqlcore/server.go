@@ -221,15 +221,15 @@ func Exec(ctx context.Context, conn *sql.Conn, statements ...string) error {
 	return nil
 }
 
-// ExecGiven runs the user's statements. An error names one by its number, as it may hold a secret.
-func ExecGiven(ctx context.Context, conn *sql.Conn, what string, statements []string) error {
+// ExecSession runs the user's statements for a session. An error names one by its number, as it may hold a secret.
+func ExecSession(ctx context.Context, conn *sql.Conn, statements []string) error {
 	for i, statement := range statements {
 		statement = trimStatement(statement)
 		if statement == "" {
 			continue
 		}
 		if err := execToTheEnd(ctx, conn, statement); err != nil {
-			return fmt.Errorf("statement %d %s: %w", i+1, what, err)
+			return fmt.Errorf("statement %d of the session: %w", i+1, err)
 		}
 	}
 	return nil
