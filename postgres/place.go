@@ -15,8 +15,7 @@ import (
 )
 
 const (
-	instanceQuery = `SELECT CASE WHEN pg_is_in_recovery() THEN '' ELSE extract(epoch FROM pg_postmaster_start_time())::text END,
-		current_setting('port'), has_function_privilege('pg_control_system()', 'EXECUTE')`
+	instanceQuery = "SELECT " + sqlcore.PostgreSQLInstance + ", current_setting('port'), has_function_privilege('pg_control_system()', 'EXECUTE')"
 
 	// fullNameQuery puts a missing table where CREATE TABLE would.
 	fullNameQuery = `SELECT format('%I.%I.%I', current_database(), COALESCE(n.nspname, parts[cardinality(parts) - 1], current_schema(), ''),

@@ -11,7 +11,7 @@ import (
 )
 
 // thisServer changes with a restart too, after which a process number may be another client's.
-const thisServer = "extract(epoch FROM pg_postmaster_start_time())::text"
+const thisServer = sqlcore.PostgreSQLStart
 
 type session struct {
 	pg *pgconn.PgConn

@@ -22,10 +22,7 @@ type product struct {
 // The parameters of [store.lookUp]: a table as the job names it, and the parts of that.
 const theName, theSchema, theTable = "\x00name\x00", "\x00schema\x00", "\x00table\x00"
 
-const (
-	mysqlInstance    = "CONCAT(@@hostname, ':', @@port, @@datadir)"
-	postgresInstance = "CASE WHEN pg_is_in_recovery() THEN '' ELSE extract(epoch FROM pg_postmaster_start_time())::text END"
-)
+const mysqlInstance = "CONCAT(@@hostname, ':', @@port, @@datadir)"
 
 var (
 	mysql = &product{
@@ -34,7 +31,7 @@ var (
 		lock:       sqlcore.MySQLLock,
 	}
 	postgres = &product{
-		identities: []string{"system_identifier::text, " + postgresInstance + " FROM pg_control_system()", "current_setting('port'), " + postgresInstance},
+		identities: []string{"system_identifier::text, " + sqlcore.PostgreSQLInstance + " FROM pg_control_system()", "current_setting('port'), " + sqlcore.PostgreSQLInstance},
 		fullName: "SELECT format('%I.%I.%I', current_database(), COALESCE(min(nspname), " + theSchema + "), COALESCE(min(relname), " + theTable + ")) AS text " +
 			"FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = to_regclass(" + theName + ")",
 		behind: "SELECT pg_get_viewdef(oid) AS text FROM pg_class WHERE relkind = 'v' AND oid = to_regclass(" + theName + ") " +

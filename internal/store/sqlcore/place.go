@@ -30,6 +30,12 @@ type Namer interface {
 // InMemory is the name of a database that only its own pool can reach.
 const InMemory = "memory"
 
+// These expressions are here so that package sqldb tells instances apart as package postgres does.
+const (
+	PostgreSQLStart    = "extract(epoch FROM pg_postmaster_start_time())::text"
+	PostgreSQLInstance = "CASE WHEN pg_is_in_recovery() THEN '' ELSE " + PostgreSQLStart + " END"
+)
+
 // serverNames are those of one job's servers.
 type serverNames struct {
 	sync.Mutex
