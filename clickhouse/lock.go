@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/step"
+	"github.com/rowhaul/haul/internal/store/retry"
 )
 
 // The server refuses two queries with one ID. So a lock is two IDs, which its holder keeps busy with
@@ -44,20 +44,18 @@ func (t *target) lock(ctx context.Context, place connector.Place, part string) (
 		return new(queryLock), nil
 	}
 	name := fmt.Sprintf("haul_lock_%.12x_", sha256.Sum256([]byte(place.Name+"\x00"+part)))
-	for began := time.Now(); ; {
-		l := &queryLock{client: t.client, ids: [2]string{name + "0", name + "1"}}
-		switch taken, err := l.take(ctx); {
-		case err != nil:
-			return nil, err
-		case taken:
-			return l, nil
-		case time.Since(began) > 3*t.turn:
-			return nil, haul.ErrBusy
-		}
-		if err := step.Sleep(ctx, 2*nap+rand.N(2*nap)); err != nil {
-			return nil, err
-		}
+	var l *queryLock
+	err := retry.Policy{First: 3 * nap, Within: 3 * t.turn}.Until(ctx, func() (bool, error) {
+		l = &queryLock{client: t.client, ids: [2]string{name + "0", name + "1"}}
+		return l.take(ctx)
+	})
+	switch {
+	case errors.Is(err, retry.ErrGaveUp):
+		return nil, haul.ErrBusy
+	case err != nil:
+		return nil, err
 	}
+	return l, nil
 }
 
 // queryLock is a [connector.Lock]. Its zero value holds nothing.
