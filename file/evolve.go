@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/format"
 	"github.com/rowhaul/haul/internal/step"
 	"github.com/rowhaul/haul/record"
@@ -264,22 +265,11 @@ func holdingBoth(a, b haul.Column) haul.Column {
 		a.Length, a.Bits, a.Unsigned = 0, 0, false
 		return a
 	}
-	if a.Kind == haul.KindDecimal {
-		a.Precision = max(a.Precision-a.Scale, b.Precision-b.Scale) + max(a.Scale, b.Scale)
-	}
-	a.Scale, a.Length, a.Bits = max(a.Scale, b.Scale), largerLimit(a.Length, b.Length), largerLimit(a.Bits, b.Bits)
-	if a.Unsigned != b.Unsigned {
-		a.Bits, a.Unsigned = 0, false
-	}
+	wide := haul.Schema{a}
+	_ = table.Widen(wide, haul.Schema{b}) // it refuses only another number or order of columns
+	size := wide[0]
+	a.Precision, a.Scale, a.Length, a.Bits, a.Unsigned = size.Precision, size.Scale, size.Length, size.Bits, size.Unsigned
 	return a
-}
-
-// largerLimit takes zero for no limit.
-func largerLimit[T int | int64](a, b T) T {
-	if a == 0 || b == 0 {
-		return 0
-	}
-	return max(a, b)
 }
 
 // schema returns the names and kinds of the first file's columns. Older splits tell no kinds.
