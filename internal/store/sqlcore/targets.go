@@ -100,7 +100,9 @@ func (w *writer) describeTarget(ctx context.Context, t *target, f *effects, load
 	}
 	d.Columns = t.columns(fields, key, len(load.Schema))
 	if w.Mode != Insert && key != nil {
-		d.Merging = func(ctx context.Context) (haul.Comparison, error) { return w.merging(ctx, t, described, key, load.Schema) }
+		d.Merging = func(ctx context.Context) (haul.Comparison, error) {
+			return w.merging(ctx, t, described, key, load.Schema)
+		}
 	}
 	d.Onward = f.Targets(d, load.Schema, func(to statements.Destination) connector.Target { return w.describeOnward(t, f, to) })
 	return d, nil
