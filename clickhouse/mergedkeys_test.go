@@ -17,9 +17,10 @@ func TestKeysThatWouldBecomeOneAreRefused(t *testing.T) {
 	days.Round, days.Reader = true, reader.Memory(haul.Schema{{Name: "k", Kind: haul.KindDateTime, Key: 1, KeyOf: 1}},
 		haul.Row("2024-01-02 10:00:00"), haul.Row("2024-01-02 11:00:00"))
 	for table, job := range map[string]haul.Job{
-		"(k Int64, part Int64) ENGINE = ReplacingMergeTree ORDER BY k":            job,
-		"(k Int64, part Int64) ENGINE = ReplacingMergeTree ORDER BY intHash64(k)": job,
-		"(k Date) ENGINE = ReplacingMergeTree ORDER BY k":                         days,
+		"(k Int64, part Int64) ENGINE = ReplacingMergeTree ORDER BY k":                     job,
+		"(k Int64, part Int64) ENGINE = ReplacingMergeTree ORDER BY intHash64(k)":          job,
+		"(k Int64, part Int64) ENGINE = ReplacingMergeTree ORDER BY (intDiv(part, 10), k)": job,
+		"(k Date) ENGINE = ReplacingMergeTree ORDER BY k":                                  days,
 	} {
 		db.Exec("DROP TABLE IF EXISTS t", "CREATE TABLE t "+table)
 		_, err := haul.Run(t.Context(), job)

@@ -19,7 +19,9 @@ func (t *target) merging(table layout, plan insert, schema haul.Schema) haul.Com
 	c := haul.Comparison{Columns: make([]haul.Form, len(schema))}
 	key := strings.Join(table.sortingKey, ",")
 	for at, column := range plan.columns {
-		if statements.Mentions(key, column.name) {
+		// An expression may drop a part of its column, so such a one tells rows apart only if the source's key has it.
+		inKey := schema[at].Key > 0 || schema[at].Unique != 0
+		if slices.ContainsFunc(table.sortingKey, func(e string) bool { return columnName(plan.columns, e) == column.name }) || inKey && statements.Mentions(key, column.name) {
 			c.Columns[at], c.Key = plan.types[at].Form(schema[at], t.rules, t.env), append(c.Key, at)
 		}
 	}

@@ -123,7 +123,7 @@ func (s *source) describeIDs(ctx context.Context, column *haul.Column) error {
 	}
 	integers := !slices.ContainsFunc(ends[:], func(v bson.RawValue) bool { return v.Type != bson.TypeInt32 && v.Type != bson.TypeInt64 })
 	converted := column.Kind != haul.KindNull && column.Kind != haul.KindString
-	column.Ambiguous = !integers && (ends[0].Type != ends[1].Type || converted)
+	column.Ambiguous = !integers && (ends[0].Type != ends[1].Type || ends[0].IsNumber() || converted)
 	if ends[0].Type == bson.TypeString {
 		column.Collation = "simple"
 	}

@@ -30,8 +30,6 @@ type StreamPlan struct {
 	// haul.Session.Prepare left in a replaced target. Each is nil if it is unknown.
 	Merged *bool  `json:"merged,omitempty"`
 	Kept   *int64 `json:"kept,omitempty"`
-	// KeysUnchecked says that only a prepared target can tell whether two of the source's keys would become one.
-	KeysUnchecked bool `json:"keysUnchecked,omitempty"`
 }
 
 // Result is the outcome of one split.

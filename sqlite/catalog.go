@@ -43,6 +43,9 @@ func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlco
 		index := &table.Indexes[len(table.Indexes)-1]
 		index.Columns = append(index.Columns, part["name"])
 		index.Loose = index.Loose || !strings.EqualFold(part["coll"], "BINARY")
+		if strings.EqualFold(part["coll"], "NOCASE") {
+			index.Caseless = append(index.Caseless, part["name"])
+		}
 	}
 	kinds, err := sqlcore.LookUp(ctx, conn, "SELECT type FROM pragma_table_list("+textLiteral(parts[len(parts)-1])+") WHERE schema = IFNULL("+database+", schema) COLLATE NOCASE")
 	if len(kinds) > 0 {

@@ -25,6 +25,8 @@ type Column interface{ string | int }
 // Func runs apply on each record, and keeps the schema. apply may change the record and return
 // it, but not keep it. It returns nil to drop the record, or an error to reject it.
 //
+// apply may be given a row again: when its split is redone, or after the copy, to see that an upsert has kept the keys apart.
+//
 // Between two stores of one kind, a value that apply leaves alone arrives as the store holds it. One that
 // no other store could take, such as PostgreSQL's infinity, is shown to apply as text or bytes.
 func Func(apply func(haul.Record) (haul.Record, error)) haul.Transform {

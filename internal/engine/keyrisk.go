@@ -109,7 +109,7 @@ func keepsApart(from, to record.Column, form connector.Form, zone *time.Location
 	case from.Kind == record.KindNull: // a store that declares such a column says if it mixes types, and has a collation for text
 		return from.Native.Verbatim || from.Collation == "" && form.Stored == nil && (text(form.Kind) || form.Kind == record.KindNull)
 	case text(from.Kind):
-		return text(form.Kind) && !converts
+		return text(form.Kind) && (!converts || strings.EqualFold(from.Native.Type, "uuid")) // which has one spelling
 	case to.Native.Type != "" && strings.EqualFold(from.Native.Type, to.Native.Type):
 		return true
 	case from.Kind == record.KindLong && (form.Kind == record.KindLong || form.Kind == record.KindString):

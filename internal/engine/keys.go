@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,12 +23,56 @@ import (
 // Where the types allow for that, the source is read an extra time. A check during the copy would miss the
 // rows that another process has written.
 
-// checkKeys refuses such a load. changed says that a function is known to change keys.
-func (s *Session) checkKeys(ctx context.Context, stream int, planned run.StreamPlan, targets []connector.Target, changed bool) error {
+// asidePulse is how often the extra reading shows that it is under way.
+const asidePulse = 10 * time.Second
+
+var errKeysMerge = errors.New("two rows become one")
+
+// checkKeysBefore refuses such a load, for the chosen streams. It leaves those with transforms to checkKeysAfter:
+// a function may keep state, as a filter of repeats does, and so must see the rows of the copy first.
+func (s *Session) checkKeysBefore(ctx context.Context, plan run.Plan, chosen func(*stream) bool) error {
+	for i, st := range s.streams {
+		if len(st.Transforms) > 0 || !chosen(st) {
+			continue
+		}
+		if err := s.checkKeys(ctx, i, plan.Streams[i], false); err != nil {
+			return st.Wrap(err)
+		}
+	}
+	return nil
+}
+
+// checkKeysAfter ends a run that has merged such rows. If it were resumed, the row that was overwritten would stay so.
+func (s *Session) checkKeysAfter(ctx context.Context, plan run.Plan, report run.Report) error {
+	for i, st := range s.streams {
+		if len(st.Transforms) == 0 || report.Streams[i].Written+report.Streams[i].Ignored == 0 {
+			continue
+		}
+		err := s.checkKeys(ctx, i, plan.Streams[i], report.Streams[i].Notes[noteKeyChanged] > 0)
+		if errors.Is(err, errKeysMerge) {
+			err = classed(err, connector.ErrSuperseded)
+		}
+		if err != nil {
+			return st.Wrap(err)
+		}
+	}
+	return nil
+}
+
+func (st *stream) remade() bool {
+	return slices.ContainsFunc(st.Targets, func(t connector.Target) bool { return t.Remade })
+}
+
+// checkKeys is told whether a function has changed keys.
+func (s *Session) checkKeys(ctx context.Context, stream int, planned run.StreamPlan, changed bool) error {
 	st, schema := s.streams[stream], planned.Load.Schema
 	keys := st.sourceKeys(planned.Source, schema)
 	if s.job.SharedTargets || keys == nil || !st.Reads.Traits().Replayable {
 		return nil
+	}
+	targets, err := st.currentTargets(ctx, planned.Load)
+	if err != nil {
+		return err
 	}
 	for i, target := range targets {
 		if target.Merging == nil {
@@ -66,24 +111,25 @@ func collisionError(found *verify.Collision, target string, schema record.Schema
 	for _, column := range key {
 		names = append(names, schema[column].Name)
 	}
-	return fmt.Errorf("two rows become one in %s, as their keys %.200q and %.200q in %s are both %.200q there: "+
-		"give the target's key a type that tells them apart, mend the source, or set sharedTargets if that is meant",
-		target, found.First, found.Second, strings.Join(names, " and "), found.Stored)
+	const advice = "mend the source, or set sharedTargets if that is meant"
+	if slices.Equal(found.First, found.Second) {
+		return fmt.Errorf("%w in %s, as both have the key %.200q in %s once they are read and transformed: keep them apart there, %s",
+			errKeysMerge, target, found.First, strings.Join(names, " and "), advice)
+	}
+	return fmt.Errorf("%w in %s, as it takes the keys %.200q and %.200q in %s for equal: give its key a type that tells them apart, %s",
+		errKeysMerge, target, found.First, found.Second, strings.Join(names, " and "), advice)
 }
 
-// checkPreparedKeys is checkKeys for the targets as they are once Prepare has run.
-func (s *Session) checkPreparedKeys(ctx context.Context, stream int, planned run.StreamPlan, changed bool) error {
-	st := s.streams[stream]
-	if st.Writes.Targeter == nil || st.sourceKeys(planned.Source, planned.Load.Schema) == nil {
-		return nil
+// currentTargets asks anew for those that Prepare may have changed.
+func (st *stream) currentTargets(ctx context.Context, load connector.Load) ([]connector.Target, error) {
+	if err := st.LearnTargets(ctx, load); err != nil || !st.remade() {
+		return st.Targets, err
 	}
-	targets, err := step.Call(ctx, st.Limit, func(ctx context.Context) ([]connector.Target, error) {
-		return st.Writes.Targeter.Targets(ctx, planned.Load)
-	})
+	targets, err := step.Call(ctx, st.Limit, func(ctx context.Context) ([]connector.Target, error) { return st.Writes.Targeter.Targets(ctx, load) })
 	if err != nil {
-		return st.Wrap(fmt.Errorf("writer: %w", err))
+		return nil, fmt.Errorf("writer: %w", err)
 	}
-	return st.Wrap(s.checkKeys(ctx, stream, planned, slices.DeleteFunc(targets, func(t connector.Target) bool { return t.Bystander }), changed))
+	return slices.DeleteFunc(targets, func(t connector.Target) bool { return t.Bystander }), nil
 }
 
 // readAside gives a writer the rows of the wanted splits. It starts a reader of its own, which leaves the
@@ -111,6 +157,13 @@ func (s *Session) readAside(ctx context.Context, stream int, planned run.StreamP
 	plan := run.Plan{Version: planVersion, RunID: aside.env.RunID, Streams: []run.StreamPlan{planned}}
 	group, reading := errgroup.WithContext(ctx)
 	group.SetLimit(st.workers)
+	var pulse sync.WaitGroup
+	defer pulse.Wait()
+	pulse.Go(func() {
+		for step.Sleep(reading, asidePulse) == nil {
+			st.Env.Logger.Info("checking the source's keys", "rows", aside.Progress(len(splits)).Read)
+		}
+	})
 	for _, split := range splits {
 		if wanted(split) {
 			group.Go(func() error {

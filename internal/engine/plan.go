@@ -33,20 +33,7 @@ func (s *Session) Plan(ctx context.Context) (run.Plan, error) {
 		planned.Name = st.Name
 		plan.Streams = append(plan.Streams, planned)
 	}
-	if err := s.checkTogether(ctx, plan); err != nil {
-		return plan, err
-	}
-	for i, st := range s.streams {
-		planned := &plan.Streams[i]
-		planned.KeysUnchecked = slices.ContainsFunc(st.Targets, func(t connector.Target) bool { return t.Remade })
-		if planned.KeysUnchecked {
-			continue
-		}
-		if err := s.checkKeys(ctx, i, *planned, st.Targets, false); err != nil {
-			return plan, st.Wrap(err)
-		}
-	}
-	return plan, nil
+	return plan, s.checkTogether(ctx, plan)
 }
 
 func (s *Session) planStream(ctx context.Context, st *stream) (planned run.StreamPlan, err error) {
@@ -154,6 +141,9 @@ func (s *Session) Prepare(ctx context.Context, plan run.Plan) (run.Plan, error) 
 	if err := s.lock(ctx, plan); err != nil {
 		return plan, err
 	}
+	if err := s.checkKeysBefore(ctx, plan, func(st *stream) bool { return !st.remade() }); err != nil {
+		return plan, err
+	}
 	plan.Streams = slices.Clone(plan.Streams)
 	for i, st := range s.streams {
 		publisher := st.Writes.Publisher
@@ -167,12 +157,7 @@ func (s *Session) Prepare(ctx context.Context, plan run.Plan) (run.Plan, error) 
 		}
 		load.Token = token
 	}
-	var err error
-	for i, planned := range plan.Streams {
-		if err == nil && planned.KeysUnchecked {
-			err = s.checkPreparedKeys(ctx, i, planned, false)
-		}
-	}
+	err := s.checkKeysBefore(ctx, plan, (*stream).remade)
 	if err == nil {
 		err = s.countKept(ctx, plan)
 	}

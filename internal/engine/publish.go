@@ -24,13 +24,8 @@ func (s *Session) Verify(ctx context.Context, plan run.Plan, results []run.Resul
 	if err := errors.Join(s.explainLimit(s.checkLimit(plan, report, ordered)), context.Cause(ctx)); err != nil {
 		return plan, err
 	}
-	for i, planned := range plan.Streams {
-		if report.Streams[i].Notes[noteKeyChanged] == 0 {
-			continue
-		}
-		if err := s.checkPreparedKeys(ctx, i, planned, true); err != nil {
-			return plan, err
-		}
+	if err := s.checkKeysAfter(ctx, plan, report); err != nil {
+		return plan, err
 	}
 	if err := s.checkCounts(ctx, plan, ordered); err != nil {
 		return plan, err

@@ -123,9 +123,6 @@ func (s *Session) resume(ctx context.Context, j *state.Journal) error {
 		if errors.Is(err, errColumnsChanged) {
 			err = fmt.Errorf("%w: %w since run %s began", run.ErrJobChanged, err, saved.Plan.RunID)
 		}
-		if err == nil && (saved.Phase == run.PhaseCopying || !planned.KeysUnchecked) {
-			err = s.checkKeys(ctx, i, *planned, st.Targets, false) // the source may have changed since
-		}
 		if err != nil {
 			return st.Wrap(err)
 		}
@@ -134,6 +131,10 @@ func (s *Session) resume(ctx context.Context, j *state.Journal) error {
 		if err := s.lock(ctx, saved.Plan); err != nil {
 			return err
 		}
+	}
+	// The source may have changed since Prepare looked.
+	if err := s.checkKeysBefore(ctx, saved.Plan, func(*stream) bool { return saved.Phase == run.PhaseCopying }); err != nil {
+		return err
 	}
 	// What a run has appended was the source's when it began, and stays.
 	if err := s.checkCopied(ctx, saved, connector.ErrSourceChanged); err != nil && (!errors.Is(err, connector.ErrSourceChanged) || s.mayRestart(ctx, saved)) {

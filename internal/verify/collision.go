@@ -21,8 +21,8 @@ const (
 
 // Collision is two rows whose keys become one in the target.
 type Collision struct {
-	// First and Second hold the keys as they were read, and Stored what the target makes of both.
-	First, Second, Stored record.Record
+	// First and Second hold the keys as they reach the writer.
+	First, Second record.Record
 }
 
 // FindCollision looks for two rows that a target would merge. read gives all rows to a writer,
@@ -108,7 +108,7 @@ func (s *keySearch) compare(key keyPair) {
 	case first == nil:
 		s.suspects[key.hash] = &key
 	case s.found == nil && slices.EqualFunc(first.stored, key.stored, record.Value.Equal):
-		s.found = &Collision{first.read, key.read, key.stored}
+		s.found = &Collision{first.read, key.read}
 	}
 }
 

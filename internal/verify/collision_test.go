@@ -11,7 +11,7 @@ import (
 func TestFindCollisionAmongManyKeys(t *testing.T) {
 	const keys = 3 * hashBuckets * bucketChunk
 	asNumbers := connector.Comparison{Columns: []connector.Form{{Kind: record.KindLong}}, Key: []int{0}}
-	for _, c := range []struct{ last, want string }{{"-7", "<nil>"}, {"007", "&{[7] [007] [7]}"}} {
+	for _, c := range []struct{ last, want string }{{"-7", "<nil>"}, {"007", "&{[7] [007]}"}} {
 		readings := 0
 		found, err := FindCollision(asNumbers, connector.Load{Schema: record.Schema{{Kind: record.KindString}}}, connector.Env{}, func(to connector.Writer) error {
 			readings++

@@ -173,6 +173,8 @@ type Index struct {
 	Partial bool
 	// Loose means that it may take different strings for equal, by its collation or by keeping only a prefix.
 	Loose, Prefix bool
+	// Caseless names the columns whose letter case it ignores, where their own Collation does not tell.
+	Caseless []string
 	// NullsEqual means that a NULL in it finds another.
 	NullsEqual bool
 }

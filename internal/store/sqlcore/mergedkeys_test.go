@@ -1,6 +1,7 @@
 package sqlcore_test
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -84,7 +85,7 @@ func TestKeysThatATransformMakesEqualAreRefused(t *testing.T) {
 		s.exec("CREATE TABLE t (k VARCHAR(11) PRIMARY KEY)", "CREATE TABLE f (k VARCHAR(11) PRIMARY KEY)", "INSERT INTO f VALUES ('13800001234'), ('13899991234')")
 		job := haul.Job{Reader: s.reader("f"), Writer: s.writer(sqlcore.Target{Shard: tableT, Mode: sqlcore.Update})}
 		job.Transforms = []haul.Transform{transform.Replace("k", 3, 4, "****")}
-		wantFailure(t, job, `are both ["138****1234"]`)
+		wantFailure(t, job, `both have the key ["138****1234"]`)
 		job.Transforms = append(job.Transforms, transform.DropIf("k", "like", "138.*"))
 		run(t, job)
 	})
@@ -208,6 +209,58 @@ func TestKeysThatACollationMakesEqualAreRefusedWhereNoLoaderLooks(t *testing.T) 
 		job.Transforms = []haul.Transform{transform.Substr("k", 0, 9)}
 		wantFailure(t, job, "two rows become one")
 	}, "mysql", "mariadb", "sqlite")
+}
+
+func TestKeysThatACollationKeepsApartAreCopied(t *testing.T) {
+	for _, c := range [][4]string{
+		{"sqlite", "NOCASE", "Иван", "иван"}, {"sqlite", "RTRIM", "a", "A"},
+		{"mysql", "utf8mb4_tr_0900_ai_ci", "SIK", "sik"}, {"mysql", "utf8mb4_0900_as_ci", "İ", "i"}, {"mysql", "utf8mb4_0900_ai_ci", "a", "a "},
+	} {
+		t.Run(c[1], func(t *testing.T) {
+			s := newStore(t, c[0])
+			s.exec("CREATE TABLE t (k VARCHAR(9) COLLATE " + c[1] + " PRIMARY KEY)")
+			run(t, s.upsert(reader.Memory(haul.Schema{{Name: "k", Kind: haul.KindString, Unique: 1}}, haul.Row(c[2]), haul.Row(c[3]))))
+			s.want("SELECT count(*) FROM t", "2")
+		})
+	}
+}
+
+func TestAFunctionWithStateSeesTheRowsOfTheCopyFirst(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		s.exec("CREATE TABLE t (k INT PRIMARY KEY)")
+		job, seen := s.upsert(keyedBy(haul.KindString, "1", "2")), map[string]int{}
+		job.Transforms = []haul.Transform{transform.Keep(func(row haul.Record) bool {
+			seen[row[0].String()]++
+			return seen[row[0].String()] == 1
+		})}
+		run(t, job)
+		s.want("SELECT k FROM t ORDER BY k", "1 2")
+	})
+}
+
+func TestARowThatWasOverwrittenIsCopiedAgainOnceTheSourceIsMended(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		s.exec("CREATE TABLE f (k VARCHAR(9) PRIMARY KEY, n INT)", "INSERT INTO f VALUES ('01', 1), ('1', 2)", "CREATE TABLE t (k INT PRIMARY KEY, n INT)")
+		job := s.upsert(s.reader("f"))
+		job.State, job.Transforms = new(state.Memory), []haul.Transform{transform.DropIf("n", "=", "0")}
+		wantFailure(t, job, "two rows become one")
+		s.exec("UPDATE f SET k = '2' WHERE n = " + s.column("SELECT n FROM t"))
+		run(t, job)
+		s.want("SELECT sum(n) FROM t", "3")
+	})
+}
+
+func TestPlanningReadsNoKeys(t *testing.T) {
+	s := newStore(t, "sqlite")
+	s.exec("CREATE TABLE t (k INT PRIMARY KEY)")
+	session, err := haul.Start(t.Context(), s.upsert(keyedBy(haul.KindString, "1", "01")))
+	if err == nil {
+		_, err = session.Plan(t.Context())
+		err = errors.Join(err, session.Close(t.Context()))
+	}
+	if err != nil {
+		t.Error(err)
+	}
 }
 
 func TestKeysThatAFunctionMakesEqualFailEachTry(t *testing.T) {

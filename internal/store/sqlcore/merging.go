@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/rowhaul/haul"
 )
@@ -31,12 +32,12 @@ func (w *writer) merging(ctx context.Context, t *target, table Table, fields []F
 		c := haul.Comparison{Columns: make([]haul.Form, len(schema))}
 		for i, f := range parts {
 			form := storages[i].Form(f.Source, w.env)
-			if f.Source.Kind == haul.KindString && strings.EqualFold(f.Source.Native.Type, f.Type) {
+			if (f.Source.Kind == haul.KindString || f.Source.Kind == haul.KindBytes) && strings.EqualFold(f.Source.Native.Type, f.Type) {
 				form = haul.Form{} // the source has padded or respelt it already
 			}
 			uniqueAlike := f.Source.Unique != 0 && f.Collation != "" && f.Collation == f.Source.Collation
-			if index.Loose && form.Kind != haul.KindBytes && !uniqueAlike && (own == nil || !same(own.Index)) {
-				form.Normalize = Chain(form.Normalize, foldFor(f.Collation))
+			if index.Loose && !uniqueAlike && (own == nil || !same(own.Index)) {
+				form.Normalize = Chain(form.Normalize, foldFor(index, f))
 			}
 			c.Columns[f.Position], c.Key = form, append(c.Key, f.Position)
 		}
@@ -45,21 +46,34 @@ func (w *writer) merging(ctx context.Context, t *target, table Table, fields []F
 	return all, nil
 }
 
-// foldFor maps text that a loose collation surely takes for equal to one value. One with no name ignores letter case.
-func foldFor(collation string) func(haul.Value) haul.Value {
-	lowers := collation == "" || strings.HasSuffix(collation, "_ci")
-	pads := collation != "" && !strings.Contains(collation, "_0900_") && !strings.Contains(collation, "_nopad_")
+// foldFor maps text that an index surely takes for equal to one value, or is nil. Collations differ on letters beyond ASCII.
+func foldFor(index Index, f Field) func(haul.Value) haul.Value {
+	named := func(parts ...string) bool {
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(f.Collation+"_", "_"+part+"_") })
+	}
+	lowers := named("ci") && !named("tr", "turkish") || f.Type == "citext" || slices.Contains(index.Caseless, f.Name)
+	pads := f.Collation != "" && !named("0900", "nopad")
+	if !lowers && !pads {
+		return nil
+	}
 	return func(v haul.Value) haul.Value {
 		if v.Kind() != haul.KindString {
 			return v
 		}
 		text := v.String()
 		if lowers {
-			text = strings.ToLower(text)
+			text = strings.Map(lowerASCII, text)
 		}
 		if pads {
 			text = strings.TrimRight(text, " ")
 		}
 		return haul.String(text)
 	}
+}
+
+func lowerASCII(r rune) rune {
+	if r > unicode.MaxASCII {
+		return r
+	}
+	return unicode.ToLower(r)
 }
