@@ -37,11 +37,17 @@ func TestIDsOfTwoTypesThatWouldBecomeOneAreRefused(t *testing.T) {
 		Reader: f.reader("_id"), Logger: slog.New(slog.NewTextHandler(&log, nil)),
 		Writer: Writer{URI: f.uri, Collection: "d", Mode: Replace, Columns: []Field{{Name: "_id", Type: bson.TypeString}}},
 	}
-	if _, err := haul.Run(t.Context(), job); err != nil || strings.Contains(log.String(), "reading the source an extra") {
-		t.Errorf("with one type, got error %v and the log %q", err, &log)
+	asNumbers := job
+	asNumbers.Writer = Writer{URI: f.uri, Collection: "e", Mode: Replace, Columns: []Field{{Name: "_id", Type: bson.TypeInt64}}}
+	for _, job := range []haul.Job{job, asNumbers} {
+		if _, err := haul.Run(t.Context(), job); err != nil || strings.Contains(log.String(), "reading the source an extra") {
+			t.Errorf("with one type, got error %v and the log %q", err, &log)
+		}
 	}
 	f.insert(`{"_id": "1"}`)
-	if _, err := haul.Run(t.Context(), job); err == nil || !strings.Contains(err.Error(), "two rows become one") {
-		t.Errorf("got error %v", err)
+	for _, job := range []haul.Job{job, asNumbers} {
+		if _, err := haul.Run(t.Context(), job); err == nil || !strings.Contains(err.Error(), "two rows become one") {
+			t.Errorf("got error %v", err)
+		}
 	}
 }

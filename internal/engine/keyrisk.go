@@ -106,8 +106,8 @@ func keepsApart(from, to record.Column, form connector.Form, zone *time.Location
 		return false
 	case from.Kind == record.KindNull && from.Native.Type == "":
 		return false
-	case from.Kind == record.KindNull: // a store that declares such a column says if it mixes types, and has a collation for text
-		return from.Native.Verbatim || from.Collation == "" && form.Stored == nil && (text(form.Kind) || form.Kind == record.KindNull)
+	case from.Kind == record.KindNull: // a store that declares such a column says if it has fractions or several types, and gives text a collation
+		return from.Native.Verbatim || from.Collation == "" && form.Stored == nil && (text(form.Kind) || number(form.Kind) || form.Kind == record.KindNull)
 	case text(from.Kind):
 		return text(form.Kind) && (!converts || strings.EqualFold(from.Native.Type, "uuid")) // which has one spelling
 	case to.Native.Type != "" && strings.EqualFold(from.Native.Type, to.Native.Type):
