@@ -107,9 +107,10 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e
 		return d, err
 	}
 	d.Remade = table.engine == "" || statements.Alters(t.config.Before)
+	merges := strings.HasSuffix(table.engine, "ReplacingMergeTree")
 	if e.Replaces {
 		d.Effect = connector.Replaces
-	} else if strings.HasSuffix(table.engine, "ReplacingMergeTree") {
+	} else if merges {
 		d.Effect = connector.Merges
 	}
 	// Check has judged the columns, and After may have changed them since.
@@ -117,7 +118,7 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e
 		for i, columnType := range plan.types {
 			d.Columns = append(d.Columns, columnType.Column(plan.columns[i].name))
 		}
-		if strings.HasSuffix(table.engine, "ReplacingMergeTree") {
+		if merges {
 			merging := t.merging(table, plan, load.Schema)
 			d.Merging = func(context.Context) ([]haul.Comparison, error) { return []haul.Comparison{merging}, nil }
 		}

@@ -144,10 +144,7 @@ func (e *emitter) conform(stage string, original, row record.Record, schema reco
 		if column.Native.Verbatim && !row[i].IsNull() {
 			continue
 		}
-		v, err := e.convert(row[i], column.Kind)
-		if err == nil {
-			err = column.Check(v)
-		}
+		v, err := e.convert(row[i], column)
 		if err != nil {
 			return nil, e.reject(stage, original, row, connector.BadRow(column.Name, err))
 		}
@@ -156,9 +153,9 @@ func (e *emitter) conform(stage string, original, row record.Record, schema reco
 	return e.scratch, nil
 }
 
-// convert brings a reader's or a transform's value to its column's kind.
-func (e *emitter) convert(v record.Value, kind record.Kind) (record.Value, error) {
-	task := &e.attempt.task
+// convert brings a reader's or a transform's value to its column's kind, and checks it.
+func (e *emitter) convert(v record.Value, column *record.Column) (record.Value, error) {
+	task, kind := &e.attempt.task, column.Kind
 	v, err := task.Notation.Apply(v, kind, task.Zone)
 	if err != nil {
 		return v, err
@@ -167,7 +164,10 @@ func (e *emitter) convert(v record.Value, kind record.Kind) (record.Value, error
 	if rounded {
 		task.Note(table.NoteRounded, 1)
 	}
-	return v, err
+	if err != nil {
+		return v, err
+	}
+	return v, column.Check(v)
 }
 
 // flush pays the limiter for what was read, and queues the batch.

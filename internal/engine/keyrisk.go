@@ -53,8 +53,11 @@ func (st *stream) sourceKeys(source, load record.Schema) (keys [][]keyPart) {
 // watchKeys notes the rows whose key is changed by a function, which cannot say so beforehand.
 func (e *emitter) watchKeys(steps []applyFunc) []applyFunc {
 	st, source := e.attempt.stream, e.attempt.source
+	if _, partial := connector.ColumnsRead(source, st.Env, st.Transforms...); partial {
+		return steps
+	}
 	parts := slices.Concat(st.sourceKeys(source, e.schema)...)
-	if _, partial := connector.ColumnsRead(source, st.Env, st.Transforms...); partial || len(parts) == 0 {
+	if len(parts) == 0 {
 		return steps
 	}
 	read := make(record.Record, len(source))

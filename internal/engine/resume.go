@@ -27,12 +27,11 @@ func (s *Session) begin(ctx context.Context, j *state.Journal) error {
 	if err != nil {
 		return err
 	}
-	for i, st := range s.streams {
-		if j.Run.Phase != run.PhasePreparing && j.Run.Phase != run.PhaseCopying {
-			break
-		}
-		if err := st.inc.CheckUpgrade(ctx, s.job.Streams[i].Reader); err != nil {
-			return st.Wrap(err)
+	if j.Run.Phase == run.PhasePreparing || j.Run.Phase == run.PhaseCopying {
+		for i, st := range s.streams {
+			if err := st.inc.CheckUpgrade(ctx, s.job.Streams[i].Reader); err != nil {
+				return st.Wrap(err)
+			}
 		}
 	}
 	if err := j.Save(ctx); err != nil || j.Run.Phase != run.PhasePreparing {

@@ -20,7 +20,7 @@ func (st *stream) withVerbatim(source record.Schema) record.Schema {
 	}
 	// The marks that come through the transforms show which columns can be offered.
 	out, _, _ := st.bind(marked) // the caller's own bind reports an error
-	origins, _ := st.origins(marked, out)
+	origins := st.origins(marked, out)
 	for i := range marked {
 		marked[i].Native.Verbatim = false
 	}
@@ -36,8 +36,8 @@ func (st *stream) withVerbatim(source record.Schema) record.Schema {
 
 // origins returns the source's column for each verbatim one that the transforms give, and otherwise -1.
 // Unless they are partial, they may change any of its values.
-func (st *stream) origins(source, out record.Schema) (origins []int, partial bool) {
-	_, partial = connector.ColumnsRead(source, st.Env, st.Transforms...)
+func (st *stream) origins(source, out record.Schema) (origins []int) {
+	_, partial := connector.ColumnsRead(source, st.Env, st.Transforms...)
 	for j := range out {
 		i := j
 		if !partial {
@@ -48,7 +48,7 @@ func (st *stream) origins(source, out record.Schema) (origins []int, partial boo
 		}
 		origins = append(origins, i)
 	}
-	return origins, partial
+	return origins
 }
 
 // namesake returns the verbatim column of in that has the name and kind of out's column j, or -1. Each stands for one at most.
@@ -128,7 +128,7 @@ func (e *emitter) showPlain(steps []applyFunc) []applyFunc {
 // restoreUnchanged puts the reader's own value in the place of each that still is as it was shown.
 func (e *emitter) restoreUnchanged(own, plain record.Record) applyFunc {
 	st := e.attempt.stream
-	origins, _ := st.origins(e.attempt.source, e.schema)
+	origins := st.origins(e.attempt.source, e.schema)
 	maker, _ := st.Reads.VerbatimGiver.(connector.VerbatimMaker)
 	var restored record.Record // the row may be the function's own
 	return func(row record.Record) (record.Record, error) {
@@ -142,10 +142,7 @@ func (e *emitter) restoreUnchanged(own, plain record.Record) applyFunc {
 			case i >= 0 && row[j] == plain[i]:
 				restored[j] = own[i]
 			default: // conform leaves verbatim columns alone
-				v, err := e.convert(row[j], column.Kind)
-				if err == nil {
-					err = column.Check(v)
-				}
+				v, err := e.convert(row[j], column)
 				if err != nil {
 					return nil, connector.BadRow(column.Name, err)
 				}

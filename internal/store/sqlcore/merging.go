@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/rowhaul/haul"
 )
@@ -62,18 +61,11 @@ func foldFor(index Index, f Field) func(haul.Value) haul.Value {
 		}
 		text := v.String()
 		if lowers {
-			text = strings.Map(lowerASCII, text)
+			text = LowerASCII(text)
 		}
 		if pads {
 			text = strings.TrimRight(text, " ")
 		}
 		return haul.String(text)
 	}
-}
-
-func lowerASCII(r rune) rune {
-	if r > unicode.MaxASCII {
-		return r
-	}
-	return unicode.ToLower(r)
 }
