@@ -27,6 +27,10 @@ type Job struct {
 	// SharedTargets lets rows that the source keeps apart merge by key in a target: those of several streams
 	// or shards, or whose keys become one there. By default that is refused, since one would take the other's place.
 	SharedTargets bool
+	// RequireEmpty refuses to add rows to a target that has some, unless an earlier increment of the job has put them there.
+	RequireEmpty bool
+	// AllowEmpty lets a source with no rows delete all those of a mirror's target.
+	AllowEmpty bool
 
 	// Workers is how many splits run at once, up to 1024. The default is 1.
 	// Within each split, reading overlaps writing.

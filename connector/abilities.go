@@ -52,6 +52,8 @@ type WriterAbilities struct {
 
 	Checker        Checker
 	Publisher      Publisher
+	Switcher       Switcher
+	Mirrorer       Mirrorer
 	Targeter       Targeter
 	ColumnAccepter ColumnAccepter
 	VerbatimTaker  VerbatimTaker
@@ -75,6 +77,10 @@ func WriterAbilitiesOf(w Writer) (can WriterAbilities) {
 		}
 		can.Checker, _ = w.(Checker)
 		can.Publisher, _ = w.(Publisher)
+		can.Switcher, _ = w.(Switcher)
+		if m, ok := w.(Mirrorer); ok && m.Mirrors() {
+			can.Mirrorer = m
+		}
 		can.Targeter, _ = w.(Targeter)
 		can.ColumnAccepter, _ = w.(ColumnAccepter)
 		can.VerbatimTaker, _ = w.(VerbatimTaker)

@@ -19,6 +19,8 @@ type Env struct {
 	Distributed bool
 	// Round lets a value lose the digits, fraction or time of day that its column lacks. Each such value is noted.
 	Round bool
+	// Lenient means that the job's error limit allows bad rows.
+	Lenient bool
 	// Zone is where instants meet wall clocks.
 	Zone *time.Location
 	// Notation is for conversions to and from strings. Its methods take nil.

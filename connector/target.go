@@ -58,6 +58,11 @@ type Target struct {
 	Clips bool
 	// Bystander means that no row goes here: it is another table, which the writer empties before the load.
 	Bystander bool
+	// Parents are the tables that this one's foreign keys refer to. The streams into them are copied first.
+	Parents []Place
+	// Deferrable means that preparing the load empties this target or a part of it, and touches
+	// nothing else, so that it can wait until the stream's first split.
+	Deferrable bool
 	// Exclusive asks for Lock although the load does not replace, as when it must be the first in a folder.
 	Exclusive bool
 

@@ -50,6 +50,11 @@ type Load struct {
 	// Verify tells a [Verifier] that the load will be read back. If it cannot be, Check says why,
 	// or Prepare if only that can tell.
 	Verify bool `json:"verify,omitempty"`
+	// MayStage lets a writer refresh a target that the job only empties. It is off in the plans of
+	// releases that did not, whose runs must end as they began.
+	MayStage bool `json:"mayStage,omitempty"`
+	// Table is what the source's catalogue says, for a writer with the trait Creates.
+	Table record.Table `json:"table,omitzero"`
 	// Token is what [Publisher.Prepare] returned, and is nil until then.
 	Token json.RawMessage `json:"token,omitempty"`
 }
@@ -109,6 +114,23 @@ type Publisher interface {
 	Rollback(ctx context.Context, load Load) error
 }
 
+// Switcher is a [Publisher] that shows its staged rows in a step of their own. All streams are switched
+// before any is published, so that a statement after one load sees the rows of the others.
+type Switcher interface {
+	// Switch is called for each stream in turn, in one process, and may be repeated in a resumable run.
+	// Streams whose tables refer to each other may all switch in the call for the last of them.
+	// If it fails, Rollback follows.
+	Switch(ctx context.Context, load Load, staged Staged) error
+}
+
+// Staged is what a load's splits have committed.
+type Staged struct {
+	// Receipts are in the order of the splits.
+	Receipts []Receipt
+	// Written counts their rows, and Deleted the keys that a [Mirrorer] has been given.
+	Written, Deleted int64
+}
+
 // Resumer is a [Writer] that takes each split of a resumable load at most once, however often and
 // in however many processes it is run. It does so in one of two ways. Either each commit stores
 // a marker that makes any other commit of that split fail with a [Retryable] error, or commits
@@ -148,6 +170,8 @@ type WriterTraits struct {
 	// Keyed means that a row with a key that the target already has adds no second row, in this run
 	// or a later one. Such a writer can resume without being a [Resumer].
 	Keyed bool
+	// Creates asks for [Load.Table], as the writer may create or alter its target.
+	Creates bool
 	// Identity is as [ReaderTraits.Identity].
 	Identity string
 	// Resume is an Identity that leaves out what may be edited before a run is resumed, such as the

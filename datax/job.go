@@ -21,6 +21,7 @@ func (l *loader) file(root Param) *File {
 	file.Job.SplitRows = notNegative(setting.Get("splitRows"), 1<<62)
 	file.Job.ResumeWithin = time.Duration(notNegative(setting.Get("resumeWithinSeconds"), 1<<32)) * time.Second
 	file.Job.SharedTargets = setting.Get("sharedTargets").Bool(false)
+	file.Job.RequireEmpty, file.Job.AllowEmpty = setting.Get("requireEmpty").Bool(false), setting.Get("allowEmpty").Bool(false)
 	file.Job.Fingerprint = fmt.Sprint(own, " ", l.options.Strict)
 
 	root.Accept("entry")

@@ -10,6 +10,7 @@ func mysqlWriter(p Param) haul.Writer {
 	return mysql.Writer{
 		Shards: mysqlShards(t.Shards), Columns: t.Columns, Mode: t.Mode, Before: t.Before, After: t.After,
 		Session: p.Get("session").Texts(), WallClock: true, Round: rounds(p), EmptyAsNull: p.Get("emptyAsNull").Bool(lenient),
-		CreateTable: p.Get("createTable").Bool(false),
+
+		CreateTable: t.CreateTable, AlterTable: t.AlterTable, InPlace: t.InPlace,
 	}
 }

@@ -19,6 +19,7 @@ func postgresWriter(p Param) haul.Writer {
 		Shards: postgresShards(t.Shards), Columns: t.Columns, Before: t.Before, After: t.After,
 		Mode: t.Mode, Key: sqlcore.SplitList(strings.TrimSuffix(strings.TrimSpace(key), ")")),
 		Session: p.Get("session").Texts(), Round: rounds(p), EmptyAsNull: p.Get("emptyAsNull").Bool(lenient),
-		CreateTable: p.Get("createTable").Bool(false),
+
+		CreateTable: t.CreateTable, AlterTable: t.AlterTable, InPlace: t.InPlace,
 	}
 }

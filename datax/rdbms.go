@@ -189,6 +189,7 @@ func (r choosingReader) Read(ctx context.Context, split haul.Split, out haul.Emi
 func sqlTarget(p Param, address addressFunc) sqlcore.Target {
 	p.Accept("batchSize", "batchByteSize")
 	target := sqlcore.Target{Mode: sqlMode(p.Get("writeMode")), Before: p.Get("preSql").Texts(), After: p.Get("postSql").Texts()}
+	target.CreateTable, target.AlterTable, target.InPlace = p.Get("createTable").Bool(false), p.Get("alterTable").Bool(false), p.Get("inPlace").Bool(false)
 	for _, column := range p.Get("column").Required().Texts() {
 		target.Columns = append(target.Columns, sqlcore.SplitList(column)...)
 	}
@@ -201,16 +202,16 @@ func sqlTarget(p Param, address addressFunc) sqlcore.Target {
 	return target
 }
 
-var sqlModePattern = regexp.MustCompile(`^(?:(insert)|(insert\s+ignore)|(replace)|(update)\s*(?:\(.*\))?)$`)
+var sqlModePattern = regexp.MustCompile(`^(?:(insert)|(insert\s+ignore)|(replace)|(update)\s*(?:\(.*\))?|(refresh)|(mirror))$`)
 
 func sqlMode(p Param) sqlcore.Mode {
 	match := sqlModePattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(p.Text("insert"))))
-	for i, mode := range []sqlcore.Mode{sqlcore.Insert, sqlcore.Ignore, sqlcore.Replace, sqlcore.Update} {
+	for i, mode := range []sqlcore.Mode{sqlcore.Insert, sqlcore.Ignore, sqlcore.Replace, sqlcore.Update, sqlcore.Refresh, sqlcore.Mirror} {
 		if match != nil && match[i+1] != "" {
 			return mode
 		}
 	}
-	p.Failf("must be insert, insert ignore, replace or update, not %.40q", p.Text(""))
+	p.Failf("must be insert, insert ignore, replace, update, refresh or mirror, not %.40q", p.Text(""))
 	return sqlcore.Insert
 }
 

@@ -10,6 +10,7 @@ func sqliteWriter(p Param) haul.Writer {
 	t := sqlTarget(p, sqliteAddress)
 	return sqlite.Writer{
 		Shards: sqliteShards(t.Shards), Columns: t.Columns, Mode: t.Mode, Before: t.Before, After: t.After,
-		Session: p.Get("session").Texts(), EmptyAsNull: p.Get("emptyAsNull").Bool(!p.Settings().Strict), CreateTable: p.Get("createTable").Bool(false),
+		Session: p.Get("session").Texts(), EmptyAsNull: p.Get("emptyAsNull").Bool(!p.Settings().Strict),
+		CreateTable: t.CreateTable, AlterTable: t.AlterTable, InPlace: t.InPlace,
 	}
 }

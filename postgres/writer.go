@@ -12,14 +12,16 @@ import (
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-// Mode says what becomes of a row whose primary or unique key is in the table already.
+// Mode says what becomes of the old rows, or of a new one whose primary or unique key is in the table already.
 type Mode = table.Mode
 
 // The modes. In each of them, a value that does not fit its column makes a bad row.
 const (
-	Insert = table.Insert // it is a bad row
-	Ignore = table.Ignore // it is left out, and counted as ignored
-	Update = table.Update // its columns are set in the old row
+	Insert  = table.Insert  // it is a bad row
+	Ignore  = table.Ignore  // it is left out, and counted as ignored
+	Update  = table.Update  // its columns are set in the old row
+	Refresh = table.Refresh // all old rows give way to the new ones at one moment
+	Mirror  = table.Mirror  // as Refresh, but only the rows that differ are written or deleted
 )
 
 // Writer writes to tables. Each split commits on its own, so a run that fails leaves the splits
@@ -46,6 +48,10 @@ type Writer struct {
 	// CreateTable makes a missing table from the source's columns and primary key, with the names in
 	// Columns if there are any. A table that exists is left as it is.
 	CreateTable bool
+	// AlterTable adds the columns that the source has gained, and widens those that it has outgrown. Nothing is dropped.
+	AlterTable bool
+	// InPlace runs a Before that only empties the table as it is written. By default such a load is a [Refresh] where that is safe.
+	InPlace bool
 
 	// Before runs once the checks have passed, and After once every split has committed within the
 	// error limit. They run for each table, with its name in place of @table.
@@ -66,7 +72,7 @@ type Writer struct {
 
 // StartWriter implements [haul.WriterStarter].
 func (w Writer) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser, error) {
-	if err := w.Mode.Check(Insert, Ignore, Update); err != nil {
+	if err := w.Mode.Check(Insert, Ignore, Update, Refresh, Mirror); err != nil {
 		return nil, err
 	}
 	if len(w.Key) > 0 && w.Mode != Update {
@@ -75,7 +81,8 @@ func (w Writer) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser, 
 	return sqlcore.StartWriter(writeDialect{dialect{w.Session}, w.Mode, w.Key, sqlcore.Rounding{Allowed: w.Round}, w.EmptyAsNull}, sqlcore.Target{
 		Shard:  sqlcore.Shard{DSN: w.DSN, DB: w.DB, Table: w.Table},
 		Shards: sqlcore.Shards(w.Shards), Columns: w.Columns, Mode: w.Mode, Before: w.Before, After: w.After,
-		CreateTable: w.CreateTable, TransactionRows: cmp.Or(w.TransactionRows, sqlcore.DefaultTransactionRows),
+		CreateTable: w.CreateTable, AlterTable: w.AlterTable, InPlace: w.InPlace,
+		TransactionRows: cmp.Or(w.TransactionRows, sqlcore.DefaultTransactionRows),
 	}, env)
 }
 

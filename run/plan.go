@@ -30,6 +30,8 @@ type StreamPlan struct {
 	// haul.Session.Prepare left in a replaced target. Each is nil if it is unknown.
 	Merged *bool  `json:"merged,omitempty"`
 	Kept   *int64 `json:"kept,omitempty"`
+	// Deleted counts the rows that haul.Session.Verify has found only in a mirror's target.
+	Deleted int64 `json:"deleted,omitempty"`
 }
 
 // Result is the outcome of one split.

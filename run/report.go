@@ -7,13 +7,16 @@ import (
 )
 
 // Counts is where the rows went. After a successful run,
-// Read = Written + Rejected + Filtered + Ignored, and a redone split counts once.
+// Read = Written + Rejected + Filtered + Ignored + Unchanged, and a redone split counts once.
 type Counts struct {
 	Read     int64 `json:"read"`
 	Written  int64 `json:"written"`
 	Rejected int64 `json:"rejected"` // bad rows
 	Filtered int64 `json:"filtered"` // dropped by a transform
 	Ignored  int64 `json:"ignored"`  // left out by the writer, as the user asked
+	// Unchanged counts the rows that a mirror's target had already, and Deleted those that only it had.
+	Unchanged int64 `json:"unchanged,omitempty"`
+	Deleted   int64 `json:"deleted,omitempty"`
 	// Bytes is the size of the values handed to the writer: the length of strings, bytes and
 	// decimals, 1 for a bool, 0 for NULL and 8 for the rest.
 	Bytes int64 `json:"bytes"`
@@ -25,6 +28,8 @@ func (c *Counts) add(d Counts) {
 	c.Rejected += d.Rejected
 	c.Filtered += d.Filtered
 	c.Ignored += d.Ignored
+	c.Unchanged += d.Unchanged
+	c.Deleted += d.Deleted
 	c.Bytes += d.Bytes
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-// Mode says what becomes of a row whose primary or unique key is in the table already.
+// Mode says what becomes of the old rows, or of a new one whose primary or unique key is in the table already.
 type Mode = table.Mode
 
 // The modes. In each of them, a row that breaks another constraint is a bad row.
@@ -19,6 +19,8 @@ const (
 	Ignore  = table.Ignore  // it is left out, and counted as ignored
 	Replace = table.Replace // the old row is deleted first
 	Update  = table.Update  // its columns are set in the old row
+	Refresh = table.Refresh // all old rows give way to the new ones at one moment
+	Mirror  = table.Mirror  // as Refresh, but only the rows that differ are written or deleted
 )
 
 // Writer writes to tables, one split at a time. Each split commits on its own, so a run
@@ -41,6 +43,10 @@ type Writer struct {
 	// CreateTable makes a missing table, and file, from the source's columns and primary key, with the names in
 	// Columns if there are any. A table that exists is left as it is.
 	CreateTable bool
+	// AlterTable adds the columns that the source has gained, and widens those that it has outgrown. Nothing is dropped.
+	AlterTable bool
+	// InPlace runs a Before that only empties the table as it is written. By default such a load is a [Refresh] where that is safe.
+	InPlace bool
 
 	// Before runs once the checks have passed, and After once every split has committed within the
 	// error limit. They run for each table, with its name in place of @table.
@@ -60,7 +66,8 @@ func (w Writer) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser, 
 	return sqlcore.StartWriter(writeDialect{dialect{"rw", w.Session, w.CreateTable}, w.Mode, w.EmptyAsNull, env.Zone, env.Notation, env.Round}, sqlcore.Target{
 		Shard:  sqlcore.Shard{DSN: w.Path, DB: w.DB, Table: w.Table},
 		Shards: shards(w.Shards), Columns: w.Columns, Mode: w.Mode, Before: w.Before, After: w.After,
-		CreateTable: w.CreateTable, MaxSinks: 1,
+		CreateTable: w.CreateTable, AlterTable: w.AlterTable, InPlace: w.InPlace,
+		MaxSinks: 1,
 	}, env)
 }
 

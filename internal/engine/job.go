@@ -29,6 +29,8 @@ type Job struct {
 	Round            bool
 	Streams          []connector.Stream
 	SharedTargets    bool
+	RequireEmpty     bool
+	AllowEmpty       bool
 	Workers          int
 	Limiter          *run.Limiter
 	ErrorLimit       run.ErrorLimit

@@ -37,12 +37,17 @@ func (s *Session) Plan(ctx context.Context) (run.Plan, error) {
 }
 
 func (s *Session) planStream(ctx context.Context, st *stream) (planned run.StreamPlan, err error) {
-	load := connector.Load{Tables: 1, Resumable: s.job.Resumable, Verify: s.job.Verify}
+	load := connector.Load{Tables: 1, Resumable: s.job.Resumable, Verify: s.job.Verify, MayStage: true}
 	if planned.Source, load.Schema, err = st.schemas(ctx); err != nil {
 		return planned, err
 	}
 	if err := st.LearnSources(ctx); err != nil {
 		return planned, err
+	}
+	if describer := st.Reads.Describer; describer != nil && st.Writes.Traits().Creates {
+		if load.Table, err = step.Call(ctx, st.Limit, describer.Describe); err != nil {
+			return planned, fmt.Errorf("reader: %w", err)
+		}
 	}
 	st.joined, load.ByName = true, st.Reads.Traits().AllColumns
 	request := connector.SplitRequest{Count: st.workers, MaxRows: s.job.SplitRows, Resumable: s.job.Resumable}
@@ -64,6 +69,9 @@ func (s *Session) planStream(ctx context.Context, st *stream) (planned run.Strea
 		load.Job = pipe.ShortHash(fmt.Sprintf("%q %q %q %v", reads, st.Writes.Traits().Identity, s.job.Fingerprint, request.Range))
 	}
 	if err := st.checkLoad(ctx, load); err != nil {
+		return planned, err
+	}
+	if err := s.checkMirror(ctx, st, load); err != nil {
 		return planned, err
 	}
 	merged := st.Writes.Traits().Keyed || slices.ContainsFunc(st.Targets, func(t connector.Target) bool { return t.Effect == connector.Merges })

@@ -42,6 +42,9 @@ func (s *Session) Verify(ctx context.Context, plan run.Plan, results []run.Resul
 			return plan, st.Wrap(err)
 		}
 	}
+	if plan, err = s.deleteGone(ctx, plan, ordered); err != nil {
+		return plan, err
+	}
 	plan.Verified = true
 	return plan, nil
 }
@@ -56,16 +59,19 @@ func (s *Session) Publish(ctx context.Context, plan run.Plan, results []run.Resu
 	if err != nil {
 		return run.Report{RunID: plan.RunID}, errors.Join(err, s.undo(ctx, plan, 0, len(s.streams)))
 	}
-	report := s.report(plan, results)
 	if err = s.lock(ctx, plan); err == nil && !plan.Verified {
-		_, err = s.Verify(ctx, plan, results)
+		plan, err = s.Verify(ctx, plan, results)
 	}
+	report := s.report(plan, results)
 	if err != nil {
 		return report, errors.Join(err, s.undo(ctx, plan, 0, len(s.streams)))
 	}
 
 	ctx, cancel := withGrace(ctx)
 	defer cancel(nil)
+	if err := s.switchAll(ctx, plan, ordered, report); err != nil {
+		return report, errors.Join(err, s.undo(ctx, plan, 0, len(s.streams)))
+	}
 	published := expectations{}
 	for i, st := range s.streams {
 		load := plan.Streams[i].Load
@@ -95,6 +101,24 @@ func (s *Session) Publish(ctx context.Context, plan run.Plan, results []run.Resu
 		s.env.Logger.Warn("bad rows were left out of the target", "rejected", report.Rejected, "read", report.Read)
 	}
 	return report, nil
+}
+
+// switchAll has the writers show what they have staged.
+func (s *Session) switchAll(ctx context.Context, plan run.Plan, ordered [][]run.Result, report run.Report) error {
+	for i, st := range s.streams {
+		switcher := st.Writes.Switcher
+		if switcher == nil {
+			continue
+		}
+		if err := s.checkLocks(ctx, st.Targets); err != nil {
+			return st.Wrap(err)
+		}
+		staged := connector.Staged{Receipts: receiptsOf(ordered[i]), Written: report.Streams[i].Written, Deleted: plan.Streams[i].Deleted}
+		if err := st.Limit.Do(ctx, func(ctx context.Context) error { return switcher.Switch(ctx, plan.Streams[i].Load, staged) }); err != nil {
+			return st.Wrap(fmt.Errorf("publish: %w", err))
+		}
+	}
+	return nil
 }
 
 // Rollback undoes what it can of a prepared run.
@@ -195,6 +219,8 @@ func (s *Session) report(plan run.Plan, results []run.Result) run.Report {
 	for i, st := range s.streams {
 		stream := &report.Streams[i]
 		stream.Name, stream.Splits = st.Name, len(plan.Streams[i].Splits)
+		stream.Deleted = plan.Streams[i].Deleted
+		report.Deleted += stream.Deleted
 		reader := st.Reads.Traits()
 		stream.Snapshot = reader.Snapshot && (stream.Retries == 0 || reader.SnapshotHeld) && stream.Resumed == 0
 	}

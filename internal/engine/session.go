@@ -83,7 +83,7 @@ func start(ctx context.Context, job Job, planned []run.StreamPlan, only int) (*S
 		running: semaphore.NewWeighted(maxWorkers),
 		batches: make(chan *record.Batch, job.Workers*(queueLength+2)),
 	}
-	s.env.Distributed = job.Distributed
+	s.env.Distributed, s.env.Lenient = job.Distributed, job.ErrorLimit != run.ErrorLimit{}
 	s.env, s.endSplits = s.env.Begin()
 	var err error
 	if job.Streams, err = expand(ctx, limit, s.env, job.Streams, planned); err != nil {

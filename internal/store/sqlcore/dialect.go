@@ -100,6 +100,8 @@ const (
 	Ignore  = table.Ignore
 	Replace = table.Replace
 	Update  = table.Update
+	Refresh = table.Refresh
+	Mirror  = table.Mirror
 )
 
 // Table is what the catalogue says of a table. A source that is no name, such as a join, has only SQL.

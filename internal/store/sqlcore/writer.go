@@ -33,6 +33,9 @@ type Target struct {
 	Mode          Mode
 	Before, After []string
 	CreateTable   bool
+	AlterTable    bool
+	// InPlace keeps a load that only empties its table from being staged.
+	InPlace bool
 	// TransactionRows is the most rows in one transaction. Zero means a whole split.
 	TransactionRows int64
 	MaxSinks        int
@@ -79,8 +82,8 @@ type tableFacts struct {
 	nullableKeys [][]Field
 }
 
-// StartWriter returns the writer of one run. It connects only when it is used.
-func StartWriter(dialect WriteDialect, config Target, env haul.Env) (haul.WriteCloser, error) {
+// newWriter returns a writer straight into the tables. A [stager] stands before it.
+func newWriter(dialect WriteDialect, config Target, env haul.Env) (*writer, error) {
 	if err := config.Mode.Check(Insert, Ignore, Replace, Update); err != nil {
 		return nil, err
 	}
