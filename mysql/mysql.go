@@ -17,6 +17,7 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/internal/store/tables"
 )
 
 var (
@@ -104,16 +105,21 @@ func (r Reader) Read(ctx context.Context, split haul.Split, out haul.Emitter) er
 
 // Streams returns a stream for each of several tables, for [haul.Job.Streams]. A table is given by its
 // bare name, or by a pattern in which * is any text and ? one character; a pattern matches no view.
-// Each is read as r says, and goes to the writer that is returned for its name.
-func (r Reader) Streams(ctx context.Context, tables []string, writer func(table string) haul.Writer) ([]haul.Stream, error) {
+// A name or pattern after "!", as in "!tmp_*", leaves its tables out.
+// Each stream has a copy of r that is set to its table, and the writer that is returned for its name.
+func (r Reader) Streams(ctx context.Context, names []string, writer func(table string) haul.Writer) ([]haul.Stream, error) {
 	if r.Table != "" || r.Query != "" || len(r.Shards) > 0 {
-		return nil, sqlcore.ErrTableGiven
+		return nil, tables.ErrTableGiven
 	}
 	catalogue := Reader{
 		DSN: r.DSN, DB: r.DB, Session: r.Session, WallClock: r.WallClock,
 		Query: "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')",
 	}
-	return sqlcore.Streams(ctx, catalogue, tables, func(table string) haul.Reader {
+	all, err := tables.List(ctx, catalogue)
+	if err != nil {
+		return nil, err
+	}
+	return tables.Streams(all, names, func(table string) haul.Reader {
 		r.Table = quote(table)
 		return r
 	}, writer)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/internal/store/tables"
 )
 
 const (
@@ -75,22 +76,26 @@ func (f family) add(record haul.Record) {
 }
 
 // choose returns the tables that give each row of those found once, with all its columns.
-func (f family) choose(found []haul.Stream, given []string) (chosen []member, _ error) {
+// A partition goes with its parent, also where that is excluded.
+func (f family) choose(found, given []string, excluded map[string]bool) (chosen []member, _ error) {
 	named := func(name string) bool {
 		return slices.ContainsFunc(given, func(pattern string) bool { return strings.EqualFold(pattern, name) })
 	}
 	wanted, covered := map[string]bool{}, map[string]bool{} // by their SQL
-	for _, stream := range found {
-		wanted[quote(stream.Name)] = true
-		for _, descendant := range f[stream.Name] {
-			covered[descendant.table] = covered[descendant.table] || descendant.partition
+	for _, name := range found {
+		wanted[quote(name)] = true
+	}
+	for parent, descendants := range f {
+		for _, d := range descendants {
+			covered[d.table] = covered[d.table] || d.partition && (wanted[quote(parent)] || excluded[parent])
 		}
 	}
-	tables := map[string]string{} // by their streams' names
+	isExcluded := func(m member) bool { return excluded[m.name] && m.table == quote(m.name) }
+	sources := map[string]string{} // by their streams' names
 	add := func(m member) error {
-		switch other, taken := tables[m.name]; {
+		switch other, taken := sources[m.name]; {
 		case !taken:
-			tables[m.name], chosen = m.table, append(chosen, m)
+			sources[m.name], chosen = m.table, append(chosen, m)
 		case other != m.table:
 			return fmt.Errorf("the tables %s and %s would have one target: give each its own stream", other, m.table)
 		case m.only:
@@ -98,24 +103,30 @@ func (f family) choose(found []haul.Stream, given []string) (chosen []member, _ 
 		}
 		return nil
 	}
-	for _, stream := range found {
-		table, descendants := quote(stream.Name), f[stream.Name]
-		if covered[table] && !named(stream.Name) {
+	for _, name := range found {
+		table, descendants := quote(name), f[name]
+		if covered[table] && !named(name) {
 			continue
 		}
+		if at := slices.IndexFunc(descendants, isExcluded); at >= 0 && descendants[at].partition {
+			return nil, fmt.Errorf("%s is a partition of %s, which is read whole: do not exclude it, and leave its rows out by a condition", descendants[at].table, table)
+		}
 		apart := len(descendants) > 0 && !descendants[0].partition &&
-			(!named(stream.Name) || slices.ContainsFunc(descendants, func(d member) bool { return wanted[d.table] }))
-		if err := add(member{name: stream.Name, table: table, only: apart}); err != nil {
+			(!named(name) || slices.ContainsFunc(descendants, func(d member) bool { return wanted[d.table] || isExcluded(d) }))
+		if err := add(member{name: name, table: table, only: apart}); err != nil {
 			return nil, err
 		}
 		for _, child := range descendants {
 			child.only = true
-			if apart {
+			if apart && !isExcluded(child) {
 				if err := add(child); err != nil {
 					return nil, err
 				}
 			}
 		}
+	}
+	if len(chosen) == 0 {
+		return nil, tables.ErrNoneLeft
 	}
 	return chosen, nil
 }

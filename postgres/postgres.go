@@ -20,6 +20,7 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/oneshot"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/internal/store/tables"
 )
 
 var (
@@ -97,12 +98,17 @@ func (r Reader) Read(ctx context.Context, split haul.Split, out haul.Emitter) er
 // bare name, or by a pattern in which * is any text and ? one character. A pattern matches tables of
 // the current schema, but no view. A partition is read with its parent, if that is among the tables. A child
 // by inheritance has a stream of its own, unless only its parent is given, and by name.
-// Each is read as r says, and goes to the writer that is returned for its name.
-func (r Reader) Streams(ctx context.Context, tables []string, writer func(table string) haul.Writer) ([]haul.Stream, error) {
+// A name or pattern after "!", as in "!tmp_*", leaves its tables out.
+// Each stream has a copy of r that is set to its table, and the writer that is returned for its name.
+func (r Reader) Streams(ctx context.Context, names []string, writer func(table string) haul.Writer) ([]haul.Stream, error) {
 	if r.Table != "" || r.Query != "" || len(r.Shards) > 0 {
-		return nil, sqlcore.ErrTableGiven
+		return nil, tables.ErrTableGiven
 	}
-	found, err := sqlcore.Streams(ctx, r.asking(schemaQuery), tables, func(string) haul.Reader { return nil }, func(string) haul.Writer { return nil })
+	all, err := tables.List(ctx, r.asking(schemaQuery))
+	if err != nil {
+		return nil, err
+	}
+	found, excluded, err := tables.Choose(all, names)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +116,7 @@ func (r Reader) Streams(ctx context.Context, tables []string, writer func(table 
 	if err := oneshot.Each(ctx, r.asking(familyQuery), kin.add); err != nil {
 		return nil, fmt.Errorf("list the tables: %w", err)
 	}
-	members, err := kin.choose(found, tables)
+	members, err := kin.choose(found, names, excluded)
 	streams := make([]haul.Stream, len(members))
 	for i, member := range members {
 		r.Table, r.only = member.table, member.only
