@@ -36,6 +36,7 @@ type Command struct {
 	Writers      map[string]datax.WriterPlugin
 	Transformers map[string]datax.TransformerPlugin
 
+	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	LookupEnv      func(name string) (string, bool)
 }

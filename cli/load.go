@@ -36,7 +36,7 @@ func (f *loadFlags) register(command *cobra.Command) {
 func (c Command) options(f loadFlags) (datax.Options, error) {
 	options := datax.Options{
 		Vars: map[string]string{}, Strict: f.strict, Encoding: f.encoding, Core: f.core,
-		LookupEnv: c.LookupEnv, Stdout: c.Stdout, Readers: c.Readers, Writers: c.Writers, Transformers: c.Transformers,
+		LookupEnv: c.LookupEnv, Stdin: c.Stdin, Stdout: c.Stdout, Readers: c.Readers, Writers: c.Writers, Transformers: c.Transformers,
 	}
 	for _, params := range f.params {
 		if err := setVariables(options.Vars, "-p", params, func(word string) bool { return strings.HasPrefix(word, "-X") }); err != nil {

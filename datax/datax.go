@@ -34,14 +34,16 @@ type Options struct {
 	// Core is the path of a file such as DataX's conf/core.json. Its settings hold where the job has none.
 	Core string
 	// Strict gives a job file the Go API's defaults in place of DataX's conventions: warnings are
-	// errors, NULL in text is distinct, and the time zone is UTC.
+	// errors, NULL in text is distinct, and the time zone is UTC. A job asks for the same with job.setting.strict.
 	Strict bool
 	// Legacy is for a job that is under way on Temporal and cannot be edited, having been sent by a
 	// release that was lenient by default. It keeps the leniency that it began with.
 	Legacy bool
 	// Encoding is the job file's own, such as "gbk". The default is UTF-8.
 	Encoding string
-	// Stdout is where streamwriter prints. The default is [os.Stdout].
+	// Stdin is what a reader's path "-" stands for. The default is [os.Stdin].
+	Stdin io.Reader
+	// Stdout is what a writer's path "-" stands for, and where streamwriter prints. The default is [os.Stdout].
 	Stdout io.Writer
 	// Readers, Writers and Transformers add plugins, or replace built-in ones, by name.
 	Readers      map[string]ReaderPlugin

@@ -25,19 +25,24 @@ type Settings struct {
 	Zone *time.Location
 	// Channels is the number of workers.
 	Channels int
-	// LookupEnv and Stdout are those of [Options], and are never nil.
+	// LookupEnv, Stdin and Stdout are those of [Options], and are never nil.
 	LookupEnv func(name string) (string, bool)
+	Stdin     io.Reader
 	Stdout    io.Writer
 }
 
 func (l *loader) jobSettings(channels int, setting, column Param) Settings {
-	s := Settings{Strict: l.options.Strict, Channels: channels, LookupEnv: l.options.LookupEnv, Stdout: l.options.Stdout}
+	l.options.Strict = setting.Get("strict").Bool(false) || l.options.Strict
+	s := Settings{Strict: l.options.Strict, Channels: channels, LookupEnv: l.options.LookupEnv, Stdin: l.options.Stdin, Stdout: l.options.Stdout}
 	s.Round, s.OnDelimiter = setting.Get("round").Bool(false), onDelimiter(setting, "reject")
 	if l.lenient() {
 		s.Round, s.OnDelimiter = true, "replace"
 	}
 	if s.LookupEnv == nil {
 		s.LookupEnv = func(string) (string, bool) { return "", false }
+	}
+	if s.Stdin == nil {
+		s.Stdin = os.Stdin
 	}
 	if s.Stdout == nil {
 		s.Stdout = os.Stdout
