@@ -20,3 +20,11 @@ func (*Session) checkMirror(_ context.Context, st *stream, _ connector.Load) err
 func (*Session) deleteGone(_ context.Context, plan run.Plan, _ [][]run.Result) (run.Plan, error) {
 	return plan, nil
 }
+
+// mirror is what a session knows of a stream's mirrored target.
+type mirror struct{}
+
+func (*mirror) close() {}
+
+// checkMirrors looks at the mirrors' targets once they show the load.
+func (*Session) checkMirrors(context.Context, run.Plan, [][]run.Result) error { return nil }
