@@ -18,6 +18,8 @@ var (
 	ErrMismatch = run.ErrMismatch
 	// ErrJobChanged means that the state holds another job's unfinished run.
 	ErrJobChanged = run.ErrJobChanged
+	// ErrNotEmpty means that [Job.RequireEmpty] has refused a target, which has rows or cannot be counted.
+	ErrNotEmpty = run.ErrNotEmpty
 	// ErrStalled means that one side made no progress for [Job.StallTimeout].
 	ErrStalled = connector.ErrStalled
 	// ErrRetryable is in every error that [Retryable] or [Contended] marked.

@@ -81,6 +81,8 @@ type Report struct {
 	Elapsed time.Duration `json:"elapsedNanos"`
 	Stats
 	Streams []StreamReport `json:"streams"`
+	// Retryable says of a failure that its cause may pass, and that running the same job again doubles no row.
+	Retryable bool `json:"retryable"`
 }
 
 // StreamReport is one stream's part of a [Report].
@@ -98,6 +100,8 @@ type StreamReport struct {
 	Verified bool `json:"verified"`
 	// Owed counts the bad rows, of this increment and earlier ones, that later runs will try again.
 	Owed int64 `json:"owed,omitempty"`
+	// Incomplete names the targets that a failed run may have left empty or partly loaded.
+	Incomplete []string `json:"incomplete,omitempty"`
 }
 
 // Progress is the state of a run so far. It includes splits that have not committed yet, so its
@@ -109,6 +113,8 @@ type Progress struct {
 	Committed int           `json:"committed"` // splits
 	// Fraction estimates how much is done, from 0 to 1.
 	Fraction float64 `json:"fraction"`
+	// Remaining estimates how long the splits that are left will take. It is zero while that is unknown.
+	Remaining time.Duration `json:"remainingNanos"`
 }
 
 // Rejection is a bad row.

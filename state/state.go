@@ -16,7 +16,7 @@ import (
 )
 
 // ErrLocked is in the error of a run whose store is in use by another.
-var ErrLocked = errors.New("another run is using it")
+var ErrLocked = haul.Retryable(errors.New("another run is using it"))
 
 var (
 	_ haul.StateStore = Dir("")

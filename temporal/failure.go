@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/engine"
 )
 
 // errorType is that of every Temporal error whose details are a failure.
@@ -20,8 +21,11 @@ type failure struct {
 	Class   string `json:"class,omitempty"`
 	// Inexact says that the first bad row would have passed if it could be rounded.
 	Inexact bool `json:"inexact,omitempty"`
-	// Stats are those of a split that did not commit.
+	// Transient says that the cause may pass.
+	Transient bool `json:"transient,omitempty"`
+	// Stats are those of a split that did not commit, and Clean says that it has left no row.
 	Stats haul.Stats `json:"stats,omitzero"`
+	Clean bool       `json:"clean,omitempty"`
 	// Reached is how far a publish came.
 	Reached reach `json:"reached,omitzero"`
 }
@@ -45,6 +49,7 @@ var classes = []struct {
 }{
 	{classErrorLimit, haul.ErrErrorLimit},
 	{"mismatch", haul.ErrMismatch},
+	{"notEmpty", haul.ErrNotEmpty},
 	{"busy", haul.ErrBusy},
 	{"superseded", haul.ErrSuperseded},
 	{"sourceChanged", haul.ErrSourceChanged},
@@ -69,7 +74,7 @@ func (f *failure) Unwrap() error {
 
 // told keeps the text of an error that cannot quote a row.
 func told(err error) *failure {
-	f := &failure{Message: fmt.Sprintf("%.4000s", err), Inexact: errors.Is(err, haul.ErrInexact)}
+	f := &failure{Message: fmt.Sprintf("%.4000s", err), Inexact: errors.Is(err, haul.ErrInexact), Transient: engine.Transient(err)}
 	for _, class := range classes {
 		if f.Class == "" && errors.Is(err, class.err) {
 			f.Class = class.name
@@ -105,11 +110,11 @@ func failureOf(step string, err error) *failure {
 	}
 	if cancelled, ok := errors.AsType[*temporal.CanceledError](err); ok {
 		f = told(context.Canceled)
-		_ = cancelled.Details(&f.Stats) // there are none if no worker had begun
+		_ = cancelled.Details(&f.Stats, &f.Clean) // there are none if no worker had begun
 		return f
 	}
 	if temporal.IsTimeoutError(err) {
-		return &failure{Message: step + ": the worker was lost"}
+		return &failure{Message: step + ": the worker was lost", Transient: true}
 	}
 	return told(fmt.Errorf("%s: %w", step, err))
 }

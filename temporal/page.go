@@ -31,6 +31,9 @@ type pageResult struct {
 	Tally   map[int]haul.StreamReport `json:"tally"`
 	Commits packed[[]commit]          `json:"commits,omitempty"`
 	Failure *failure                  `json:"failure,omitempty"`
+	// Unsure has the streams in which a split that failed may have left rows.
+	Unsure []int   `json:"unsure,omitempty"`
+	Work   float64 `json:"work,omitempty"`
 }
 
 // splitRequest is the input of a split's activity. It only names the job, whose setup would
@@ -51,11 +54,13 @@ type pageState struct {
 	results []haul.Result
 	tables  []int // of each result
 	failed  *failure
+	unsure  []int
+	work    float64
 }
 
 func runPage(ctx workflow.Context, r pageRequest) (pageResult, error) {
 	p := &pageState{pageRequest: r, tally: make(tally, len(r.Room))}
-	if err := workflow.SetQueryHandler(ctx, statusQuery, func() (status, error) { return status{Done: p.tally.total()}, nil }); err != nil {
+	if err := workflow.SetQueryHandler(ctx, statusQuery, func() (status, error) { return status{Done: p.tally.total(), Work: p.work}, nil }); err != nil {
 		return pageResult{}, err
 	}
 	pieces, err := r.Splits.unpack()
@@ -64,7 +69,7 @@ func runPage(ctx workflow.Context, r pageRequest) (pageResult, error) {
 	}
 	p.run(workflow.WithActivityOptions(ctx, activityOptions(r.LostAfter)), slices.Clone(pieces))
 
-	result := pageResult{Tally: map[int]haul.StreamReport{}, Failure: p.failed}
+	result := pageResult{Tally: map[int]haul.StreamReport{}, Failure: p.failed, Unsure: p.unsure, Work: p.work}
 	for _, piece := range pieces {
 		result.Tally[piece.Stream] = p.tally[piece.Stream]
 	}
@@ -134,7 +139,11 @@ func (p *pageState) finish(done piece, result haul.Result, failed *failure) {
 	stream := done.Stream
 	if failed != nil {
 		result.Stats = failed.Stats
+		if !failed.Clean {
+			p.unsure = append(p.unsure, stream)
+		}
 	} else {
+		p.work += engine.Work(done.Split)
 		p.tally[stream].Committed++
 		p.results, p.tables = append(p.results, result), append(p.tables, done.Split.Table)
 	}

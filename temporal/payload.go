@@ -61,6 +61,9 @@ type head struct {
 	Splits     []int           `json:"splits"`
 	Rate       haul.Rate       `json:"rate"`
 	ErrorLimit haul.ErrorLimit `json:"errorLimit"`
+	// Stakes has those of each stream, and Work is that of all splits. Earlier releases have stored neither.
+	Stakes []engine.Stakes `json:"stakes,omitempty"`
+	Work   float64         `json:"work,omitempty"`
 }
 
 func (h head) pack() (packed[head], error) {

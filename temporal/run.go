@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/engine"
 )
 
 // Run is a job that was started. It goes on whether or not anyone waits for it.
@@ -90,7 +91,7 @@ func (r *Run) progress(ctx context.Context) (haul.Progress, error) {
 		if err != nil {
 			return haul.Progress{}, err
 		}
-		job.Done = tally{job.Done, page.Done}.total()
+		job.Done, job.Work = tally{job.Done, page.Done}.total(), job.Work+page.Work
 		described, err := r.client.DescribeWorkflow(ctx, job.Page, "")
 		if err != nil {
 			return haul.Progress{}, err
@@ -104,6 +105,13 @@ func (r *Run) progress(ctx context.Context) (haul.Progress, error) {
 	}
 	p := progressOf(job.Done, open)
 	p.Elapsed = max(time.Since(job.Started), 0)
+	for _, b := range open {
+		job.Work += b.Fraction * b.Work
+	}
+	if job.AllWork > 0 && p.Committed < p.Splits {
+		p.Fraction = min(job.Work/job.AllWork, 1)
+		p.Remaining = engine.Remaining(time.Since(job.Copying), job.Work, job.AllWork-job.Work)
+	}
 	return p, nil
 }
 

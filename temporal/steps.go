@@ -30,7 +30,9 @@ func (s *steps) plan(ctx context.Context, r request) (result planResult, err err
 			if len(h.Outline.Streams) > maxStreams {
 				return fmt.Errorf("the job has more than the limit of %d streams: make it several jobs", maxStreams)
 			}
-			h.Plan, err = session.Plan(ctx)
+			if h.Plan, err = session.Plan(ctx); err == nil {
+				h.Stakes = session.Stakes(h.Plan)
+			}
 			return err
 		})
 		if err != nil {
@@ -41,6 +43,9 @@ func (s *steps) plan(ctx context.Context, r request) (result planResult, err err
 			return err
 		}
 		for i := range h.Plan.Streams {
+			for _, split := range h.Plan.Streams[i].Splits {
+				h.Work += engine.Work(split)
+			}
 			h.Splits, h.Plan.Streams[i].Splits = append(h.Splits, len(h.Plan.Streams[i].Splits)), nil
 		}
 		info := activity.GetInfo(ctx)
@@ -74,7 +79,7 @@ func (s *steps) prepare(ctx context.Context, from setup) (prepared packed[head],
 }
 
 func (s *steps) split(ctx context.Context, r splitRequest) (result haul.Result, err error) {
-	t := &step{name: "split " + r.Split.ID, tell: true}
+	t := &step{name: "split " + r.Split.ID, tell: true, work: engine.Work(r.Split)}
 	var job haul.Job
 	takeShare := func(ctx context.Context, built engine.Job, plan haul.Plan) (*engine.Session, error) {
 		job = haul.Job(built)

@@ -44,6 +44,8 @@ type step struct {
 	final bool
 	// reached is how far a publish has come.
 	reached reach
+	// work is that of a split.
+	work float64
 
 	mu      sync.Mutex
 	session *engine.Session
@@ -53,6 +55,7 @@ type step struct {
 type beat struct {
 	Stats    haul.Stats `json:"stats"`
 	Fraction float64    `json:"fraction"`
+	Work     float64    `json:"work,omitempty"`
 }
 
 func (t *step) progress() haul.Progress {
@@ -64,11 +67,18 @@ func (t *step) progress() haul.Progress {
 	return t.session.Progress(1)
 }
 
+// clean reports whether a step that has ended with err has left no row, nor an earlier attempt at it.
+func (t *step) clean(ctx context.Context, err error) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return activity.GetInfo(ctx).Attempt == 1 && (t.session == nil || !t.session.Wrote(err))
+}
+
 // do runs work with heartbeats, and turns its error into one for the history.
 func (t *step) do(ctx context.Context, work func() error) error {
 	heartbeat := func() {
 		p := t.progress()
-		activity.RecordHeartbeat(ctx, beat{p.Stats, p.Fraction})
+		activity.RecordHeartbeat(ctx, beat{p.Stats, p.Fraction, t.work})
 	}
 	// The first is sent at once, and ends ctx if this task was given up while the worker slept.
 	heartbeat()
@@ -81,16 +91,16 @@ func (t *step) do(ctx context.Context, work func() error) error {
 	case err == nil:
 		return nil
 	case temporal.IsCanceledError(context.Cause(ctx)):
-		return temporal.NewCanceledError(t.progress().Stats)
+		return temporal.NewCanceledError(t.progress().Stats, t.clean(ctx, err))
 	case ctx.Err() != nil:
-		return (&failure{Message: t.name + ": the worker was stopped, or lost touch with Temporal"}).forTemporal(true)
+		return (&failure{Message: t.name + ": the worker was stopped, or lost touch with Temporal", Transient: true}).forTemporal(true)
 	}
 	f := told(err)
 	if !t.tell {
 		f = withheld(t.name, err)
 	}
 	activity.GetLogger(ctx).Error("a step failed", "step", t.name, "error", err.Error())
-	f.Stats, f.Reached = t.progress().Stats, t.reached
+	f.Stats, f.Clean, f.Reached = t.progress().Stats, t.clean(ctx, err), t.reached
 	return f.forTemporal(!t.final && (errors.Is(err, haul.ErrRetryable) || errors.Is(err, haul.ErrOutcomeUnknown)))
 }
 

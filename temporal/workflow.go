@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/engine"
 )
 
 // Running jobs replay this file and page.go. A change to the activities or children that they
@@ -42,6 +43,11 @@ type jobState struct {
 	tally   tally
 	// page is the ID of the child workflow that is running.
 	page string
+	// traces say how far each stream has come, but for what its tally says.
+	traces []engine.Trace
+	// copying is when the first split began, and work is that of the finished pages.
+	copying time.Time
+	work    float64
 }
 
 // status answers the query of that name.
@@ -49,6 +55,10 @@ type status struct {
 	Started time.Time         `json:"started"`
 	Done    haul.StreamReport `json:"done"`
 	Page    string            `json:"page,omitempty"`
+	// Work is what has been done of AllWork since Copying.
+	Work    float64   `json:"work,omitempty"`
+	AllWork float64   `json:"allWork,omitempty"`
+	Copying time.Time `json:"copying,omitzero"`
 }
 
 // planPage carries splits from an attempt at planning, whose own result could not hold them all.
@@ -79,7 +89,9 @@ func runJob(ctx workflow.Context, r request) (haul.Report, error) {
 		r.validate(),
 		workflow.SetQueryHandler(ctx, setupQuery, func() (setup, error) { return j.setup, nil }),
 		workflow.SetQueryHandler(ctx, resultsQuery, func(page int) (packed[[]commit], error) { return j.results[page], nil }),
-		workflow.SetQueryHandler(ctx, statusQuery, func() (status, error) { return status{started, j.tally.total(), j.page}, nil }),
+		workflow.SetQueryHandler(ctx, statusQuery, func() (status, error) {
+			return status{started, j.tally.total(), j.page, j.work, j.head.Work, j.copying}, nil
+		}),
 	)
 	var failed *failure
 	if err != nil {
@@ -89,18 +101,37 @@ func runJob(ctx workflow.Context, r request) (haul.Report, error) {
 	}
 
 	report := haul.Report{RunID: j.head.Plan.RunID, Started: started, Elapsed: workflow.Now(ctx).Sub(started), Stats: j.tally.total().Stats, Streams: j.tally}
-	switch {
-	case failed == nil:
+	if failed == nil {
 		return report, nil
-	case failed.Class == classCancelled && ctx.Err() != nil:
+	}
+	j.explain(failed, &report)
+	if failed.Class == classCancelled && ctx.Err() != nil {
 		return report, temporal.NewCanceledError(failed, report)
 	}
 	return report, temporal.NewNonRetryableApplicationError(failed.Message, errorType, nil, failed, report)
 }
 
+// explain says in the report and the failure what the job has left.
+func (j *jobState) explain(failed *failure, report *haul.Report) {
+	report.Retryable = failed.Transient && len(j.head.Stakes) == len(j.traces)
+	for i, stakes := range j.head.Stakes {
+		stream, trace := &report.Streams[i], j.traces[i]
+		trace.Wrote, trace.Published = trace.Wrote || stream.Written > 0, stream.Published
+		trace.Copied = stream.Committed == stream.Splits && (stream.Rejected == 0 || failed.Class != classErrorLimit)
+		stream.Incomplete, report.Retryable = stakes.Incomplete(trace), report.Retryable && stakes.MayRepeat(trace)
+	}
+	if names := engine.NameIncomplete(report.Streams); names != "" {
+		failed.Message += "\n" + names
+	}
+}
+
 func (j *jobState) run(ctx workflow.Context) *failure {
 	if failed := j.plan(ctx); failed != nil {
 		return failed
+	}
+	for i, stream := range j.head.Outline.Streams {
+		j.tally = append(j.tally, haul.StreamReport{Name: stream.Name, Splits: j.head.Splits[i]})
+		j.traces = append(j.traces, engine.Trace{Prepared: true})
 	}
 	failed := j.prepare(ctx)
 	prepared := failed == nil
@@ -121,6 +152,9 @@ func (j *jobState) run(ctx workflow.Context) *failure {
 	// From here on a cancellation comes too late.
 	ctx, _ = workflow.NewDisconnectedContext(ctx)
 	if failed == nil {
+		for i := range j.traces {
+			j.traces[i].Publishing = true
+		}
 		failed = failureOf("publish", workflow.ExecuteActivity(ctx, publishActivity, end).Get(ctx, nil))
 	}
 	reached := reach{len(j.tally), len(j.tally)}
@@ -185,8 +219,8 @@ func (j *jobState) prepare(ctx workflow.Context) *failure {
 // copy runs the pages in turn, each in a child workflow with a history of its own.
 func (j *jobState) copy(ctx workflow.Context) *failure {
 	work := pageRequest{LostAfter: j.setup.Request.lostAfter(), Workers: j.head.Outline.Workers, Rate: j.head.Rate, ErrorLimit: j.head.ErrorLimit}
-	for i, stream := range j.head.Outline.Streams {
-		j.tally = append(j.tally, haul.StreamReport{Name: stream.Name, Splits: j.head.Splits[i]})
+	j.copying = workflow.Now(ctx)
+	for _, stream := range j.head.Outline.Streams {
 		work.Room = append(work.Room, stream.Workers)
 	}
 	defer func() { j.page = "" }()
@@ -197,7 +231,14 @@ func (j *jobState) copy(ctx workflow.Context) *failure {
 		child := workflow.WithChildOptions(ctx, workflow.ChildWorkflowOptions{WorkflowID: j.page, WaitForCancellation: true})
 		var done pageResult
 		if err := workflow.ExecuteChildWorkflow(child, pageWorkflow, work).Get(ctx, &done); err != nil {
+			for i := range j.traces {
+				j.traces[i].Wrote = true
+			}
 			return failureOf(j.page, err)
+		}
+		j.work += done.Work
+		for _, stream := range done.Unsure {
+			j.traces[stream].Wrote = true
 		}
 		for stream, report := range done.Tally {
 			j.tally[stream].Add(report.Stats)

@@ -77,8 +77,11 @@ func (s *Session) Outline() Outline {
 }
 
 // Progress returns what this session's calls of RunSplit have done so far, out of that many splits.
-// It leaves Elapsed to the caller.
-func (s *Session) Progress(splits int) run.Progress { return s.meter.progress(splits) }
+// It leaves Elapsed and Remaining to the caller.
+func (s *Session) Progress(splits int) run.Progress {
+	p, _ := s.meter.progress(splits)
+	return p
+}
 
 // Absorb moves the counts and the digest of another result of the same stream into r. Verify and
 // Publish need only their sums, so those who store many results can keep them small.

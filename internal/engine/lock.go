@@ -19,6 +19,8 @@ import (
 // lockTakers is how many locks are waited for at once, since each of a dead run's may take a while to lapse.
 const lockTakers = 64
 
+var errLockLost = errors.New("a lock is lost")
+
 // heldLock is the lock of one place and part, which streams may share.
 type heldLock struct {
 	connector.Lock
@@ -89,7 +91,7 @@ func (s *Session) checkLocks(ctx context.Context, targets []connector.Target) er
 		if l := s.locks[lockKey(t)]; l != nil {
 			if err := l.Limit.Do(ctx, l.Check); err != nil {
 				// Its class is dropped: no redo brings the lock back.
-				return fmt.Errorf("the lock on %s is lost: %s", t.Name, err.Error())
+				return classed(fmt.Errorf("the lock on %s is lost: %s", t.Name, err.Error()), errLockLost)
 			}
 		}
 	}

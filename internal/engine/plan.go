@@ -33,7 +33,10 @@ func (s *Session) Plan(ctx context.Context) (run.Plan, error) {
 		planned.Name = st.Name
 		plan.Streams = append(plan.Streams, planned)
 	}
-	return plan, s.checkTogether(ctx, plan)
+	if err := s.checkTogether(ctx, plan); err != nil {
+		return plan, err
+	}
+	return plan, s.checkEmpty(ctx)
 }
 
 func (s *Session) planStream(ctx context.Context, st *stream) (planned run.StreamPlan, err error) {
@@ -162,6 +165,7 @@ func (s *Session) Prepare(ctx context.Context, plan run.Plan) (run.Plan, error) 
 			continue
 		}
 		load := &plan.Streams[i].Load
+		st.tracer.note(func(t *Trace) { t.Prepared = true })
 		token, err := step.Call(ctx, st.Limit, func(ctx context.Context) (json.RawMessage, error) { return publisher.Prepare(ctx, *load) })
 		if err != nil {
 			return plan, errors.Join(st.Wrap(fmt.Errorf("writer: %w", err)), s.undo(ctx, plan, 0, i))

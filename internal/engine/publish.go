@@ -69,6 +69,9 @@ func (s *Session) Publish(ctx context.Context, plan run.Plan, results []run.Resu
 
 	ctx, cancel := withGrace(ctx)
 	defer cancel(nil)
+	for _, st := range s.streams {
+		st.tracer.note(func(t *Trace) { t.Publishing = true })
+	}
 	if err := s.switchAll(ctx, plan, ordered, report); err != nil {
 		return report, errors.Join(err, s.undo(ctx, plan, 0, len(s.streams)))
 	}

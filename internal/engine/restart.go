@@ -131,6 +131,14 @@ func (s *Session) mayFollow(ctx context.Context, saved *state.Run) bool {
 
 // repeatable reports whether another run of the stream would leave none of this one's rows beside its own.
 func (st *stream) repeatable(ctx context.Context, planned run.StreamPlan) bool {
+	return st.repeatableIf(planned, func(scopes []connector.Target, kept int64) bool {
+		rows, err := st.Count(ctx, scopes, kept+1)
+		return err == nil && rows > kept
+	})
+}
+
+// repeatableIf is told whether dated scopes have more than so many rows.
+func (st *stream) repeatableIf(planned run.StreamPlan, exceed func(scopes []connector.Target, kept int64) bool) bool {
 	all, kept := st.Destinations(), int64(0)
 	switch {
 	case slices.ContainsFunc(st.Targets, pipe.Relayed):
@@ -151,8 +159,7 @@ func (st *stream) repeatable(ctx context.Context, planned run.StreamPlan) bool {
 		return true
 	}
 	// A scope may also be one that has none of the load's rows.
-	rows, err := st.Count(ctx, all, kept+1)
-	return err == nil && rows > kept
+	return exceed(all, kept)
 }
 
 // checkStillHeld looks at the targets of a run whose copy an earlier process had finished. The writer's

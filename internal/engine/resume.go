@@ -41,7 +41,7 @@ func (s *Session) begin(ctx context.Context, j *state.Journal) error {
 	if err != nil {
 		return err
 	}
-	j.Run.Plan = prepared
+	j.Run.Plan, s.plan = prepared, prepared
 	return j.Enter(ctx, run.PhaseCopying)
 }
 
@@ -69,6 +69,7 @@ func (s *Session) planRun(ctx context.Context, j *state.Journal) error {
 		}
 	}
 	saved.Identity, saved.Days, j.Run = s.identity(), s.days(), saved
+	s.plan = saved.Plan
 	return nil
 }
 
@@ -102,6 +103,8 @@ func (s *Session) resume(ctx context.Context, j *state.Journal) error {
 	if saved.Days != "" && saved.Days != s.days() {
 		return s.checkOther(ctx, j, fmt.Errorf("%w: the day that the writer deletes has changed since run %s began", run.ErrJobChanged, saved.Plan.RunID))
 	}
+	s.plan = saved.Plan
+	s.traceEarlier(saved)
 	if err := s.checkAge(ctx, j); err != nil {
 		return err
 	}

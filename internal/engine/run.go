@@ -24,10 +24,14 @@ func Run(ctx context.Context, job Job) (report run.Report, err error) {
 	if (job.Resumable || job.Distributed) && job.State == nil {
 		return run.Report{}, errors.New("a Resumable job needs State to be run")
 	}
+	repeatable := true
 	err = withJournal(ctx, job, func(journal *state.Journal) error {
 		pass := func(session *Session) (err error) {
 			earlier := report
 			report, err = session.run(ctx, journal, started)
+			if err != nil && !errors.Is(err, errAgain) {
+				repeatable, err = session.explainFailure(ctx, session.plan, &report, err)
+			}
 			include(&report, earlier)
 			return err
 		}
@@ -37,6 +41,11 @@ func Run(ctx context.Context, job Job) (report run.Report, err error) {
 		}
 		return err
 	})
+	if cause := context.Cause(ctx); cause != nil && errors.Is(err, cause) { // a cause of the caller's own has no class
+		report.Retryable = repeatable && Transient(errors.Join(err, ctx.Err()))
+	} else {
+		report.Retryable = repeatable && Transient(err)
+	}
 	return report, err
 }
 
@@ -47,7 +56,7 @@ func (s *Session) runPhases(ctx context.Context, journal *state.Journal, started
 	saved := journal.Run
 	copiedEarlier := saved.Phase != run.PhaseCopying
 	if saved.Phase == run.PhaseCopying {
-		stopProgress := s.reportProgress(saved.Plan, started)
+		stopProgress := s.reportProgress(saved, started)
 		results, err := s.runAll(ctx, journal)
 		if err = errors.Join(err, stopProgress()); err == nil {
 			saved.Plan, err = s.Verify(ctx, saved.Plan, results)
@@ -138,6 +147,7 @@ func (s *Session) runAll(ctx context.Context, journal *state.Journal) ([]run.Res
 				results = append(results, result)
 				if errors.Is(err, connector.ErrOutcomeUnknown) {
 					unsure = append(unsure, err)
+					s.streams[stream].tracer.noteSplit(split.Index, false, true)
 				}
 				mu.Unlock()
 				if err != nil {
@@ -166,9 +176,12 @@ func (s *Session) runAll(ctx context.Context, journal *state.Journal) ([]run.Res
 // include adds the counts of an earlier run that the same call has finished.
 func include(r *run.Report, earlier run.Report) {
 	r.Add(earlier.Stats)
+	named := map[string]*run.StreamReport{}
+	for i := range slices.Backward(r.Streams) {
+		named[r.Streams[i].Name] = &r.Streams[i]
+	}
 	for _, part := range earlier.Streams {
-		if at := slices.IndexFunc(r.Streams, func(s run.StreamReport) bool { return s.Name == part.Name }); at >= 0 {
-			stream := &r.Streams[at]
+		if stream := named[part.Name]; stream != nil {
 			stream.Add(part.Stats)
 			stream.Splits, stream.Committed, stream.Snapshot = stream.Splits+part.Splits, stream.Committed+part.Committed, false
 		}

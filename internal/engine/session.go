@@ -35,6 +35,7 @@ type Session struct {
 	closers   []func(context.Context) error
 	// outdated says that the run is being finished only so that a new one can follow.
 	outdated bool
+	plan     run.Plan             // of the run that Run has begun or resumed
 	locks    map[string]*heldLock // nil until they are taken
 
 	running  *semaphore.Weighted // a split takes one share, or all of them to run alone
@@ -54,7 +55,8 @@ type stream struct {
 	workers int
 	sinks   *semaphore.Weighted
 
-	held int64 // the targets' rows after the copy, or -1
+	held   int64 // the targets' rows after the copy, or -1
+	tracer tracer
 
 	joinMu sync.Mutex
 	// selected says that the reader's columns are fixed, and joined that they are the plan's.
