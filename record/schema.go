@@ -60,6 +60,8 @@ type Native struct {
 	Store string `json:"store"`
 	// Type is the declared type, such as "mediumint unsigned". It is empty if shards differ in it.
 	Type string `json:"type"`
+	// Column names the table's column that the values are read from. It is empty for an expression.
+	Column string `json:"column,omitempty"`
 	// Element names the type of an array's elements, where the values are in the store's own syntax and not JSON.
 	Element string `json:"element,omitempty"`
 	// Charset is the character set in which text is stored, where a column has its own.

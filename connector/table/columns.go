@@ -29,6 +29,7 @@ type Column struct {
 //   - With no list, the source's own names are used if the table has them all.
 //   - Otherwise, and for a lone *, all columns are written. They are paired as by [Pair], except that a
 //     lone * goes by position if the source's columns were listed.
+//   - A table that follows its source, and has all of the source's names, may have other columns too.
 //
 // The errors leave it to the caller to name the table.
 func Match(columns []Column, list []string, load connector.Load) (positions []int, err error) {
@@ -44,6 +45,11 @@ func Match(columns []Column, list []string, load connector.Load) (positions []in
 		derived := func(at int) bool { return columns[at].Generated && columns[at].Hidden }
 		if err != nil || len(schema) == 0 || slices.Contains(schema.Names(), "*") || slices.ContainsFunc(positions, derived) {
 			positions, err = matchAll(columns, schema, true)
+		}
+	}
+	if AllColumns(list) && load.Table.Followed && len(schema) > 0 && len(positions) > len(schema) && (load.ByName || len(list) == 0) {
+		if named, lacking := findEach(columns, sourceNames(schema, namesAt(columns, positions))); lacking == nil {
+			positions = named
 		}
 	}
 	switch {
@@ -226,6 +232,32 @@ func CheckCreated(names, list []string, load connector.Load) error {
 		return nil
 	}
 	return fmt.Errorf("it lacks the source's column %s: add or rename it there, or list the writer's columns", lacking[0])
+}
+
+// Gained returns the load's columns for which a table with these names has no place, under the names that they
+// would get there. The list is as for [Match]. A table with none of the source's names goes by position, and lacks nothing.
+func Gained(names, list []string, load connector.Load) (gained record.Schema) {
+	wanted := list
+	if AllColumns(list) {
+		wanted = sourceNames(load.Schema, names)
+		byPosition := len(list) > 0 && !load.ByName
+		if byPosition && (len(names) > len(wanted) || !slices.EqualFunc(names, wanted[:len(names)], strings.EqualFold)) {
+			return nil
+		}
+	}
+	if len(wanted) != len(load.Schema) || slices.Contains(wanted, "*") {
+		return nil
+	}
+	for i, column := range load.Schema {
+		if !has(names, wanted[i]) {
+			column.Name = wanted[i]
+			gained = append(gained, column)
+		}
+	}
+	if len(gained) == len(wanted) {
+		return nil
+	}
+	return gained
 }
 
 func has(names []string, name string) bool {

@@ -60,9 +60,11 @@ type target struct {
 	mu    sync.Mutex
 	bound *binding
 	// missing means that Check found no table, and Prepare is to create it.
-	missing  atomic.Bool
-	searches *searchPool
-	effects  atomic.Pointer[effects]
+	missing atomic.Bool
+	// standsFor is the table that errors name, if this one only stages its rows.
+	standsFor string
+	searches  *searchPool
+	effects   atomic.Pointer[effects]
 	// uptime is held from Prepare on, for a table that a crash of the server would empty.
 	uptime connector.Lock
 }
@@ -128,6 +130,7 @@ func (w *writer) WriterTraits() haul.WriterTraits {
 	}
 	// Splits are cut by estimate, and should still fit a transaction.
 	traits := haul.WriterTraits{MaxSinks: w.MaxSinks, MaxSplitRows: (rows + 1) / 2, Identity: w.identity(), Keyed: true}
+	traits.Creates = w.CreateTable || w.AlterTable
 	known, undoable, idempotent := false, true, true
 	for _, t := range w.targets {
 		t.mu.Lock()
@@ -298,3 +301,6 @@ func (w *writer) Open(ctx context.Context, task haul.Task) (haul.Sink, error) {
 	}
 	return newSink(ctx, w, t, cmp.Or(bound.fallback.Load(), bound), task), nil
 }
+
+// mayBeMissing reports whether the table need not exist until the load is prepared.
+func (w *writer) mayBeMissing(*target) bool { return w.CreateTable }
