@@ -3,12 +3,14 @@ package datax
 import (
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/file"
+	"github.com/rowhaul/haul/format"
 )
 
 func hdfsReader(p Param) haul.Reader {
@@ -44,6 +46,11 @@ func hdfsWriter(p Param) haul.Writer {
 	switch fileType := p.Get("fileType").Required(); strings.ToLower(strings.TrimSpace(fileType.Text(""))) {
 	case "text":
 		w.Format = hiveTextFormat(p, columns)
+	case "csv":
+		if len(columns) > 0 {
+			p.Get("column").Failf(`must be ["*"] for CSV, which has no types`)
+		}
+		w.Format = delimitedWriteFormat(p, true)
 	case "orc":
 		w.Format = orcWriteFormat(p, columns)
 	case "parquet":
@@ -53,6 +60,12 @@ func hdfsWriter(p Param) haul.Writer {
 		}
 	default:
 		fileType.Failf("unknown file type %.40q", fileType.Text(""))
+	}
+	if _, names := fileHeader(p); len(names) > 0 {
+		p.Get("header").Failf(`must be true or false: the names are those of "column"`)
+	}
+	if allColumns(p.Get("column")) && !p.Get("parquetSchema").Present() {
+		w.Format, w.Extension = fromSource(w.Format, true), p.Get("suffix").Text("")
 	}
 	// DataX asks for these whatever the format.
 	p.Accept("fieldDelimiter", "encoding")
@@ -94,6 +107,12 @@ func hadoopPaths(p Param, paths []string) []string {
 
 func txtFileReader(p Param) haul.Reader {
 	r := textFileReader(p, localSystem(p))
+	if slices.Contains(r.Paths, standardStream) {
+		if len(r.Paths) > 1 {
+			p.Get("path").Failf("standard input stands alone")
+		}
+		r.FS = file.Input(p.Settings().Stdin)
+	}
 	for i, name := range r.Paths {
 		// Here DataX's * also matches slashes, so that /data/*.csv looks into subfolders.
 		segments := strings.Split(filepath.ToSlash(name), "/")
@@ -108,23 +127,81 @@ func txtFileReader(p Param) haul.Reader {
 }
 
 func txtFileWriter(p Param) haul.Writer {
+	if p.Get("path").Text("") == standardStream {
+		return standardOutput(p)
+	}
 	w := textFileWriter(p, localSystem(p))
 	w.Dir = filepath.ToSlash(w.Dir)
 	return w
 }
 
+// standardStream is the path of standard input or output.
+const standardStream = "-"
+
+func standardOutput(p Param) haul.Writer {
+	p.Accept("fileName", "writeMode", "suffix", "singleFile")
+	for _, key := range []string{"partitionBy", "maxFileSize", "successFile"} {
+		p.Get(key).Refuse("standard output is one stream")
+	}
+	var w file.Writer
+	plainWriteFormat(p, &w)
+	return file.Output{To: p.Settings().Stdout, Format: w.Format, Names: w.Names}
+}
+
 // textFileReader maps the parameters that txtfilereader and ftpreader share.
 func textFileReader(p Param, system file.System) file.Reader {
 	r := fileReader(p, system)
-	r.Format = delimitedReadFormat(p, p.Get("fileFormat").Choice("csv", "csv", "text") == "csv")
+	switch name := p.Get("fileFormat").Choice("csv", "csv", "text", "orc", "parquet"); name {
+	case "orc":
+		r.Format = orcReadFormat(p)
+	case "parquet":
+		r.Format = parquetReadFormat(p)
+	default:
+		r.Format = delimitedReadFormat(p, name == "csv")
+		return r
+	}
+	columnarSettings(p, r.Columns)
 	return r
 }
 
 // textFileWriter maps the parameters that txtfilewriter and ftpwriter share.
 func textFileWriter(p Param, system file.System) file.Writer {
 	w := fileWriter(p, system)
-	w.Format, w.Extension, w.Names = delimitedWriteFormat(p), p.Get("suffix").Text(""), p.Get("header").Texts()
+	w.Extension = p.Get("suffix").Text("")
+	plainWriteFormat(p, &w)
 	return w
+}
+
+// plainWriteFormat gives a writer the format and the names that fileFormat and its keys ask for.
+func plainWriteFormat(p Param, w *file.Writer) {
+	fileFormat, column := p.Get("fileFormat"), p.Get("column")
+	name, all := fileFormat.Choice("text", "text", "csv", "orc", "parquet", "sql"), allColumns(column)
+	var columns []hiveColumn
+	if (name == "orc" || name == "parquet") && column.Present() {
+		columns = partitionHiveColumns(w, hiveColumns(column), p.Get("partitionBy"))
+	}
+	switch name {
+	case "orc":
+		w.Format, all = orcWriteFormat(p, columns), all || !column.Present()
+	case "parquet":
+		f := parquetWriteFormat(p, columns)
+		if !p.Get("parquetUtcTimestamp").Present() && f.Calendar != format.Hybrid {
+			f.Timestamps = "" // INT96 is for Hive
+		}
+		w.Format, all = f, len(f.Columns) == 0
+	case "sql":
+		fileFormat.Refuse("write to the database itself, or choose csv")
+	default:
+		if column.Present() && !all {
+			column.Warnf(`has no effect on text, unless it is ["*"]: "header" names the columns`)
+		}
+		var header bool
+		header, w.Names = fileHeader(p)
+		w.Format, all = delimitedWriteFormat(p, name == "csv"), header && w.Names == nil
+	}
+	if all {
+		w.Format = fromSource(w.Format, false)
+	}
 }
 
 // fileReader maps all that does not depend on the format.
@@ -140,16 +217,26 @@ func fileReader(p Param, system file.System) file.Reader {
 
 // fileWriter maps all that does not depend on the format.
 func fileWriter(p Param, system file.System) file.Writer {
-	modes := map[string]file.Mode{"append": file.Append, "nonConflict": file.NonConflict, "truncate": file.Overwrite}
+	modes := map[string]file.Mode{"append": file.Append, "nonConflict": file.NonConflict, "truncate": file.Overwrite, "refresh": file.Refresh}
+	if mode := p.Get("writeMode"); strings.EqualFold(strings.TrimSpace(mode.Text("")), "mirror") {
+		mode.Refuse("rows in files cannot be changed one by one; choose refresh")
+	}
 	w := file.Writer{
 		FS:      system,
 		Dir:     p.Get("path").Required().Text(""),
 		Name:    p.Get("fileName").Required().Text(""),
-		Mode:    modes[p.Get("writeMode").Required().Choice("", "append", "nonConflict", "truncate")],
+		Mode:    modes[p.Get("writeMode").Required().Choice("", "append", "nonConflict", "truncate", "refresh")],
+		Single:  p.Get("singleFile").Bool(false),
 		Success: p.Get("successFile").Bool(false),
 
 		Partitions:   filePartitions(p.Get("partitionBy")),
 		MaxOpenFiles: int(p.Get("maxOpenFiles").Int(0)),
+	}
+	if w.Dir == standardStream {
+		p.Get("path").Failf("only txtfilewriter writes to standard output")
+	}
+	if w.Single && (w.Mode == file.Append || len(w.Partitions) > 0 || p.Get("maxFileSize").Present()) {
+		p.Get("singleFile").Failf("excludes partitionBy, maxFileSize and the writeMode append")
 	}
 	if w.MaxOpenFiles < 0 {
 		p.Get("maxOpenFiles").Failf("must not be negative")

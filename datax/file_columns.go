@@ -14,12 +14,11 @@ const maxColumnIndex = 1 << 16
 
 // fileColumns maps a file reader's "column". It returns none for "*".
 func fileColumns(p Param) []file.Column {
-	list := p.Get("column").List()
-	if len(list) == 1 && !list[0].IsObject() && strings.Trim(list[0].Text(""), `'" `) == "*" {
+	if allColumns(p.Get("column")) {
 		return nil
 	}
 	var columns []file.Column
-	for _, item := range list {
+	for _, item := range p.Get("column").List() {
 		if !item.IsObject() {
 			item.Failf(`must be an object such as {"index": 0, "type": "string"}; "*" stands alone`)
 			continue
@@ -112,11 +111,15 @@ type hiveColumn struct {
 	typeName string
 }
 
+// hiveColumns returns none for "*".
 func hiveColumns(p Param) []hiveColumn {
+	if allColumns(p) {
+		return nil
+	}
 	var columns []hiveColumn
 	for i, item := range p.Required().List() {
 		if !item.IsObject() {
-			item.Failf(`must be an object such as {"name": "id", "type": "bigint"}, one for each of the Hive table's columns`)
+			item.Failf(`must be an object such as {"name": "id", "type": "bigint"}, one for each of the Hive table's columns; "*" stands alone`)
 		}
 		typeName := item.Get("type").Required()
 		c := hiveColumn{name: item.Get("name").Text(fmt.Sprint("column", i)), typeName: typeName.Text("string")}

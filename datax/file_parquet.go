@@ -17,11 +17,11 @@ func parquetReadFormat(p Param) format.Reader {
 	return parquet.Format{Timestamps: parquetTimestamps(p)}
 }
 
-// parquetWriteFormat maps hdfswriter's Parquet settings.
-func parquetWriteFormat(p Param, columns []hiveColumn) format.Writer {
+// parquetWriteFormat maps a writer's Parquet settings.
+func parquetWriteFormat(p Param, columns []hiveColumn) parquet.Format {
 	f := parquet.Format{Timestamps: parquetTimestamps(p), Calendar: fileCalendar(p)}
 	fallback := "none"
-	if p.Settings().Strict {
+	if p.Settings().Strict || len(columns) == 0 {
 		fallback = "snappy"
 	}
 	codec := p.Get("compress").Choice(fallback, "none", "uncompressed", "snappy", "gzip", "zstd", "lz4", "lz4_raw", "brotli")

@@ -34,6 +34,9 @@ func filePartitions(p Param) (partitions []file.Partition) {
 // partitionHiveColumns gives the writer the names and types of hdfswriter's columns, and returns
 // those that stay in the files.
 func partitionHiveColumns(w *file.Writer, columns []hiveColumn, partitionBy Param) []hiveColumn {
+	if len(columns) == 0 {
+		return nil
+	}
 	for _, c := range columns {
 		w.Names = append(w.Names, c.name)
 	}

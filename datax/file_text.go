@@ -28,7 +28,7 @@ func delimitedReadFormat(p Param, quoted bool) format.Reader {
 		f.Null, f.NoNulls = nil, false
 	}
 	f.SkipLines = int(p.Get("skipLines").Int(0))
-	if skip := p.Get("skipHeader").Bool(false); skip && slices.ContainsFunc(p.Get("column").List(), selectsByName) {
+	if skip := p.Get("skipHeader").Bool(false); p.Get("header").Bool(false) || skip && slices.ContainsFunc(p.Get("column").List(), selectsByName) {
 		f.Header = true
 	} else {
 		f.SkipHeader = skip
@@ -96,6 +96,7 @@ func selectsByName(column Param) bool {
 func hiveTextFormat(p Param, columns []hiveColumn) format.Writer {
 	f := textWriteFormat(p, "")
 	f.Delimiter = separator(p.Get("fieldDelimiter").Required())
+	f.Header, _ = fileHeader(p)
 	if p.Get("dateFormat").Present() {
 		p.Get("dateFormat").Warnf("has no effect on text for Hive, as in DataX")
 	}
@@ -108,27 +109,26 @@ func hiveTextFormat(p Param, columns []hiveColumn) format.Writer {
 	return unquotedText(p, f)
 }
 
-// delimitedWriteFormat maps the settings of txtfilewriter and ftpwriter.
-func delimitedWriteFormat(p Param) format.Writer {
+// delimitedWriteFormat maps the text settings of txtfilewriter and ftpwriter, and hdfswriter's for CSV.
+func delimitedWriteFormat(p Param, quoted bool) format.Writer {
 	f := textWriteFormat(p, "null")
 	delimiter := p.Get("fieldDelimiter")
 	f.Delimiter = cmp.Or(separator(delimiter), ",")
 	if delimiter.Exists() && !delimiter.Present() {
 		delimiter.Failf("not supported: fields with nothing between them cannot be read back")
 	}
-	f.Header, f.LocalTime, f.JavaDoubles = len(p.Get("header").Texts()) > 0, true, true
+	all := allColumns(p.Get("column"))
+	f.Header, _ = fileHeader(p)
+	f.LocalTime = !all || !p.Settings().Strict
+	f.JavaDoubles = f.LocalTime
 	f.DatePattern = p.Get("dateFormat", "format").Text("")
-	f.BytesAsText = p.Get("byteEncoding").Choice("", "base64") == ""
-
-	switch fileFormat := p.Get("fileFormat"); fileFormat.Choice("text", "text", "csv", "sql") {
-	case "sql":
-		fileFormat.Refuse("write to the database itself, or choose csv")
-	case "csv":
+	f.BytesAsText = p.Get("byteEncoding").Choice("", "base64") == "" && !all
+	if quoted {
 		config := p.Get("csvWriterConfig")
 		c := csv.Format{
 			Delimiter: cmp.Or(separator(config.Get("delimiter")), f.Delimiter), LineEnd: cmp.Or(separator(config.Get("recordDelimiter")), f.LineEnd),
 			Encoding: f.Encoding, Compression: f.Compression, Level: f.Level, Header: f.Header,
-			DatePattern: f.DatePattern, LocalTime: true, JavaDoubles: true, BytesAsText: f.BytesAsText, Comment: config.Get("comment").Text(""),
+			DatePattern: f.DatePattern, LocalTime: f.LocalTime, JavaDoubles: f.JavaDoubles, BytesAsText: f.BytesAsText, Comment: config.Get("comment").Text(""),
 			QuoteAll: config.Get("forceQualifier").Bool(false), SpreadsheetSafe: p.Get("spreadsheetSafe").Bool(false),
 		}
 		if f.Null != nil {

@@ -23,7 +23,7 @@ type Namer interface {
 }
 
 // Conn is a connection to a file system, for many goroutines at once. Paths use forward slashes.
-// It should also be a [Resolver], and may be a [Locker], a [Stamper] or an [Uploader].
+// It should also be a [Resolver], and may be a [Locker], a [Stamper], a [Replacer] or an [Uploader].
 //
 // Errors match [fs.ErrNotExist], [fs.ErrExist] and [fs.ErrPermission] where those apply, and
 // transient errors carry [haul.Retryable]. No call waits for ever, or outlasts its context.
@@ -63,6 +63,13 @@ type Locker interface {
 type Stamper interface {
 	// Stamp returns text that changes when the file is rewritten, given what Stat or List gave.
 	Stamp(info fs.FileInfo) string
+}
+
+// Replacer is a [Conn] that can put a file in the place of another with no moment between.
+type Replacer interface {
+	// Replace is Rename to a name that may be in use. With [errors.ErrUnsupported] it has changed
+	// nothing, and the old file is removed first.
+	Replace(ctx context.Context, from, to string) error
 }
 
 // Uploader is the [Conn] of an object store, which cannot rename. A [Writer] uploads each file under

@@ -23,6 +23,8 @@ func (w Writer) HiveDDL(table string, source haul.Schema) (string, error) {
 	switch {
 	case w.Dir == "" || w.Format == nil:
 		return "", errors.New("file.Writer needs a Dir and a Format")
+	case w.Single:
+		return "", errors.New("a Hive table is a folder, and not a single file")
 	case !ok:
 		return "", fmt.Errorf("no Hive table reads %T exactly: choose text, ORC or Parquet", w.Format)
 	case len(source) == 0:

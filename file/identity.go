@@ -47,6 +47,9 @@ func (r Reader) identity() string {
 func (w Writer) identity() string {
 	identity := fmt.Sprintf("files %q name %q extension %q mode %d format %q names %q",
 		urlOf(w.FS, w.Dir), w.Name, w.Extension, w.Mode, formatIdentity(w.Format), w.Names)
+	if w.Single {
+		identity += " single"
+	}
 	for _, p := range w.Partitions {
 		identity += fmt.Sprintf(" partition %q", []string{p.Name, p.From, p.Pattern, p.Type})
 	}

@@ -20,6 +20,7 @@ var (
 	_ Namer    = Local{}
 	_ Resolver = localConn{}
 	_ Locker   = localConn{}
+	_ Replacer = localConn{}
 )
 
 // Local is the file system of this machine. It follows symbolic links, and syncs files and renames
@@ -119,7 +120,19 @@ func (localConn) Rename(_ context.Context, from, to string) error {
 	if err := os.Rename(from, to); err != nil || runtime.GOOS == "windows" {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(to))
+	return syncFolder(filepath.Dir(to))
+}
+
+// Replace gives the new file the permissions of the old, which may be private.
+func (c localConn) Replace(ctx context.Context, from, to string) error {
+	if old, err := os.Stat(to); err == nil {
+		_ = os.Chmod(from, old.Mode().Perm()) // some disks have none
+	}
+	return c.Rename(ctx, from, to)
+}
+
+func syncFolder(name string) error {
+	dir, err := os.Open(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // another run has removed the folder since
 	} else if err != nil {

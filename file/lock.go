@@ -31,7 +31,7 @@ type folderLock struct {
 
 // scope is the same for the loads that must not overlap.
 func (w *writing) scope(load haul.Load) string {
-	if len(w.config.Partitions) > 0 { // other jobs may fill other partitions meanwhile
+	if len(w.config.Partitions) > 0 && w.config.Mode != Refresh { // other jobs may fill other partitions meanwhile
 		return w.config.Name + "/" + load.Job
 	}
 	return w.config.Name

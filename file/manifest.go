@@ -42,6 +42,10 @@ type manifest struct {
 	Job string `json:"job,omitempty"`
 	// Replaces says that the job can be run again with no harm.
 	Replaces bool `json:"replaces,omitempty"`
+	// Single says that the one file may take the place of another of its name.
+	Single bool `json:"single,omitempty"`
+	// Refreshes says that Deletes has all earlier files, and that the partitions which they leave empty go too.
+	Refreshes bool `json:"refreshes,omitempty"`
 	// Closes names the staging folders of runs that were cut off, and that this one has dealt with.
 	Closes []string `json:"closes,omitempty"`
 }
@@ -58,6 +62,9 @@ func (m manifest) partitions() []string {
 
 // foreign reports whether a path is anything but a file of this writer's, in Dir or a partition.
 func (w *writing) foreign(below string) bool {
+	if w.config.Single && below == w.config.Name {
+		return false
+	}
 	names := strings.Split(below, "/")
 	last := len(names) - 1
 	return !isPlainName(names[last]) || !w.mayOwn(names[last]) || slices.ContainsFunc(names[:last], func(folder string) bool {
@@ -105,6 +112,17 @@ func (w *writing) readManifest(ctx context.Context, stage, name string) (manifes
 // apply carries a manifest out. It can be repeated, by several runs at once too, and deletes nothing
 // until every new file is in place.
 func (w *writing) apply(ctx context.Context, stage string, m manifest) error {
+	if m.Refreshes && !m.Single {
+		return w.refresh(ctx, stage, m)
+	}
+	return w.applyByFile(ctx, stage, m)
+}
+
+func (w *writing) applyByFile(ctx context.Context, stage string, m manifest) error {
+	move := w.move
+	if m.Single {
+		move = w.moveOver
+	}
 	if m.Success {
 		if err := w.remove(ctx, w.in(successName)); err != nil {
 			return err
@@ -116,13 +134,20 @@ func (w *writing) apply(ctx context.Context, stage string, m manifest) error {
 		}
 	}
 	for _, f := range m.Renames {
-		if err := w.move(ctx, stage, f); err != nil {
+		if err := move(ctx, stage, f); err != nil {
 			return err
 		}
 	}
 	for _, name := range m.Deletes {
 		if err := w.remove(ctx, w.in(name)); err != nil {
 			return err
+		}
+	}
+	if m.Refreshes {
+		for _, folder := range slices.Backward(foldersOf(m.Deletes)) {
+			if entries, err := w.conn.List(ctx, w.in(folder)); err == nil && len(entries) == 0 {
+				_ = w.conn.Remove(ctx, w.in(folder)) // it has no rows if it stays
+			}
 		}
 	}
 	for _, other := range m.Closes {

@@ -40,7 +40,10 @@ const (
 )
 
 func (w *writing) ownerOf(name string) owner {
-	if !w.mayOwn(name) {
+	if w.config.Single && name == w.config.Name {
+		return thisWriter
+	}
+	if w.config.Single || !w.mayOwn(name) {
 		return someoneElse
 	}
 	rest := name[len(w.config.Name+"__"):]

@@ -58,7 +58,7 @@ func (w *writing) makeStage(ctx context.Context, t token, load haul.Load) error 
 	if err := w.conflictBeforeCopy(ctx, load, s); err != nil {
 		return err
 	}
-	if w.config.Mode == Overwrite && len(s.similar) > 0 {
+	if w.config.replaces() && len(s.similar) > 0 && !w.config.Single {
 		w.env.Logger.Info("truncating keeps names that only start like the writer's", "count", len(s.similar), "example", w.in(s.similar[0]))
 	}
 	return w.staging().makeFolder(ctx, t.stage())
@@ -66,7 +66,7 @@ func (w *writing) makeStage(ctx context.Context, t token, load haul.Load) error 
 
 // readsOwnFiles reports whether the run will verify its files, or compare them with a cut-off run's.
 func (w *writing) readsOwnFiles(ctx context.Context, load haul.Load) (bool, error) {
-	if load.Verify || w.config.Mode == Overwrite {
+	if load.Verify || w.config.replaces() {
 		return load.Verify, nil
 	}
 	s, err := w.survey(ctx, "")
@@ -159,7 +159,7 @@ func (w *writing) finish(ctx context.Context, s stage) (bool, error) {
 // shares reports whether a manifest may concern Dir. That of a folder above may be for other partitions.
 func (w *writing) shares(s stage, m manifest) bool {
 	return len(s.w.config.Dir) >= len(w.config.Dir) ||
-		slices.ContainsFunc(m.Renames, func(f staged) bool { return strings.HasPrefix(s.w.in(f.To), w.config.Dir+"/") })
+		slices.ContainsFunc(append(targetsOf(m.Renames), m.Deletes...), func(name string) bool { return strings.HasPrefix(s.w.in(name), w.config.Dir+"/") })
 }
 
 // endsByItself waits for a publish that another process is carrying out, as when several jobs append.

@@ -63,7 +63,8 @@ func (w *writing) Publish(ctx context.Context, load haul.Load, receipts []haul.R
 	if err != nil {
 		return err
 	}
-	m := manifest{Version: manifestVersion, RunID: w.env.RunID, Success: w.config.Success, Job: load.Job, Replaces: w.config.Mode == Overwrite}
+	m := manifest{Version: manifestVersion, RunID: w.env.RunID, Success: w.config.Success, Job: load.Job, Replaces: w.config.replaces()}
+	m.Single, m.Refreshes = w.config.Single, w.config.Mode == Refresh
 	if m.Renames, err = stagedFiles(receipts...); err != nil {
 		return err
 	}
@@ -131,7 +132,11 @@ func (w *writing) beginInTurn(ctx context.Context, t token, load haul.Load, m ma
 	} else if err != nil {
 		return m, err
 	}
-	stages, err := turn.take(ctx, m.partitions(), patience)
+	folders, err := w.foldersMet(ctx, m)
+	if err != nil {
+		return m, err
+	}
+	stages, err := turn.take(ctx, folders, patience)
 	if err != nil {
 		return m, err
 	}
@@ -152,13 +157,17 @@ func (w *writing) beginInTurn(ctx context.Context, t token, load haul.Load, m ma
 	return m, turn.commit(ctx, m)
 }
 
-// surveyAll surveys Dir and the partitions that get files.
+// surveyAll surveys Dir and the partitions that the publish concerns.
 func (w *writing) surveyAll(ctx context.Context, m manifest) (survey, error) {
 	s, err := w.survey(ctx, "")
 	if err != nil {
 		return s, err
 	}
-	for _, folder := range m.partitions() {
+	folders, err := w.foldersMet(ctx, m)
+	if err != nil {
+		return s, err
+	}
+	for _, folder := range folders {
 		inside, err := w.survey(ctx, folder)
 		if err != nil {
 			return s, err
@@ -189,19 +198,22 @@ func (w *writing) decide(ctx context.Context, t token, load haul.Load, m manifes
 	if err != nil {
 		return m, err
 	}
-	if w.config.Mode == Overwrite {
+	if w.config.replaces() {
 		m = m.replacing(s.files, cutOffs)
 	} else if m, err = w.repeat(ctx, t, load, m, cutOffs); err != nil {
 		return m, err
 	}
 	staying := survey{files: without(without(s.files, m.Deletes), targetsOf(m.Renames))}
-	if w.config.Mode == Overwrite {
+	if w.config.replaces() || m.Single && len(m.Closes) == 0 {
 		err = w.conflict(s)
 	} else {
 		err = w.conflict(staying)
 	}
-	if err == nil && len(m.Renames) == 0 && len(staying.files) == 0 && len(load.Schema) > 0 && len(w.config.Partitions) == 0 {
+	if err == nil && len(m.Renames) == 0 && len(staying.files) == 0 && (len(load.Schema) > 0 || m.Single) && len(w.config.Partitions) == 0 {
 		m.Renames, err = w.stageEmptyFile(ctx, t, load)
+	}
+	if m.Single {
+		m.Deletes = nil // the new file has the old one's name
 	}
 	return m, err
 }
@@ -212,7 +224,7 @@ func (w *writing) confirmPublished(ctx context.Context, t token, load haul.Load,
 	if err != nil {
 		return err
 	}
-	if (load.Resumable || t.Locked != "") && len(m.Renames) == 0 && !slices.ContainsFunc(s.files, t.made) {
+	if m.Single || (load.Resumable || t.Locked != "") && len(m.Renames) == 0 && !slices.ContainsFunc(s.files, t.made) {
 		return w.stageGone(t, fs.ErrNotExist)
 	}
 	for _, f := range m.Renames {
@@ -221,7 +233,7 @@ func (w *writing) confirmPublished(ctx context.Context, t token, load haul.Load,
 		}
 	}
 	for _, name := range s.files {
-		if w.config.Mode == Overwrite && !t.made(name) {
+		if w.config.replaces() && !t.made(name) {
 			return w.stageGone(t, fmt.Errorf("%s is there, and may be one that was to be replaced", w.in(name)))
 		}
 	}

@@ -72,7 +72,7 @@ func (m manifest) replacing(files []string, cutOffs []cutOff) manifest {
 	m.Deletes = files
 	replaced := m.partitions()
 	for _, c := range cutOffs {
-		if len(without(c.partitions(), replaced)) == 0 {
+		if m.Refreshes || len(without(c.partitions(), replaced)) == 0 {
 			m.Closes = append(m.Closes, c.stage)
 		}
 	}

@@ -57,7 +57,7 @@ func (w *writing) overtakenName(load haul.Load) string {
 
 // overtake keeps an unfinished run from putting its older rows in the place of this one's.
 func (w *writing) overtake(ctx context.Context, load haul.Load, stage string) error {
-	if w.config.Mode != Overwrite || !isResumable(stage) {
+	if !w.config.replaces() || !isResumable(stage) {
 		return nil
 	}
 	err := w.staging().mark(ctx, stage, w.overtakenName(load))
@@ -68,7 +68,7 @@ func (w *writing) overtake(ctx context.Context, load haul.Load, stage string) er
 }
 
 func (w *writing) checkNotOvertaken(ctx context.Context, t token, load haul.Load) error {
-	if w.config.Mode != Overwrite || !load.Resumable {
+	if !w.config.replaces() || !load.Resumable {
 		return nil
 	}
 	_, err := w.conn.Stat(ctx, w.in(t.stage(), w.overtakenName(load)))

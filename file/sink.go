@@ -71,6 +71,9 @@ func (w *writing) Open(ctx context.Context, task haul.Task) (haul.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
+	if w.config.Single && task.Split.Index > 0 {
+		return nil, errManySplits
+	}
 	s, err := w.newSink(ctx, task, t)
 	switch {
 	case err != nil:
@@ -132,6 +135,9 @@ func (s *sink) begin(o *output) error {
 	}
 	// Each attempt has names of its own, so one that lingers cannot spoil the next.
 	f := &staged{From: fmt.Sprintf("%d_%d_%s", s.task.Split.Index, len(s.files), nonce()), To: name + s.config.Extension}
+	if s.config.Single {
+		f.To = s.config.Name
+	}
 	s.files = append(s.files, f)
 	target, err := s.staging().create(s.ctx, s.token.stage(), f, s.token.Readable)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,7 +37,10 @@ func (w *writing) Targets(ctx context.Context, load haul.Load) ([]connector.Targ
 	if err != nil {
 		return nil, err
 	}
-	place.Name = strings.TrimSuffix(place.Name, "/") + "/" + w.config.Name + "__*"
+	place.Name = strings.TrimSuffix(place.Name, "/") + "/" + w.config.Name
+	if !w.config.Single {
+		place.Name += "__*"
+	}
 	target := connector.Target{
 		Place:     place,
 		Staged:    true,
@@ -44,7 +48,7 @@ func (w *writing) Targets(ctx context.Context, load haul.Load) ([]connector.Targ
 		Count:     w.countFiles,
 		Lock:      func(ctx context.Context, _ string) (connector.Lock, error) { return w.takeLock(ctx, load) },
 	}
-	if w.config.Mode == Overwrite {
+	if w.config.replaces() {
 		target.Effect = connector.Replaces
 	}
 	if len(load.Schema) > 0 {
@@ -78,6 +82,7 @@ func (w *writing) columns(schema haul.Schema) haul.Schema {
 		}
 		for i, at := range l.kept {
 			columns[at] = stored[i]
+			columns[at].Name = cmp.Or(stored[i].Name, l.stored[i].Name)
 		}
 	}
 	return columns
@@ -88,13 +93,13 @@ func (w *writing) countFiles(ctx context.Context, _ int64) (int64, error) {
 	for queue := []string{""}; len(queue) > 0; queue = queue[1:] {
 		s, err := w.survey(ctx, queue[0])
 		halfPublished := func(stage string) bool { return w.has(ctx, queue[0], stage, manifestName) }
-		if w.config.Mode == Overwrite && slices.ContainsFunc(s.stages, halfPublished) {
+		if w.config.replaces() && slices.ContainsFunc(s.stages, halfPublished) {
 			return 0, err
 		}
 		if err != nil || len(s.files) > 0 {
 			return int64(len(s.files)), err
 		}
-		if len(w.config.Partitions) > 0 {
+		if len(w.config.Partitions) > 0 || w.config.Mode == Refresh && !w.config.Single {
 			queue = append(queue, s.folders...)
 		}
 	}
@@ -116,8 +121,17 @@ func (r reach) levels() []string {
 	return levels
 }
 
+// within cuts off the levels below Dir, if the writer replaces its files in partitions of any depth.
+func (r reach) within(levels []string) []string {
+	depth := len(r.levels()) - len(r.config.Partitions)
+	for r.config.Mode == Refresh && !r.config.Single && len(levels) > depth && isPartition(levels[len(levels)-1]) {
+		levels = levels[:len(levels)-1]
+	}
+	return levels
+}
+
 func (r reach) meets(other reach) bool {
-	ours, theirs := r.levels(), other.levels()
+	ours, theirs := other.within(r.within(r.levels())), other.within(r.within(other.levels()))
 	if r.server != other.server || len(ours) != len(theirs) {
 		return false
 	}
@@ -152,8 +166,8 @@ func (w *writing) checkPlan(ctx context.Context) error {
 	reaches.Store(w, own)
 	for _, value := range reaches.Range {
 		other, _ := value.(reach)
-		replaces := w.config.Mode == Overwrite || other.config.Mode == Overwrite
-		if replaces && other.dir != own.dir && other.config.Name == w.config.Name && own.meets(other) {
+		replaces := w.config.replaces() || other.config.replaces()
+		if replaces && other.dir != own.dir && other.config.Name == w.config.Name && !w.config.Single && own.meets(other) {
 			return fmt.Errorf("another stream writes %s__* to %s, so that in the partitions of both one would delete the other's files: give each a file name of its own",
 				w.config.Name, other.config.Dir)
 		}

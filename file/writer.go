@@ -25,6 +25,7 @@ const (
 	NonConflict Mode = iota // refuse to run if there are any
 	Append                  // keep them
 	Overwrite               // delete them, once the new files are in place
+	Refresh                 // as Overwrite, also in the partitions that get no rows, and at one moment where that can be done
 )
 
 // Writer writes a file for each split that has rows. The files stay in a hidden folder until the
@@ -38,6 +39,9 @@ type Writer struct {
 	Name   string
 	Mode   Mode
 	Format format.Writer
+	// Single writes one file, called exactly Name, also if there are no rows. The source is then read in one split.
+	// It excludes Append, Extension, RollBytes and Partitions.
+	Single bool
 	// Extension ends the names of the files. The default is the format's.
 	Extension string
 	// RollBytes begins a new file once one has reached this size. Zero means never.
@@ -48,7 +52,7 @@ type Writer struct {
 	// Names takes the place of the names of the source's columns.
 	Names []string
 	// Partitions puts each row into folders below Dir that are named for its values, as Hive does.
-	// Mode then applies to each partition that gets rows, and the others stay as they are.
+	// Mode then applies to each partition that gets rows, and the others stay as they are, unless it is Refresh.
 	Partitions []Partition
 	// MaxOpenFiles bounds the partitions that each worker writes at once. The default is 4. Rows for
 	// the others wait in a temporary file on this machine until their split ends.
@@ -77,10 +81,14 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 		return nil, errors.New("file.Writer needs a Format")
 	case !isPlainName("a" + w.Name + w.Extension):
 		return nil, fmt.Errorf("the file name %q holds a slash or a control character", w.Name+w.Extension)
-	case w.Mode > Overwrite:
+	case w.Mode > Refresh:
 		return nil, fmt.Errorf("file.Writer has the unknown Mode %d", w.Mode)
 	case w.RollBytes < 0 || w.MaxOpenFiles < 0:
 		return nil, errors.New("file.Writer has a negative RollBytes or MaxOpenFiles")
+	case w.Single && !isPlainName(w.Name):
+		return nil, errors.New("a single file needs a Name")
+	case w.Single && (w.Mode == Append || w.Extension != "" || w.RollBytes > 0 || len(w.Partitions) > 0):
+		return nil, errors.New("a single file cannot be appended to, rolled or partitioned, and its Name has its extension")
 	}
 	w.MaxOpenFiles = cmp.Or(w.MaxOpenFiles, defaultOpenFiles)
 	w.Dir, w.Name, w.Extension = path.Clean(w.Dir), cmp.Or(w.Name, "part"), cmp.Or(w.Extension, w.Format.Extension())
@@ -92,6 +100,8 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 	started.lock = &folderLock{w: started}
 	return started, nil
 }
+
+func (w Writer) replaces() bool { return w.Mode == Overwrite || w.Mode == Refresh }
 
 // isPlainName reports whether name stays inside any folder that it is joined to.
 func isPlainName(name string) bool {
@@ -110,7 +120,11 @@ type writing struct {
 }
 
 func (w *writing) WriterTraits() haul.WriterTraits {
-	return haul.WriterTraits{Atomic: true, Identity: w.identity}
+	traits := haul.WriterTraits{Atomic: true, Identity: w.identity}
+	if w.config.Single {
+		traits.MaxSinks = 1
+	}
+	return traits
 }
 
 func (w *writing) Close(ctx context.Context) error { return w.conn.Close(ctx) }
@@ -147,9 +161,11 @@ func (w *writing) survey(ctx context.Context, folder string) (s survey, _ error)
 		switch {
 		case w.isStage(entry):
 			s.stages = append(s.stages, name)
-		case owner == thisWriter && entry.IsDir() && w.config.Mode == Overwrite:
+		case owner == thisWriter && w.config.Single && !entry.Mode().IsRegular():
+			return s, fmt.Errorf("%s is not a plain file, and is not replaced", w.in(folder, name))
+		case owner == thisWriter && entry.IsDir() && w.config.replaces():
 			return s, fmt.Errorf("%s is a folder, and truncating deletes only files", w.in(folder, name))
-		case owner == unclear && w.config.Mode == Overwrite:
+		case owner == unclear && w.config.replaces():
 			return s, fmt.Errorf("%s may be an earlier file of this writer's, or of one with a longer name: delete it, or move it away", w.in(folder, name))
 		case owner != someoneElse:
 			s.files = append(s.files, path.Join(folder, name))
@@ -164,12 +180,14 @@ func (w *writing) survey(ctx context.Context, folder string) (s survey, _ error)
 
 func (w *writing) conflict(s survey) error {
 	switch {
-	case len(s.files) == 0:
+	case len(s.files) == 0, w.config.Mode == Refresh:
 		return nil
 	case len(w.config.Partitions) > 0 && path.Dir(s.files[0]) == ".":
 		return fmt.Errorf("%s is in no partition, and would stay beside them: move it away, or choose another folder", w.in(s.files[0]))
 	case w.config.Mode != NonConflict:
 		return nil
+	case w.config.Single:
+		return fmt.Errorf("%s: %w; choose the mode refresh to replace it, or another name", w.in(s.files[0]), fs.ErrExist)
 	}
 	return fmt.Errorf("%s: %w; choose the mode append or truncate, or another name", w.in(s.files[0]), fs.ErrExist)
 }
@@ -190,6 +208,9 @@ func (w *writing) checkPartition(ctx context.Context, load haul.Load, folder str
 }
 
 func (w *writing) Check(ctx context.Context, load haul.Load) error {
+	if w.config.Single && load.Tables > 1 {
+		return errManySplits
+	}
 	if len(load.Schema) > 0 {
 		l, err := w.config.layout(load.Schema)
 		if err == nil {

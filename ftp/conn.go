@@ -28,6 +28,8 @@ type session interface {
 	list(dir string) ([]fs.FileInfo, error)
 	mkdir(dir string) error
 	rename(from, to string) error
+	// replace is rename to a name that may be in use.
+	replace(from, to string) error
 	remove(path string, isDir bool) error
 	download(path string, offset int64) (io.ReadCloser, error)
 	upload(path string) (io.WriteCloser, error)
@@ -235,6 +237,13 @@ func (c *conn) Rename(ctx context.Context, from, to string) error {
 			return err
 		}
 		return orMissing(cl, c.absolute(from), cl.rename(c.absolute(from), c.absolute(to)))
+	}))
+}
+
+// Replace implements [file.Replacer].
+func (c *conn) Replace(ctx context.Context, from, to string) error {
+	return c.failure(ctx, "rename", from+" to "+to, c.with(ctx, func(cl *client) error {
+		return orMissing(cl, c.absolute(from), cl.replace(c.absolute(from), c.absolute(to)))
 	}))
 }
 

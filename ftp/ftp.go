@@ -132,6 +132,15 @@ func (f *ftpSession) resolve(name string) (string, error) {
 func (f *ftpSession) mkdir(dir string) error       { return f.server.MakeDir(dir) }
 func (f *ftpSession) rename(from, to string) error { return f.server.Rename(from, to) }
 
+// replace takes a refusal of the new name for that of a server which does not overwrite, as on Windows.
+func (f *ftpSession) replace(from, to string) error {
+	err := f.rename(from, to)
+	if reply, ok := errors.AsType[*textproto.Error](err); ok && (reply.Code == 550 || reply.Code == 553) {
+		return errors.Join(errors.ErrUnsupported, err)
+	}
+	return err
+}
+
 func (f *ftpSession) remove(name string, isDir bool) error {
 	if !isDir {
 		return f.server.Delete(name)

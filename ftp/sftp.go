@@ -140,6 +140,13 @@ func (s sftpSession) list(dir string) ([]fs.FileInfo, error) { return s.client.R
 func (s sftpSession) mkdir(dir string) error                 { return s.client.Mkdir(dir) }
 func (s sftpSession) rename(from, to string) error           { return s.client.Rename(from, to) }
 
+func (s sftpSession) replace(from, to string) error {
+	if _, ok := s.client.HasExtension("posix-rename@openssh.com"); !ok {
+		return errors.ErrUnsupported
+	}
+	return s.client.PosixRename(from, to)
+}
+
 func (s sftpSession) remove(name string, isDir bool) error {
 	if isDir {
 		return s.client.RemoveDirectory(name)

@@ -117,6 +117,11 @@ func (c *conn) Rename(ctx context.Context, from, to string) error {
 	})
 }
 
+// Replace implements [file.Replacer]. The client always asks the NameNode to overwrite.
+func (c *conn) Replace(ctx context.Context, from, to string) error {
+	return c.change(ctx, "rename", from+" to "+to, func(cl *client, _ bool) error { return cl.Rename(c.absolute(from), c.absolute(to)) })
+}
+
 func (c *conn) Remove(ctx context.Context, name string) error {
 	return c.change(ctx, "remove", name, func(cl *client, again bool) error {
 		err := cl.Remove(c.absolute(name))
