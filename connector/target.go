@@ -63,6 +63,10 @@ type Target struct {
 	// Deferrable means that preparing the load empties this target or a part of it, and touches
 	// nothing else, so that it can wait until the stream's first split.
 	Deferrable bool
+	// LocalPrepare means that preparing the load runs no statement of the user's but those that empty this target,
+	// and LocalPublish that publishing it runs none. Such steps of several streams run at the same time.
+	// Deferrable implies LocalPrepare, and counts only if all streams of the job have that.
+	LocalPrepare, LocalPublish bool
 	// Exclusive asks for Lock although the load does not replace, as when it must be the first in a folder.
 	Exclusive bool
 

@@ -177,6 +177,8 @@ type WriterTraits struct {
 	// Resume is an Identity that leaves out what may be edited before a run is resumed, such as the
 	// statements that follow the load. The default is the Identity.
 	Resume string
+	// OneSplit asks for the source in one piece, as for a single file. A source of several tables still has a split for each.
+	OneSplit bool
 	// MaxSinks caps the sinks that are open at once. Zero means no cap.
 	MaxSinks int
 	// MaxSplitRows asks for splits of about this many rows at most. Zero means any size.
