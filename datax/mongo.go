@@ -1,6 +1,7 @@
 package datax
 
 import (
+	"context"
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -11,7 +12,15 @@ import (
 )
 
 func mongoReader(p Param) haul.Reader {
-	r := mongoCollection(p)
+	var each tableChoice
+	each.add(p)
+	each.addRules(p.Get("perTable"), "query")
+	r := mongoDatabase(p)
+	if collection := p.Get("collectionName"); len(each.wanted) == 0 {
+		r.Collection = collection.Required().Text("")
+	} else {
+		collection.Refuse("eachTable takes its place")
+	}
 	keeps := p.Get("onDelimiter").Choice(p.Settings().OnDelimiter, "reject", "keep") == "keep" || p.loader.lenient()
 	r.Lenient, r.Exact = keeps || !p.Settings().Strict, !keeps // states know the job by the first
 	p.Accept("batchSize")
@@ -21,7 +30,14 @@ func mongoReader(p Param) haul.Reader {
 	for _, column := range p.Get("column").Required().List() {
 		r.Columns = append(r.Columns, mongoColumn(column))
 	}
-	return r
+	if len(each.wanted) == 0 {
+		return r
+	}
+	lister, ok := any(r).(tableLister)
+	if !ok {
+		p.Get("eachTable").Refuse("give each collection its own entry in content")
+	}
+	return eachTableReader{tableChoice: each, parameter: p, lister: func(context.Context, haul.Env) (tableLister, error) { return lister, nil }}
 }
 
 // spellMongoDoubles gives files DataX's text for MongoDB's doubles. They often hold milliseconds or
@@ -66,7 +82,12 @@ func typeMongoCursor(stream haul.Stream, reader Param) {
 
 // mongoCollection reads the keys that the reader and the writer share.
 func mongoCollection(p Param) mongo.Reader {
-	r := mongo.Reader{Collection: p.Get("collectionName").Required().Text("")}
+	r := mongoDatabase(p)
+	r.Collection = p.Get("collectionName").Required().Text("")
+	return r
+}
+
+func mongoDatabase(p Param) (r mongo.Reader) {
 	address, database := p.Get("address", "uri").Required(), p.Get("dbName", "database")
 	r.Database, r.AuthDatabase = database.Text(""), p.Get("authDb").Text("")
 	user, password := p.Get("userName", "username"), p.Get("userPassword", "password")

@@ -36,7 +36,7 @@ func sqlSource(p Param, address addressFunc, build func(sqlcore.Source) haul.Rea
 
 	r := choosingReader{build: build, probes: p.Get("preSql").Texts()}
 	hasTables, hasQueries, choice := false, false, len(r.probes) > 0
-	var patterns []string
+	var each tableChoice
 	for _, entry := range p.Get("connection").Required().List() {
 		e := connectionEntry{addresses: soundAddresses(entry.Get("jdbcUrl").Required(), address)}
 		for _, table := range tableList(entry.Get("table")) {
@@ -45,8 +45,8 @@ func sqlSource(p Param, address addressFunc, build func(sqlcore.Source) haul.Rea
 		for _, query := range entry.Get("querySql").Texts() {
 			e.shards, hasQueries = append(e.shards, sqlcore.Shard{Query: query}), true
 		}
-		patterns = append(patterns, tableList(entry.Get("eachTable"))...)
-		if len(e.shards)+len(patterns) == 0 {
+		each.add(entry)
+		if len(e.shards)+len(each.wanted) == 0 {
 			entry.Failf("needs table or querySql")
 		}
 		if len(e.addresses) > 0 {
@@ -67,11 +67,12 @@ func sqlSource(p Param, address addressFunc, build func(sqlcore.Source) haul.Rea
 				unused.Warnf("does not count beside querySql")
 			}
 		}
-	case hasTables || len(patterns) > 0:
+	case hasTables || len(each.wanted) > 0:
 		r.source = sqlcore.Source{Columns: column.Required().Texts(), Where: where.Text(""), SplitKey: strings.Join(key.Texts(), ",")}
 	}
-	if len(patterns) > 0 {
-		return eachTable(p.Get("connection"), r, patterns)
+	each.addRules(p.Get("perTable"), "where")
+	if len(each.wanted) > 0 {
+		return eachTable(p, r, each)
 	}
 	if choice {
 		return r

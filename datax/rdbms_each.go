@@ -12,6 +12,7 @@ import (
 	"github.com/rowhaul/haul/clickhouse"
 	"github.com/rowhaul/haul/internal/jobjson"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/mongo"
 	"github.com/rowhaul/haul/mysql"
 	"github.com/rowhaul/haul/postgres"
 )
@@ -25,8 +26,16 @@ type tableLister interface {
 
 // eachTableReader becomes one stream for each table of eachTable when a run starts.
 type eachTableReader struct {
-	servers  choosingReader
-	patterns []string
+	tableChoice
+	// lister returns the store's reader, once it is known which server answers.
+	lister func(context.Context, haul.Env) (tableLister, error)
+	// parameter is the reader's.
+	parameter Param
+	tableWriters
+}
+
+// tableWriters makes a writer for each table.
+type tableWriters struct {
 	// writer is the job's, in which a table's name is yet to be filled.
 	writer Param
 	// sample is that writer with no name filled in. It tells the store, and so how names are quoted.
@@ -34,17 +43,22 @@ type eachTableReader struct {
 }
 
 // eachTable finishes what sqlSource began for a connection that has eachTable.
-func eachTable(p Param, servers choosingReader, patterns []string) haul.Reader {
+func eachTable(p Param, servers choosingReader, choice tableChoice) haul.Reader {
 	if _, ok := servers.build(servers.source).(tableLister); !ok {
-		p.Failf("eachTable is not supported by this reader: give each table its own entry in content")
+		p.Get("connection").Failf("eachTable is not supported by this reader: give each table its own entry in content")
 	}
 	if len(servers.entries) != 1 || len(servers.entries[0].shards) > 0 {
-		p.Failf("with eachTable, give one entry, and no table or querySql")
+		p.Get("connection").Failf("with eachTable, give one entry, and no table or querySql")
 	}
-	for i, pattern := range patterns {
-		patterns[i] = unquoteName(pattern)
-	}
-	return eachTableReader{servers: servers, patterns: patterns}
+	return eachTableReader{tableChoice: choice, parameter: p, lister: func(ctx context.Context, env haul.Env) (tableLister, error) {
+		chosen, err := servers.choose(ctx, env)
+		if err != nil {
+			return nil, err
+		}
+		source := servers.source
+		source.DSN = servers.entries[0].addresses[chosen[0]]
+		return servers.build(source).(tableLister), nil
+	}}
 }
 
 // withWriter gives a reader of many tables the description of its writers. It leaves any other alone.
@@ -53,23 +67,33 @@ func withWriter(reader haul.Reader, writer Param, sample haul.Writer) haul.Reade
 	if !ok || !writer.Present() {
 		return reader
 	}
-	if filled, _ := each.fillTable(writer.node, "t"); string(filled.AppendJSON(nil)) == writer.JSON() { // a plain name fits anywhere
-		writer.Failf("needs %s in its table, path or the like, so that each table of eachTable has its own target", tableMark)
-	}
-	each.writer, each.sample = writer, sample
+	each.tableWriters = newTableWriters(writer, sample)
 	return each
 }
 
+func newTableWriters(writer Param, sample haul.Writer) tableWriters {
+	if filled, _ := (tableWriters{}).fillTable(writer.node, "t"); string(filled.AppendJSON(nil)) == writer.JSON() { // a plain name fits anywhere
+		writer.Failf("needs %s in its table, path or the like, so that each table of eachTable has its own target", tableMark)
+	}
+	return tableWriters{writer, sample}
+}
+
 func (r eachTableReader) Expand(ctx context.Context, env haul.Env, like haul.Stream) ([]haul.Stream, error) {
-	chosen, err := r.servers.choose(ctx, env)
+	lister, err := r.lister(ctx, env)
 	if err != nil {
 		return nil, fmt.Errorf("reader: %w", err)
 	}
-	source := r.servers.source
-	source.DSN = r.servers.entries[0].addresses[chosen[0]]
-	streams, err := r.servers.build(source).(tableLister).Streams(ctx, r.patterns, func(string) haul.Writer { return nil })
+	var chosen []string
+	streams, err := lister.Streams(ctx, r.names(), func(table string) haul.Writer {
+		chosen = append(chosen, table)
+		return nil
+	})
 	if err != nil {
 		return nil, fmt.Errorf("reader: %w", err)
+	}
+	rules, err := r.match(chosen)
+	if err != nil {
+		return nil, err
 	}
 	for i, found := range streams {
 		streams[i] = like
@@ -77,8 +101,45 @@ func (r eachTableReader) Expand(ctx context.Context, env haul.Env, like haul.Str
 		if streams[i].Writer, err = r.writerOf(found.Name); err != nil {
 			return nil, fmt.Errorf("writer of table %q: %w", found.Name, err)
 		}
+		if err := r.finish(&streams[i], rules[found.Name]); err != nil {
+			return nil, fmt.Errorf("table %q: %w", found.Name, err)
+		}
 	}
 	return streams, checkCutNames(streams)
+}
+
+// finish does for a table's stream what loading does for any other, and what perTable asks.
+func (r eachTableReader) finish(stream *haul.Stream, rules tableRules) (err error) {
+	if err := rules.apply(stream); err != nil {
+		return err
+	}
+	l := r.newLoader()
+	if reader, ok := stream.Reader.(mongo.Reader); ok {
+		reader.Columns = slices.Clone(reader.Columns)
+		stream.Reader = reader
+		spellMongoDoubles(*stream)
+		typeMongoCursor(*stream, Param{loader: l}.at(r.parameter.node.Parent))
+	}
+	if len(l.errors) > 0 {
+		return l.errors[0]
+	}
+	if len(rules.cursors) == 0 && (stream.Incremental.Column == "" || stream.Incremental.AnyTarget) {
+		return nil
+	}
+	if mode := (Param{loader: l}).at(r.writer.node).Get("parameter").Get("writeMode"); !mode.IsObject() {
+		if name := strings.ToLower(strings.TrimSpace(mode.Text(""))); name == "refresh" || name == "mirror" {
+			stream.Writer, err = merging(stream.Writer, name)
+		}
+	}
+	return err
+}
+
+// newLoader is for reading a part of the job again, once a run has started.
+func (r tableWriters) newLoader() *loader {
+	first := r.writer.loader
+	l := newLoader(first.name, first.doc, first.options)
+	l.settings = first.settings
+	return l
 }
 
 // checkCutNames refuses two tables that would share a target because PostgreSQL keeps only 63 bytes of a name.
@@ -99,14 +160,12 @@ func checkCutNames(streams []haul.Stream) error {
 	return nil
 }
 
-func (r eachTableReader) writerOf(table string) (haul.Writer, error) {
+func (r tableWriters) writerOf(table string) (haul.Writer, error) {
 	node, err := r.fillTable(r.writer.node, table)
 	if err != nil {
 		return nil, err
 	}
-	first := r.writer.loader
-	l := newLoader(first.name, first.doc, first.options)
-	l.settings = first.settings
+	l := r.newLoader()
 	writer := buildPlugin(Param{loader: l}.at(node), builtinWriters(), l.options.Writers)
 	if len(l.errors) > 0 {
 		return nil, l.errors[0]
@@ -124,9 +183,10 @@ var (
 )
 
 // fillTable copies a part of a job file with a table's name for @table. In preSql and postSql, that
-// already stands for the target, and in a password for nothing.
-func (r eachTableReader) fillTable(node *jobjson.Node, table string) (_ *jobjson.Node, err error) {
-	if node.Key == "preSql" || node.Key == "postSql" || node.Key != "jdbcUrl" && secretKey.MatchString(node.Key) {
+// already stands for the target, and in a login for nothing.
+func (r tableWriters) fillTable(node *jobjson.Node, table string) (_ *jobjson.Node, err error) {
+	if node.Key == "preSql" || node.Key == "postSql" || strings.HasSuffix(strings.ToLower(node.Key), "username") ||
+		node.Key != "jdbcUrl" && secretKey.MatchString(node.Key) {
 		return node, nil
 	}
 	filled := *node
@@ -152,7 +212,7 @@ func (r eachTableReader) fillTable(node *jobjson.Node, table string) (_ *jobjson
 }
 
 // fillSQLName puts a table's name into one part of a SQL name, and quotes that part.
-func (r eachTableReader) fillSQLName(part, table string) string {
+func (r tableWriters) fillSQLName(part, table string) string {
 	if !strings.Contains(part, tableMark) {
 		return part
 	}

@@ -14,7 +14,7 @@ var (
 	// commandKeys filter or delete rows, so that none may be given where it does not count.
 	commandKeys = []string{
 		"where", "querySql", "query", "partition", "partitionName", "pathFilter", "tarFileFilterPattern",
-		"preSql", "postSql", "truncate", "incremental", "transformer", "dryRun",
+		"preSql", "postSql", "truncate", "incremental", "transformer", "dryRun", "excludeTable", "perTable",
 	}
 	// decidingKeys say which rows are read, written or deleted, or where text is cut into values.
 	// A job runs without most of them, and gives another result.

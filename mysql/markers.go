@@ -43,6 +43,7 @@ func (d writeDialect) TakeOver(ctx context.Context, conn *sql.Conn, name string)
 	if d.Limits(conn).NoNamedLocks {
 		return nil
 	}
+	sqlcore.Spend(conn)
 	lock, whose := fmt.Sprintf("'haul %.24x'", sha256.Sum256([]byte(name))), "NULL"
 	if d.kin(conn) == sqlcore.TrueMySQL { // TiDB would answer 1, which is some other session's number
 		whose = "IS_USED_LOCK(" + lock + ")"

@@ -35,6 +35,9 @@ func (dialect) Open(dsn string) (*sql.DB, error) {
 	if err := boundWaits(&config.Config); err != nil {
 		return nil, err
 	}
+	if config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement || config.DefaultQueryExecMode == pgx.QueryExecModeCacheDescribe {
+		config.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec // a kept connection outlives changes to its tables
+	}
 	dial := config.DialFunc
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)

@@ -30,6 +30,8 @@ func TestAPatternGivesEachRowOnceWithAllItsColumns(t *testing.T) {
 		"cities capitals": "cities [[1]] capitals [[1 x]] old [[1 y 1900]]",
 		"cities":          "cities [[1] [1] [1]]",
 		"log_*":           "log_1 [[1]] log_2 [[2]]",
+		"l* stray !logs":  "stray [[3]]",
+		"c* !capitals":    "cities [[1]] old [[1 y 1900]]",
 	} {
 		streams, err := postgres.Reader{DSN: db.DSN}.Streams(t.Context(), strings.Fields(patterns), func(string) haul.Writer { return new(writer.Memory) })
 		if err != nil {
@@ -43,6 +45,13 @@ func TestAPatternGivesEachRowOnceWithAllItsColumns(t *testing.T) {
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s gives %s, want %s", patterns, got, want)
 		}
+	}
+}
+
+func TestAPartitionCannotBeExcludedFromItsParent(t *testing.T) {
+	_, err := postgres.Reader{DSN: families(t).DSN}.Streams(t.Context(), []string{"*", "!log_1"}, func(string) haul.Writer { return nil })
+	if !strings.Contains(fmt.Sprint(err), `"log_1" is a partition of "logs"`) {
+		t.Errorf("got error %v", err)
 	}
 }
 

@@ -37,7 +37,7 @@ func (d dialect) Open(path string) (*sql.DB, error) {
 		return nil, err
 	}
 	pool := sql.OpenDB(connector)
-	pool.SetMaxIdleConns(0) // each of a job's many streams would keep the file open
+	pool.SetMaxIdleConns(0) // the job itself keeps those that are fit for another use
 	return pool, nil
 }
 

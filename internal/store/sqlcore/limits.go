@@ -37,10 +37,14 @@ func (s *server) setUp(ctx context.Context, conn *sql.Conn) error {
 	if err := s.dialect.SetUp(context.WithValue(ctx, addressKey{}, s.address()), conn); err != nil {
 		return err
 	}
+	s.learnLimits(conn)
+	return nil
+}
+
+func (s *server) learnLimits(conn *sql.Conn) {
 	if limiter, ok := s.dialect.(Limiter); ok {
 		s.learnt.Store(new(limiter.Limits(conn)))
 	}
-	return nil
 }
 
 // limits are known once there has been a connection.

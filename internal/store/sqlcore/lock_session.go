@@ -70,7 +70,7 @@ func (w *writer) joinLockSession(t *target, place connector.Place) (*lockSession
 	if t.server.owned {
 		key = lockSessionKey{job: w.job, realm: realm}
 	}
-	s, err := openServer(w.dialect, t.server.address())
+	s, err := openServer(w.env, w.dialect, t.server.address())
 	if err != nil {
 		return nil, err
 	}

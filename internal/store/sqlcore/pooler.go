@@ -26,11 +26,13 @@ var (
 	errNoSpare = fmt.Errorf("%w", errCrowded)
 )
 
-// purpose is what a connection is taken for, where that matters behind a pooler.
+// purpose is what a connection is taken for, where that matters behind a pooler or for its next use.
 type purpose int
 
 const (
 	forWork purpose = iota
+	// forRows is for statements of the user's that change only rows.
+	forRows
 	// forStatements is for those of the user's that may count on a session.
 	forStatements
 	// forImport is for a scan that can do without.
@@ -47,7 +49,7 @@ func purposeOf(statements []string) purpose {
 			return forStatements
 		}
 	}
-	return forWork
+	return forRows
 }
 
 // usedFor returns the server for connections with that purpose.

@@ -119,7 +119,7 @@ type Forms struct {
 // StartReader returns the reader of one run. It connects only when it is used.
 func StartReader(dialect ReadDialect, config Source, env haul.Env) (haul.ReadCloser, error) {
 	config.Where = trimStatement(config.Where)
-	places, servers, err := openShards(dialect, config.Shard, config.Shards)
+	places, servers, err := joinShards(env, dialect, config.Shard, config.Shards)
 	if err != nil {
 		return nil, err
 	}
@@ -130,6 +130,9 @@ func StartReader(dialect ReadDialect, config Source, env haul.Env) (haul.ReadClo
 			err = errors.New("give either Table or Query")
 		case p.Query != "" && (len(config.Columns) > 0 || config.Where != "" || config.SplitKey != ""):
 			err = errors.New("a Query is run as it is, so it takes no Columns, Where or SplitKey")
+		}
+		if p.Query != "" || touchesSession.MatchString(fmt.Sprint(p.Table, config.Columns, config.Where)) {
+			p.server.single = true
 		}
 		s := &source{place: p}
 		s.whole, r.allColumns = r.wholeTable(s), r.allColumns && r.wildcard(s)

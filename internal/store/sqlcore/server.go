@@ -8,12 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/step"
 )
 
 const (
@@ -41,21 +43,24 @@ func Shards[S ~Shard](given []S) []Shard {
 	return converted
 }
 
-// server is a database, and our share of its pool. No connection is kept between uses, so that a
-// job of many streams holds no more of them than it has workers.
+// server is a database, and our share of its pool. Between uses a connection is closed, or kept by the
+// job for any of its streams, so that many streams hold about as many of them as there are workers.
 type server struct {
 	dialect Dialect
 	db      *sql.DB
 	dsn     string
 	owned   bool
 	slots   *semaphore.Weighted
+	job     *connections
+	// single means that each connection is for one use.
+	single bool
 
-	pool      *pool
-	leavePool func()
-	scanning  bool
-	purpose   purpose
-	distance  *distance
-	learnt    *atomic.Pointer[Limits]
+	pool     *pool
+	close    func() error
+	scanning bool
+	purpose  purpose
+	distance *distance
+	learnt   *atomic.Pointer[Limits]
 }
 
 type place struct {
@@ -63,8 +68,12 @@ type place struct {
 	server *server
 }
 
-// openShards gives each shard its server. Those that name no database are in that of whole.
-func openShards(dialect Dialect, whole Shard, shards []Shard) (places []place, servers []*server, err error) {
+func openShards(dialect Dialect, whole Shard, shards []Shard) ([]place, []*server, error) {
+	return joinShards(haul.Env{}, dialect, whole, shards)
+}
+
+// joinShards gives each shard its server. Those that name no database are in that of whole.
+func joinShards(env haul.Env, dialect Dialect, whole Shard, shards []Shard) (places []place, servers []*server, err error) {
 	if len(shards) == 0 {
 		shards = []Shard{whole}
 	} else if whole.Table != "" || whole.Query != "" {
@@ -74,7 +83,7 @@ func openShards(dialect Dialect, whole Shard, shards []Shard) (places []place, s
 	for _, shard := range shards {
 		address := cmp.Or(Shard{DSN: shard.DSN, DB: shard.DB}, Shard{DSN: whole.DSN, DB: whole.DB})
 		if opened[address] == nil {
-			if opened[address], err = openServer(dialect, address); err != nil {
+			if opened[address], err = openServer(env, dialect, address); err != nil {
 				return nil, nil, errors.Join(err, closeAll(servers))
 			}
 			servers = append(servers, opened[address])
@@ -84,27 +93,32 @@ func openShards(dialect Dialect, whole Shard, shards []Shard) (places []place, s
 	return places, servers, nil
 }
 
-func openServer(dialect Dialect, address Shard) (_ *server, err error) {
-	s := &server{dialect: dialect, db: address.DB, dsn: address.DSN, owned: address.DB == nil, distance: new(distance), learnt: new(atomic.Pointer[Limits])}
+func openServer(env haul.Env, dialect Dialect, address Shard) (_ *server, err error) {
+	s := &server{dialect: dialect, db: address.DB, dsn: address.DSN, owned: address.DB == nil, job: connectionsOf(env), distance: new(distance), learnt: new(atomic.Pointer[Limits])}
 	if s.owned == (address.DSN == "") {
 		return nil, errors.New("give either the database's address or DB")
 	}
 	if s.owned {
-		if s.db, err = dialect.Open(address.DSN); err != nil {
+		if s.db, err = s.job.open(dialect, address.DSN); err != nil {
 			return nil, err
 		}
 	}
 	s.slots = semaphore.NewWeighted(int64(cmp.Or(s.poolSize(), math.MaxInt32)))
-	s.pool, s.leavePool = joinPool(s.db)
+	var leavePool func()
+	s.pool, leavePool = joinPool(s.db)
+	s.close = sync.OnceValue(func() error {
+		leavePool()
+		if !s.owned {
+			return nil
+		}
+		return s.job.close(s.db)
+	})
 	return s, nil
 }
 
 func closeAll(servers []*server) (err error) {
 	for _, s := range servers {
-		s.leavePool()
-		if s.owned {
-			err = errors.Join(err, s.db.Close())
-		}
+		err = errors.Join(err, s.close())
 	}
 	return err
 }
@@ -123,6 +137,11 @@ func (s *server) await(ctx context.Context) (*sql.Conn, error) {
 		switch stats := s.db.Stats(); {
 		case err == nil:
 			return conn, nil
+		case s.dialect.Answered(err) && s.job.dropAll():
+			// They may be what keeps the login at its limit, and the server takes a moment to miss them.
+			if err := step.Sleep(ctx, stopPause); err != nil {
+				return nil, err
+			}
 		case !late:
 			return nil, s.dialect.Classify(fmt.Errorf("connect: %w", err))
 		case stats.MaxOpenConnections == 0 || stats.InUse < stats.MaxOpenConnections:
@@ -137,15 +156,18 @@ func (s *server) connectOnce(ctx context.Context) (*sql.Conn, error) {
 	if err := s.slots.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
+	kind, era := s.keeps()
+	if conn := s.reuse(ctx, kind); conn != nil {
+		s.noteTaken()
+		return conn, nil
+	}
 	var dialed atomic.Pointer[socket]
 	conn, err := s.await(context.WithValue(ctx, socketKey{}, &dialed))
 	if err != nil {
 		s.slots.Release(1)
 		return nil, err
 	}
-	if !s.scanning {
-		s.pool.taken.Add(1)
-	}
+	s.noteTaken()
 	if conn, err = s.borrow(ctx, conn); err != nil {
 		s.release(conn)
 		return nil, s.dialect.Classify(err)
@@ -154,7 +176,12 @@ func (s *server) connectOnce(ctx context.Context) (*sql.Conn, error) {
 		if err := s.setUp(ctx, conn); err != nil {
 			return err
 		}
-		return s.track(ctx, conn, dialed.Load())
+		if err := s.track(ctx, conn, dialed.Load()); err != nil || kind == "" {
+			return err
+		}
+		o := trackedOf(conn)
+		o.reset, o.kind, o.era = s.dialect.(Keeper).Keep(ctx, conn), kind, era
+		return nil
 	})
 	if err != nil {
 		s.release(conn)
@@ -163,8 +190,29 @@ func (s *server) connectOnce(ctx context.Context) (*sql.Conn, error) {
 	return conn, nil
 }
 
+// release closes a connection.
 func (s *server) release(conn *sql.Conn) {
 	s.hangUp(conn)
+	s.noteReturned()
+}
+
+// giveBack is release after a use that has gone well. The job may keep the connection.
+func (s *server) giveBack(conn *sql.Conn) {
+	if !s.keep(conn) {
+		s.hangUp(conn)
+	}
+	s.noteReturned()
+}
+
+func (s *server) noteTaken() {
+	s.job.count(1)
+	if !s.scanning {
+		s.pool.taken.Add(1)
+	}
+}
+
+func (s *server) noteReturned() {
+	s.job.count(-1)
 	if !s.scanning {
 		s.pool.returned.Add(1)
 	}
@@ -172,12 +220,22 @@ func (s *server) release(conn *sql.Conn) {
 }
 
 func (s *server) with(ctx context.Context, use func(*sql.Conn) error) error {
+	if s.purpose == forStatements {
+		s.job.renew() // an idle session may be in their way
+		defer s.job.renew()
+	}
 	conn, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}
-	defer s.release(conn)
-	return s.dialect.Classify(explain(conn, use(conn)))
+	finish := s.release
+	defer func() { finish(conn) }()
+	if err = s.dialect.Classify(explain(conn, use(conn))); err == nil {
+		finish = s.giveBack
+	} else if errors.Is(err, haul.ErrRetryable) {
+		s.job.dropOf(s.db) // the address may now lead to another server
+	}
+	return err
 }
 
 // lookUp lends a connection for questions to the catalogue.
@@ -223,6 +281,7 @@ func Exec(ctx context.Context, conn *sql.Conn, statements ...string) error {
 		if statement == "" {
 			continue
 		}
+		noteChange(conn, statement)
 		if _, err := conn.ExecContext(ctx, statement); err != nil {
 			return err
 		}
@@ -257,6 +316,7 @@ func (s *server) hasRow(ctx context.Context, conn *sql.Conn, query string) (bool
 
 // LookUp returns the rows of a small result as text by column name. NULL has no entry.
 func LookUp(ctx context.Context, conn *sql.Conn, query string, args ...any) ([]map[string]string, error) {
+	noteChange(conn, query)
 	rows, err := conn.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, err

@@ -47,7 +47,7 @@ type Session interface {
 	Kill(ctx context.Context, ask Ask) error
 }
 
-// trackedConn is a connection that is in use.
+// trackedConn is a connection that is in use, or kept.
 type trackedConn struct {
 	Session // nil if the database has no server
 	server  *server
@@ -56,9 +56,17 @@ type trackedConn struct {
 	unwatch func()
 	// returned is called once the connection has been given up.
 	returned func()
+
+	// reset is nil unless the connection may be kept for sessions of that kind and era.
+	reset   Reset
+	kind    string
+	era     int
+	changes []string
+	// quiet means that it was lost between uses, with no statement to stop.
+	quiet bool
 }
 
-// inUse holds an *overseen for each *sql.Conn, which is all that dialects and sinks pass around.
+// inUse holds a *trackedConn for each *sql.Conn, which is all that dialects and sinks pass around.
 var inUse sync.Map
 
 func trackedOf(conn *sql.Conn) *trackedConn {
@@ -99,7 +107,7 @@ func (s *server) hangUp(conn *sql.Conn) {
 		return
 	}
 	o.unwatch()
-	broken := o.Broken()
+	broken := !o.quiet && o.Broken()
 	s.dialect.Release(conn) // first, as a full pool has no second connection
 	if broken {
 		ctx, cancel := context.WithTimeout(context.Background(), stopTimeout)

@@ -53,7 +53,7 @@ func newThrottle(dialect ReadDialect, limits []LoadLimit, sources []*server, env
 	for _, given := range limits {
 		servers := sources
 		if given.DSN != "" {
-			other, err := openServer(dialect, Shard{DSN: given.DSN})
+			other, err := openServer(env, dialect, Shard{DSN: given.DSN})
 			if err != nil {
 				return nil, errors.Join(fmt.Errorf("gate: %w", err), closeAll(g.others))
 			}
