@@ -98,13 +98,18 @@ var commonSamples = map[string]string{
 
 // samples are found by plugin and key, by store and key, or by key. What follows a value adds the keys that it needs.
 var samples = map[string]string{
-	"connection":             `{"jdbcUrl": URL, "table": "x"}`,
-	"connection[].jdbcUrl":   "URL",
-	"connection[].querySql":  `"SELECT 1", "connection[].table": null`,
-	"connection[].eachTable": `"*", "connection[].table": null`,
-	"gate":                   `{"maxThreadsRunning": 9}`,
-	"session":                `"SET max_threads = 1"`,
-	"writeMode":              `"insert ignore"`,
+	"connection":                `{"jdbcUrl": URL, "table": "x"}`,
+	"connection[].jdbcUrl":      "URL",
+	"connection[].querySql":     `"SELECT 1", "connection[].table": null`,
+	"connection[].eachTable":    `"*", "connection[].table": null`,
+	"connection[].excludeTable": `"x", "connection[].eachTable": "*", "connection[].table": null`,
+	"mongodb eachTable":         `"*", "collectionName": null`,
+	"mongodb excludeTable":      `"x", "eachTable": "*", "collectionName": null`,
+	"mongodb perTable":          `{"table": "x", "cursor": "at"}, "eachTable": "*", "collectionName": null`,
+	"perTable":                  `{"table": "x", "cursor": "at"}, "connection[].eachTable": "*", "connection[].table": null`,
+	"gate":                      `{"maxThreadsRunning": 9}`,
+	"session":                   `"SET max_threads = 1"`,
+	"writeMode":                 `"insert ignore"`,
 
 	"hdfs writeMode":    `"append"`,
 	"ftp writeMode":     `"append"`,

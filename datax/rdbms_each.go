@@ -195,6 +195,8 @@ func (r tableWriters) fillTable(node *jobjson.Node, table string) (_ *jobjson.No
 	switch key := keyOf(node); {
 	case toPostgres && key == "table" && node.Text == tableMark && strings.Trim(table, "0123456789") == "":
 		filled.Text = postgres.Quote(table) // a bare number would be taken for a table's OID
+	case key == "table" && node.Text == tableMark && plainName.MatchString(table):
+		filled.Text = r.quoteReserved(table)
 	case filled.Text == node.Text || plainName.MatchString(table) || key == "collectionName":
 	case key == "table" && strings.Contains(node.Path(), ".connection"):
 		filled.Text = sqlNamePart.ReplaceAllStringFunc(node.Text, func(part string) string { return r.fillSQLName(part, table) })
