@@ -25,19 +25,15 @@ func mongoWriter(p Param) haul.Writer {
 	if w.BatchRows < 0 {
 		batchSize.Failf("must not be negative")
 	}
-	for _, column := range p.Get("column").Required().List() {
-		w.Columns = append(w.Columns, mongoField(column))
+	if columns := p.Get("column").Required(); !allColumns(columns) {
+		for _, column := range columns.List() {
+			w.Columns = append(w.Columns, mongoField(column))
+		}
 	}
+	w.CreateTable, w.InPlace = p.Get("createTable").Bool(false), p.Get("inPlace").Bool(false)
+	p.Accept("alterTable") // a collection takes any field
 
-	mode, upsert := p.Get("writeMode"), p.Get("upsertInfo")
-	replace, key := mode.Get("isReplace").Bool(false), mode.Get("replaceKey")
-	if upsertKey := upsert.Get("upsertKey"); upsert.Get("isUpsert").Bool(false) && !mode.Present() {
-		upsert.Warnf(`DataX ignores this and inserts, while haul replaces by the key; write "writeMode": {"isReplace": true, "replaceKey": ...}`)
-		replace, key = true, upsertKey
-	}
-	if replace {
-		w.Mode, w.Key = mongo.Replace, key.Required().Texts()
-	}
+	mongoMode(p, &w)
 
 	if before := p.Get("preSql"); before.Present() {
 		var err error
@@ -46,6 +42,28 @@ func mongoWriter(p Param) haul.Writer {
 		}
 	}
 	return w
+}
+
+// mongoMode reads writeMode, which is a word or DataX's object.
+func mongoMode(p Param, w *mongo.Writer) {
+	mode, upsert := p.Get("writeMode"), p.Get("upsertInfo")
+	if mode.Present() && !mode.IsObject() {
+		modes := map[string]mongo.Mode{"insert": mongo.Insert, "replace": mongo.Replace, "update": mongo.Update, "refresh": mongo.Refresh, "mirror": mongo.Mirror}
+		w.Mode, w.Key = modes[mode.Choice("insert", "insert", "replace", "update", "refresh", "mirror")], p.Get("key").Texts()
+		if len(w.Key) > 0 && (w.Mode == mongo.Insert || w.Mode == mongo.Refresh) {
+			p.Get("key").Failf("is only for the writeMode replace, update or mirror")
+		}
+		upsert.Refuse("writeMode says what becomes of the old documents")
+		return
+	}
+	replace, key := mode.Get("isReplace").Bool(false), mode.Get("replaceKey")
+	if upsertKey := upsert.Get("upsertKey"); upsert.Get("isUpsert").Bool(false) && !mode.Present() {
+		upsert.Warnf(`DataX ignores this and inserts, while haul replaces by the key; write "writeMode": {"isReplace": true, "replaceKey": ...}`)
+		replace, key = true, upsertKey
+	}
+	if replace {
+		w.Mode, w.Key = mongo.Replace, key.Required().Texts()
+	}
 }
 
 func mongoField(p Param) mongo.Field {

@@ -40,6 +40,8 @@ type connection struct {
 	collection *driver.Collection
 	// kind is "collection", "view" or "timeseries", and empty if there is no such collection.
 	kind string
+	// shown is the name in messages, if that is not the collection's own.
+	shown string
 	// hosts are the URI's, sorted. A caller's client does not tell its own.
 	hosts   []string
 	timeout time.Duration
@@ -181,7 +183,9 @@ func explainLogin(err error, opts *options.ClientOptions) error {
 	return err
 }
 
-func (c *connection) name() string { return c.collection.Database().Name() + "." + c.collection.Name() }
+func (c *connection) name() string {
+	return cmp.Or(c.shown, c.collection.Database().Name()+"."+c.collection.Name())
+}
 
 // fail names what was tried, and marks a transient error.
 func (c *connection) fail(verb string, err error) error {

@@ -54,7 +54,7 @@ const store, anyType, longType = "mongo", "any", "long"
 
 // TakesVerbatim asks for canonical Extended JSON, which has every BSON type, for a field that is given no type.
 func (t *target) TakesVerbatim(column int, from record.Native) bool {
-	if offered := from.Store == store && (from.Type == anyType || from.Verbatim); !offered || column >= len(t.config.Columns) {
+	if offered := from.Store == store && (from.Type == anyType || from.Type == documentType || from.Verbatim); !offered || column >= len(t.config.Columns) {
 		return offered
 	}
 	field := t.config.Columns[column]
@@ -73,8 +73,9 @@ func newEncoder(w Writer, schema haul.Schema, env haul.Env) (*encoder, error) {
 	e := new(valueEncoder(w, env))
 	e.fields = slices.Clone(w.Columns)
 	if len(w.Columns) == 0 {
-		for _, column := range schema {
-			e.fields = append(e.fields, Field{Name: column.Name})
+		var err error
+		if e.fields, err = ownFields(schema); err != nil {
+			return nil, err
 		}
 	} else if err := table.CheckCount(schema, w.fieldNames()); err != nil {
 		return nil, err
@@ -87,6 +88,9 @@ func newEncoder(w Writer, schema haul.Schema, env haul.Env) (*encoder, error) {
 		if i < len(schema) && f.source.Verbatim {
 			f.unquote = f.JSON || f.Name == WholeDocument
 			f.JSON, f.KeepText = true, false
+		}
+		if f.shadow {
+			continue
 		}
 		if err := e.place(i); err != nil {
 			return nil, fmt.Errorf("column %d: %w", i+1, err)
@@ -108,7 +112,18 @@ func (f *Field) supplies(key string) bool {
 	return f.Name == key || f.Name == WholeDocument || f.JSON && strings.HasPrefix(key, f.Name+".") || strings.HasPrefix(f.Name, key+".")
 }
 
-func (e *encoder) whole() bool { return len(e.fields) == 1 && e.fields[0].Name == WholeDocument }
+func (e *encoder) whole() bool {
+	return slices.ContainsFunc(e.fields, func(f Field) bool { return f.Name == WholeDocument })
+}
+
+// setting returns the update that sets a document's fields, and leaves those beside them.
+func (e *encoder) setting(document bson.Raw) bson.D {
+	set := make(bson.D, len(e.fields))
+	for i, field := range e.fields {
+		set[i] = bson.E{Key: field.Name, Value: document.Lookup(strings.Split(field.Name, ".")...)}
+	}
+	return bson.D{{Key: "$set", Value: set}}
+}
 
 func (e *encoder) place(column int) error {
 	field := &e.fields[column]
@@ -125,12 +140,13 @@ func (e *encoder) place(column int) error {
 		return errors.New("a JSON field has neither a Type nor a Separator")
 	case field.KeepText && (field.JSON || field.Separator != ""):
 		return errors.New("a field that keeps text is neither JSON nor has a Separator")
-	case len(steps) == 0 && len(e.fields) > 1:
+	case len(steps) == 0 && len(e.fields) > 1 && !slices.ContainsFunc(e.fields, func(f Field) bool { return f.shadow }):
 		return fmt.Errorf("%s must be the only column", WholeDocument)
 	case len(steps) > 0 && isOperator(field.Name):
 		return fmt.Errorf("the field %q begins with $, as only operators do", field.Name)
 	}
 	node := &e.root
+	node.column = column
 	for i, step := range steps {
 		at := slices.IndexFunc(node.children, func(s *slot) bool { return s.name == step })
 		if at < 0 {

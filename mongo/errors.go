@@ -60,6 +60,8 @@ func refuseOld(err error) error {
 	return release.Check("MongoDB", wireVersions[match[1]], topology.MinSupportedMongoDBVersion)
 }
 
+func isPassing(err error) bool { return errors.Is(classify(err), haul.ErrRetryable) }
+
 func classify(err error) error {
 	if !errors.Is(err, context.Canceled) && (driver.IsNetworkError(err) || driver.IsTimeout(err) || hasCode(err, passingCodes...)) {
 		return haul.Retryable(err)

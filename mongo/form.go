@@ -45,6 +45,8 @@ func (t *target) blindToID() bool {
 func (t *target) form(field Field, column haul.Column) haul.Form {
 	typ := field.Type
 	switch {
+	case field.shadow && field.Name != "_id": // the document has it
+		return haul.Form{Normalize: func(haul.Value) haul.Value { return haul.Null() }}
 	case field.comparedInBSON():
 		return haul.Form{Kind: haul.KindBytes, Stored: func(v haul.Value) haul.Value { return t.bsonForm(&field, v) }}
 	case typ == bson.TypeObjectID:

@@ -14,6 +14,9 @@ func (s *source) identify() (string, error) {
 	for _, c := range s.columns {
 		identity += fmt.Sprintf(", %q %s(%d,%d) %q %t %t", c.Name, c.Kind, c.Precision, c.Scale, c.Separator, c.Canonical, c.DoubleAsDecimal)
 	}
+	if s.all {
+		identity += " all"
+	}
 	return identity, err
 }
 
@@ -23,6 +26,9 @@ func (t *target) identify() (string, error) {
 	identity := fmt.Sprintf("mongodb %q %q replace by %q drop %t delete %s lenient %t", t.hosts, t.name(), w.Key, w.Drop, deleted, w.Lenient)
 	for _, f := range w.Columns {
 		identity += fmt.Sprintf(", %q %d %t %q %t", f.Name, byte(f.Type), f.KeepText, f.Separator, f.JSON)
+	}
+	if t.mode != Insert && t.mode != Replace {
+		identity += " mode " + t.mode.String()
 	}
 	return identity, err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"regexp"
 	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -32,6 +33,8 @@ type board struct {
 	*target
 	prefix string
 }
+
+var lockName = regexp.MustCompile(`^haul_lock_[0-9a-f]{16}_`)
 
 func (t *target) board(part string) board {
 	return board{t, fmt.Sprintf("haul_lock_%.8x_", sha256.Sum256([]byte(t.collection.Name()+"\x00"+part)))}
@@ -107,7 +110,7 @@ func (t *target) fence(ctx context.Context) error {
 		filter = append(filter, bson.E{Key: "scope", Value: bson.D{{Key: "$in", Value: bson.A{t.scope, ""}}}})
 	}
 	for _, name := range names {
-		if name == t.markers.Name() || t.env.Shared(ownMarkers{name}, false) == true {
+		if name == t.markers.Name() || isOwnCollection(name) || t.env.Shared(ownMarkers{name}, false) == true {
 			continue
 		}
 		err := t.beside(name).FindOne(ctx, filter).Err()

@@ -41,11 +41,14 @@ type keyGuard struct {
 
 // newKeyGuard returns nil unless the load and the collection call for one.
 func (t *target) newKeyGuard(ctx context.Context, load haul.Load) (*keyGuard, error) {
-	if t.kind == "timeseries" || len(load.Schema) == 0 {
+	if t.kind == "timeseries" || len(load.Schema) == 0 || t.mode == Mirror { // which deletes the copy
 		return nil, nil
 	}
 	e, columns, err := t.keyEncoder(load)
 	if err != nil || len(columns) == 0 {
+		return nil, err
+	}
+	if all, err := newEncoder(t.config, load.Schema, t.env); err != nil || all.whole() {
 		return nil, err
 	}
 	var names []string
@@ -61,7 +64,7 @@ func (t *target) newKeyGuard(ctx context.Context, load haul.Load) (*keyGuard, er
 }
 
 func (t *target) inspectStoredKeys(ctx context.Context, names []string) (mayBePlain bool, _ error) {
-	k := &t.storedKeys
+	k := t.storedKeys
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for i := 0; i < len(names) && !k.known; i++ {
@@ -164,7 +167,7 @@ func (g *keyGuard) check(ctx context.Context) error {
 
 // checkAllPlain stops the first typed key, even a new one, so that the collection does not come to hold both forms.
 func (g *keyGuard) checkAllPlain(ctx context.Context) error {
-	k := &g.storedKeys
+	k := g.storedKeys
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, name := range k.untyped {

@@ -59,7 +59,7 @@ func splitPath(path string) ([]string, error) {
 	steps := strings.Split(path, ".")
 	switch {
 	case path == "*":
-		return nil, fmt.Errorf("* does not stand for a document's fields: list them, or name %s for the whole document", WholeDocument)
+		return nil, fmt.Errorf("* stands for a document's fields only as a reader's first column: list them, or name %s for the whole document", WholeDocument)
 	case slices.Contains(steps, "") || strings.ContainsRune(path, 0):
 		return nil, fmt.Errorf("%q is not a field's name, nor names joined by dots", path)
 	case len(steps) > maxDepth:

@@ -46,7 +46,7 @@ type Reader struct {
 
 // Column is a field to read. A document that lacks it gives NULL.
 type Column struct {
-	// Name is a field, a path such as "address.city" or "items.0.price", or [WholeDocument].
+	// Name is a field, a path such as "address.city" or "items.0.price", [WholeDocument] or [AllFields].
 	// A path through an array with no position, "items.price", gives an array.
 	Name string
 	// Kind is what every value is converted to. By default each keeps the kind that it is stored
@@ -91,6 +91,7 @@ func (r Reader) StartReader(ctx context.Context, env haul.Env) (haul.ReadCloser,
 	if len(s.columns) == 0 {
 		s.columns = []Column{{Name: WholeDocument, Kind: haul.KindString, Canonical: true}}
 	}
+	s.columns, s.all = expandAll(s.columns)
 	var err error
 	if s.paths, err = newPathTree(s.columns); err != nil {
 		return nil, err
@@ -112,6 +113,7 @@ func (r Reader) StartReader(ctx context.Context, env haul.Env) (haul.ReadCloser,
 		_ = s.Close(ctx) // it never fails
 		return nil, err
 	}
+	s.announce(env)
 	return s, nil
 }
 
@@ -128,12 +130,13 @@ type source struct {
 	log       *slog.Logger
 	keepAlive time.Duration
 	snapshot  *snapshot // nil if there can be none
+	all       bool      // the columns began with AllFields
 	needsID   bool      // to go on from
 }
 
 func (s *source) ReaderTraits() haul.ReaderTraits {
 	held := s.snapshot != nil && s.snapshot.held()
-	return haul.ReaderTraits{Replayable: true, Snapshot: held, SnapshotHeld: held, Identity: s.identity}
+	return haul.ReaderTraits{Replayable: true, Snapshot: held, SnapshotHeld: held, AllColumns: s.all, Identity: s.identity}
 }
 
 // Schema has the server accept the query, so that a wrong one fails before the target is touched.
@@ -164,6 +167,9 @@ func (s *source) Schema(ctx context.Context) (haul.Schema, error) {
 		if c.Scale == 0 && (c.Kind == haul.KindInstant || c.Kind == haul.KindDateTime) {
 			schema[i].Scale = 3
 		}
+	}
+	if s.all {
+		describeAll(schema)
 	}
 	return schema, nil
 }

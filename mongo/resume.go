@@ -24,6 +24,8 @@ import (
 const (
 	// formatVersion is that of splits, markers, tokens and receipts.
 	formatVersion = 1
+	// stagedVersion is that of a staged load's token, which no release may take for one that writes in place.
+	stagedVersion = 2
 	openMarker    = "open"
 	markersPrefix = "haul_"
 )
@@ -50,7 +52,7 @@ func (t *target) openMarkers(ctx context.Context) error {
 	err := t.markers.Drop(ctx) // those of an earlier run with this ID would pass for commits
 	if err == nil {
 		open := bson.D{{Key: "version", Value: formatVersion}, {Key: "collection", Value: t.collection.Name()}}
-		if t.replaces() {
+		if t.replaces() || t.mode == Refresh || t.mode == Mirror {
 			open = append(open, bson.E{Key: "scope", Value: t.scope})
 		}
 		_, err = t.markers.InsertOne(ctx, append(byID(openMarker), open...))
@@ -86,9 +88,14 @@ func (t *target) FindCommit(ctx context.Context, task haul.Task, _ *haul.Commit)
 	return &haul.Commit{Receipt: kept, Summary: json.RawMessage(m.Summary)}, err
 }
 
-func (t *target) Forget(ctx context.Context, _ haul.Load) error {
+func (t *target) Forget(ctx context.Context, load haul.Load) error {
 	if err := t.markers.Drop(ctx); err != nil {
 		return t.fail("drop the markers of", err)
+	}
+	if tok, _ := parseToken(load); tok.Staged != nil || load.Token == nil {
+		if err := t.dropStage(ctx); !hasCode(err, codeUnauthorized) {
+			return err
+		}
 	}
 	return nil
 }
@@ -143,7 +150,7 @@ func (s *sink) acquireMarker(ctx context.Context) error {
 		return s.fail("mark a split of", err)
 	}
 	if err := s.checkOpen(ctx); errors.Is(err, haul.ErrSuperseded) {
-		return errors.Join(err, s.Forget(ctx, s.task.Load)) // the upsert has made the collection anew
+		return errors.Join(err, s.markers.Drop(ctx)) // the upsert has made the collection anew
 	} else if err != nil {
 		return err
 	}

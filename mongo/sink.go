@@ -78,6 +78,9 @@ func (s *sink) add(record haul.Record) error {
 		if s.spellsKeys {
 			replace.Filter = spelled(filter, document, s.encoder.keys)
 		}
+		if s.mode == Update && !s.encoder.whole() {
+			model = &driver.UpdateOneModel{Filter: replace.Filter, Update: s.encoder.setting(document), Upsert: new(true)}
+		}
 	} else {
 		model = &driver.InsertOneModel{Document: document}
 	}

@@ -157,8 +157,8 @@ func (s *source) cut(ctx context.Context, req haul.SplitRequest, whole haul.Spli
 }
 
 // uuid tells a collection from another that takes its name. It is nil if the user may not list collections.
-func (s *source) uuid(ctx context.Context) ([]byte, error) {
-	found, err := s.collection.Database().ListCollectionSpecifications(ctx, bson.D{{Key: "name", Value: s.collection.Name()}})
+func (c *connection) uuid(ctx context.Context) ([]byte, error) {
+	found, err := c.collection.Database().ListCollectionSpecifications(ctx, bson.D{{Key: "name", Value: c.collection.Name()}})
 	switch {
 	case hasCode(err, codeUnauthorized):
 		return nil, nil

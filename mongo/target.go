@@ -20,16 +20,23 @@ import (
 func (t *target) replaces() bool { return t.config.Drop || t.config.Delete != nil }
 
 func (t *target) Targets(ctx context.Context, load haul.Load) ([]connector.Target, error) {
+	t = t.keyed(load)
 	place, err := t.place(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stages, err := t.stages(ctx, load)
 	if err != nil {
 		return nil, err
 	}
 	described := connector.Target{Place: place, Scope: t.scope, Overlaps: t.overlaps, Lock: t.lock, Purges: olderThan(t.config.Delete)}
 	switch {
+	case stages:
+		described.Effect, described.Staged = connector.Replaces, true
 	case t.replaces():
-		described.Effect = connector.Replaces
+		described.Effect, described.Deferrable = connector.Replaces, true
 	case t.config.Mode == Replace:
-		described.Effect = connector.Merges
+		described.Effect, described.Exclusive = connector.Merges, t.mode == Mirror
 	}
 	if t.config.Mode == Replace {
 		described.Merging = func(ctx context.Context) ([]haul.Comparison, error) {
@@ -41,7 +48,7 @@ func (t *target) Targets(ctx context.Context, load haul.Load) ([]connector.Targe
 	if countable {
 		described.Count = func(ctx context.Context, limit int64) (int64, error) { return t.count(ctx, t.scopeFilter(), limit) }
 	}
-	if countable && t.scope != "" {
+	if countable && t.scope != "" || !countable && described.Effect != connector.Replaces {
 		described.Empty = t.isEmpty
 	}
 	return []connector.Target{described}, err
@@ -73,7 +80,7 @@ func (t *target) scopeFilter() bson.D { return append(bson.D{}, t.config.Delete.
 func (t *target) countable(ctx context.Context) (bool, error) {
 	if _, err := t.count(ctx, bson.D{}, 1); hasCode(err, codeUnauthorized) {
 		return false, nil
-	} else if err != nil || t.config.Drop {
+	} else if err != nil || t.config.Drop && !t.config.CreateTable {
 		return err == nil, err
 	}
 	s, err := t.settingsOf(ctx, t.collection.Name())
@@ -85,6 +92,12 @@ func (t *target) countable(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	return err == nil && !slices.ContainsFunc(indexes, func(i index) bool { return !i.Expiry.IsZero() }), err
+}
+
+// expires reports whether the server deletes documents as they grow old.
+func (t *target) expires(ctx context.Context) (bool, error) {
+	d, err := t.definition(ctx)
+	return slices.ContainsFunc(append(d.Indexes, d.Options), func(d bson.D) bool { return hasField(d, "expireAfterSeconds") }), err
 }
 
 type index struct {
@@ -124,6 +137,13 @@ func (s *source) describeIDs(ctx context.Context, column *haul.Column) error {
 	integers := !slices.ContainsFunc(ends[:], func(v bson.RawValue) bool { return v.Type != bson.TypeInt32 && v.Type != bson.TypeInt64 })
 	converted := column.Kind != haul.KindNull && column.Kind != haul.KindString
 	column.Ambiguous = !integers && (ends[0].Type != ends[1].Type || ends[0].IsNumber() || converted)
+	switch {
+	case !s.all:
+	case integers:
+		column.Declared = haul.KindLong
+	case ends[0].Type == bson.TypeObjectID && !column.Ambiguous:
+		column.Length = int64(2 * len(bson.ObjectID{}))
+	}
 	if ends[0].Type == bson.TypeString {
 		column.Collation = "simple"
 	}
@@ -139,6 +159,14 @@ func (s *source) Describe(ctx context.Context) (described record.Table, _ error)
 	if err != nil && !hasCode(err, codeUnauthorized) {
 		return described, err
 	}
+	if d, err := s.definition(ctx); err == nil {
+		if described.Definition, err = d.text(); err != nil {
+			return described, err
+		}
+	} else if !hasCode(err, codeUnauthorized) {
+		return described, err
+	}
+	described.Store = store
 	described.Indexes = []record.Index{{Name: "_id_", Columns: []string{"_id"}, Primary: true, Unique: true}}
 	for _, i := range indexes {
 		var fields []string
@@ -201,14 +229,17 @@ func (t *target) mustSpellKeys(schema haul.Schema, fields []Field) bool {
 	})
 }
 
+func exactly(text string) bson.Regex {
+	return bson.Regex{Pattern: `\A` + strings.ReplaceAll(regexp.QuoteMeta(text), "\x00", `\x00`) + `\z`}
+}
+
 // spelled narrows a key's filter to the very same text, so that another spelling is a duplicate key.
 // A pattern heeds no collation, and unlike the simple collation it leaves the index in use.
 func spelled(filter, document bson.Raw, keys [][]string) any {
 	var exact bson.D
 	for _, steps := range keys {
 		if text, ok := document.Lookup(steps...).StringValueOK(); ok {
-			pattern := `\A` + strings.ReplaceAll(regexp.QuoteMeta(text), "\x00", `\x00`) + `\z`
-			exact = append(exact, bson.E{Key: strings.Join(steps, "."), Value: bson.Regex{Pattern: pattern}})
+			exact = append(exact, bson.E{Key: strings.Join(steps, "."), Value: exactly(text)})
 		}
 	}
 	if exact == nil {

@@ -19,10 +19,12 @@ type token struct {
 	Version int `json:"version"`
 	// Empty means that a load which is verified began with no documents in the collection.
 	Empty bool `json:"empty,omitempty"`
+	// Staged is nil for a load that writes in place.
+	Staged *stagedToken `json:"staged,omitempty"`
 }
 
 func parseToken(load haul.Load) (token, error) {
-	return table.Decode[token]("token", load.Token, formatVersion)
+	return table.Decode[token]("token", load.Token, stagedVersion)
 }
 
 func (t *target) isEmpty(ctx context.Context) (bool, error) {
@@ -44,8 +46,10 @@ func (t *target) keyEncoder(load haul.Load) (_ *encoder, columns []int, err erro
 	if t.config.Mode == Insert {
 		w.Key = []string{"_id"}
 	}
+	byShadow := slices.Equal(w.Key, []string{"_id"}) && slices.ContainsFunc(all.fields, func(f Field) bool { return f.shadow && f.Name == "_id" })
 	for i, field := range all.fields {
-		if slices.ContainsFunc(w.Key, field.supplies) {
+		if slices.ContainsFunc(w.Key, field.supplies) && field.shadow == byShadow && (!byShadow || field.Name == "_id") {
+			field.shadow = false
 			w.Columns, columns = append(w.Columns, field), append(columns, i)
 		}
 	}
@@ -54,6 +58,7 @@ func (t *target) keyEncoder(load haul.Load) (_ *encoder, columns []int, err erro
 }
 
 func (t *target) Comparison(_ context.Context, load haul.Load) (c haul.Comparison, err error) {
+	t = t.keyed(load)
 	tok, err := parseToken(load)
 	if err != nil {
 		return c, err
@@ -77,8 +82,12 @@ func (t *target) Comparison(_ context.Context, load haul.Load) (c haul.Compariso
 }
 
 // ReadBack gives only the documents whose _id the load made, if the collection had others before.
-func (t *target) ReadBack(_ context.Context, load haul.Load, receipts []haul.Receipt) (haul.Reader, error) {
+func (t *target) ReadBack(ctx context.Context, load haul.Load, receipts []haul.Receipt) (haul.Reader, error) {
+	t = t.keyed(load)
 	tok, err := parseToken(load)
+	if err == nil && receipts != nil {
+		t, err = t.holder(ctx, tok)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +118,13 @@ func (t *target) ReadBack(_ context.Context, load haul.Load, receipts []haul.Rec
 }
 
 func (t *target) FindKeys(ctx context.Context, load haul.Load, _ int, keys []haul.Record, found func(haul.Record) error) error {
+	tok, err := parseToken(load)
+	if err == nil {
+		t, err = t.keyed(load).holder(ctx, tok)
+	}
+	if err != nil {
+		return err
+	}
 	e, _, err := t.keyEncoder(load)
 	if err != nil {
 		return err

@@ -24,7 +24,7 @@ import (
 )
 
 // Writer writes one document for each record, and creates the collection if there is none.
-// Documents show as they arrive, and stay if the run fails.
+// Unless the load is a [Refresh], documents show as they arrive, and stay if the run fails.
 type Writer struct {
 	// URI, the login, Timeout and Client are as in [Reader]. The write concern is the URI's or the
 	// client's, or else a cluster's default. A standalone server is asked to journal each write.
@@ -38,7 +38,8 @@ type Writer struct {
 	// Columns has a field for each column of the source, in order. By default they keep their names.
 	Columns []Field
 	Mode    Mode
-	// Key names the fields by which [Replace] finds a document. The default is _id.
+	// Key names the fields by which a document is found. The default is _id, or for [Update] and [Mirror]
+	// the source's primary key if no _id is written.
 	// Unless a unique index backs them, one worker writes, since two could both insert one key.
 	Key []string
 	// Drop drops the collection, with its indexes, before the first write.
@@ -46,6 +47,10 @@ type Writer struct {
 	// Delete, if it is not nil, deletes the documents that match before the first write.
 	// An empty bson.D matches all. Like Drop, it keeps other such runs out until the end.
 	Delete bson.D
+	// InPlace runs Drop, or a Delete of all, as it is written. By default such a load is a [Refresh] where that is safe.
+	InPlace bool
+	// CreateTable gives a missing collection the source's keys and indexes, and with whole documents its options too.
+	CreateTable bool
 	// BatchRows caps the documents in one command. The default is as many as the reader hands over.
 	BatchRows int
 	// Lenient changes and counts some values that are otherwise bad rows, or stored as they are:
@@ -79,6 +84,8 @@ type Field struct {
 	unquote bool
 	// plain stores a verbatim value as it would be if it were not.
 	plain bool
+	// shadow is for a column that repeats a part of the whole document, and is not stored beside it.
+	shadow bool
 	// source is where a JSON field's values come from.
 	source record.Native
 }
@@ -90,7 +97,7 @@ func (w Writer) fieldNames() (names []string) {
 	return names
 }
 
-// Mode says what becomes of a record whose key the collection already has.
+// Mode says what becomes of the old documents, or of a record whose key the collection already has.
 type Mode = table.Mode
 
 // The modes.
@@ -99,6 +106,12 @@ const (
 	Insert = table.Insert
 	// Replace puts it in the place of the whole stored document. A split can then be redone.
 	Replace = table.Replace
+	// Update sets its fields in the stored document, and leaves the others. A whole document replaces it.
+	Update = table.Update
+	// Refresh loads a new collection like the old, and puts it in its place at one moment.
+	Refresh = table.Refresh
+	// Mirror replaces the documents that differ, and deletes those that the source lacks. With no key it is Refresh.
+	Mirror = table.Mirror
 )
 
 var (
@@ -107,6 +120,8 @@ var (
 	_ haul.Checker          = (*target)(nil)
 	_ haul.Publisher        = (*target)(nil)
 	_ connector.Targeter    = (*target)(nil)
+	_ connector.Switcher    = (*target)(nil)
+	_ connector.Mirrorer    = (*target)(nil)
 	_ haul.Resumer          = (*target)(nil)
 	_ haul.Verifier         = (*target)(nil)
 	_ haul.KeyFinder        = (*target)(nil)
@@ -118,12 +133,14 @@ func (Writer) Open(context.Context, haul.Task) (haul.Sink, error) { return nil, 
 
 // StartWriter implements [haul.WriterStarter].
 func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser, error) {
-	if err := w.Mode.Check(Insert, Replace); err != nil {
+	if err := w.Mode.Check(Insert, Replace, Update, Refresh, Mirror); err != nil {
 		return nil, err
 	}
 	switch {
-	case w.Mode == Insert && len(w.Key) > 0:
-		return nil, errors.New("a Key is only for the mode Replace")
+	case (w.Mode == Insert || w.Mode == Refresh) && len(w.Key) > 0:
+		return nil, errors.New("a Key is only for the modes Replace, Update and Mirror")
+	case (w.Mode == Refresh || w.Mode == Mirror) && (w.Drop || w.Delete != nil || w.InPlace):
+		return nil, fmt.Errorf("the mode %s removes the old documents by itself: leave out preSql and inPlace (in Go, Drop, Delete and InPlace)", w.Mode)
 	case w.Drop && w.Delete != nil:
 		return nil, errors.New("either Drop or Delete may be set, not both")
 	case w.BatchRows < 0:
@@ -140,9 +157,16 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 		return nil, errors.Join(err, c.Close(ctx))
 	}
 	c.collection, c.member = c.collection.Clone(durable), readpref.Primary()
+	c.announce(env)
+	upserts := w.Mode == Replace || w.Mode == Update
 	t := &target{
-		connection: c, config: w, env: env, durable: durable, patience: lease.Patience,
-		traits: haul.WriterTraits{Idempotent: w.Mode == Replace, Keyed: w.Mode == Replace},
+		connection: c, config: w, mode: w.Mode, env: env, durable: durable, patience: lease.Patience,
+		traits:   haul.WriterTraits{Idempotent: upserts, Keyed: upserts, Creates: w.CreateTable},
+		lackedID: new(atomic.Bool), storedKeys: new(storedKeys), verdict: new(verdict),
+	}
+	t.config.Mode = Replace
+	if w.Mode == Insert || w.Mode == Refresh {
+		t.config.Mode = Insert
 	}
 	t.markers = t.beside(markersPrefix + env.RunID)
 	env.Shared(ownMarkers{t.markers.Name()}, true)
@@ -154,7 +178,7 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 	case err != nil:
 	case c.kind == "view":
 		err = fmt.Errorf("%s is a view, which cannot be written to", c.name())
-	case w.Mode == Replace:
+	case t.config.Mode == Replace:
 		err = t.inspectKey(ctx, env.Logger)
 	}
 	if err != nil {
@@ -166,7 +190,9 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 // target is the Writer of one run.
 type target struct {
 	*connection
+	// config has the mode in which each document is written, Insert or Replace, and mode is the job's.
 	config  Writer
+	mode    Mode
 	env     haul.Env
 	traits  haul.WriterTraits
 	markers *driver.Collection
@@ -177,9 +203,12 @@ type target struct {
 	// collated says that the collection may take different texts for one key.
 	collated bool
 	// lackedID says that a whole document with no _id was seen in the source of a comparison.
-	lackedID atomic.Bool
+	lackedID *atomic.Bool
+	// borrowsKey says that the key is the source's primary key.
+	borrowsKey bool
 
-	storedKeys storedKeys
+	storedKeys *storedKeys
+	verdict    *verdict
 }
 
 func (t *target) WriterTraits() haul.WriterTraits { return t.traits }
@@ -197,7 +226,7 @@ func (t *target) inspectKey(ctx context.Context, log *slog.Logger) error {
 			return err
 		}
 	}
-	if slices.Contains(t.config.Key, "_id") {
+	if len(t.config.Key) == 0 || slices.Contains(t.config.Key, "_id") { // no two of the source's rows have one primary key
 		return nil
 	}
 	outsideKey := func(field bson.E) bool { return !slices.Contains(t.config.Key, field.Key) }
@@ -215,6 +244,22 @@ func (t *target) inspectKey(ctx context.Context, log *slog.Logger) error {
 }
 
 func (t *target) Check(ctx context.Context, load haul.Load) error {
+	t = t.keyed(load)
+	if t.mode == Update && t.config.Mode == Insert && len(load.Schema) > 0 {
+		return errNoKey
+	}
+	if t.mode == Mirror && t.kind == "timeseries" {
+		return fmt.Errorf("%s is a time series, whose documents cannot be replaced, and so cannot be mirrored", t.name())
+	}
+	if _, err := t.stages(ctx, load); err != nil {
+		return err
+	}
+	if t.borrowsKey && t.kind == "collection" && !t.config.Drop {
+		indexes, err := t.indexes(ctx)
+		if err == nil && !slices.ContainsFunc(indexes, func(i index) bool { return slices.Contains(t.config.Key, i.Key[0].Key) }) {
+			t.env.Logger.Warn("the key has no index, so each document costs a scan of the collection", "collection", t.name(), "key", t.config.Key)
+		}
+	}
 	if t.kind == "timeseries" && !t.config.Drop && (load.Resumable || load.Verify) {
 		return fmt.Errorf("%s is a time series, which has no index of _id, so a load into it can be neither resumed nor verified: run without these", t.name())
 	}
@@ -228,15 +273,26 @@ func (t *target) Check(ctx context.Context, load haul.Load) error {
 }
 
 func (t *target) Prepare(ctx context.Context, load haul.Load) (_ json.RawMessage, err error) {
+	t = t.keyed(load)
+	load.Token = nil
+	stages, err := t.stages(ctx, load)
+	if err != nil {
+		return nil, err
+	}
 	if load.Resumable {
 		if err := t.openMarkers(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if t.replaces() {
-		if err := t.empty(ctx); err != nil {
+	if stages {
+		staged, err := t.prepareStage(ctx, load)
+		if err != nil {
 			return nil, err
 		}
+		return json.Marshal(token{Version: stagedVersion, Empty: true, Staged: staged})
+	}
+	if err := t.prepareInPlace(ctx, load); err != nil {
+		return nil, err
 	}
 	tok := token{Version: formatVersion}
 	if load.Verify {
@@ -247,10 +303,27 @@ func (t *target) Prepare(ctx context.Context, load haul.Load) (_ json.RawMessage
 	return json.Marshal(tok)
 }
 
-func (t *target) empty(ctx context.Context) error {
-	if err := t.fence(ctx); err != nil {
+func (t *target) prepareInPlace(ctx context.Context, load haul.Load) (err error) {
+	if t.onlyEmpties() || t.mode == Mirror {
+		err = t.dropStages(ctx)
+	}
+	if err == nil && (t.replaces() || t.mode == Mirror) {
+		err = t.fence(ctx)
+	}
+	if err == nil && t.replaces() {
+		err = t.empty(ctx)
+	}
+	if err != nil || t.kind != "" && !t.config.Drop || !t.config.CreateTable && !t.borrowsKey {
 		return err
 	}
+	d, err := t.newDefinition(load)
+	if err != nil {
+		return err
+	}
+	return t.create(ctx, d)
+}
+
+func (t *target) empty(ctx context.Context) error {
 	verb, remove := "drop", func(ctx context.Context) error { return t.collection.Drop(ctx) }
 	if !t.config.Drop {
 		verb, remove = "delete from", func(ctx context.Context) error {
@@ -265,6 +338,14 @@ func (t *target) empty(ctx context.Context) error {
 }
 
 func (t *target) Publish(ctx context.Context, load haul.Load, receipts []haul.Receipt) error {
+	if tok, err := parseToken(load); err != nil || tok.Staged != nil {
+		return err
+	}
+	return t.settle(ctx, load, receipts)
+}
+
+// settle leaves only the documents of the attempts that have committed.
+func (t *target) settle(ctx context.Context, load haul.Load, receipts []haul.Receipt) error {
 	for _, text := range receipts {
 		if _, err := table.Decode[receipt]("receipt", text, formatVersion); err != nil {
 			return err
@@ -279,10 +360,14 @@ func (t *target) Publish(ctx context.Context, load haul.Load, receipts []haul.Re
 }
 
 func (t *target) Rollback(ctx context.Context, load haul.Load) error {
+	if tok, err := parseToken(load); err == nil && tok.Staged != nil {
+		return t.dropStage(ctx)
+	}
 	return t.deleteUncommitted(ctx, load)
 }
 
 func (t *target) Open(ctx context.Context, task haul.Task) (haul.Sink, error) {
+	t = t.keyed(task.Load)
 	e, err := newEncoder(t.config, task.Schema, task.Env)
 	if err != nil {
 		return nil, err
@@ -290,6 +375,16 @@ func (t *target) Open(ctx context.Context, task haul.Task) (haul.Sink, error) {
 	tok, err := parseToken(task.Load)
 	if err != nil {
 		return nil, err
+	}
+	if tok.Staged != nil {
+		stage, err := t.holder(ctx, tok)
+		if err == nil && stage == t {
+			err = errSuperseded
+		}
+		if err != nil {
+			return nil, err
+		}
+		t = stage
 	}
 	s := &sink{target: t, encoder: e, task: task, needsID: task.Verify && !tok.Empty && e.whole()}
 	s.spellsKeys = t.mustSpellKeys(task.Schema, e.fields)

@@ -1,0 +1,46 @@
+package mongo
+
+import (
+	"testing"
+
+	"github.com/rowhaul/haul"
+)
+
+func wantMirrored(t *testing.T, r haul.Reader, w Writer, written, deleted int64) {
+	t.Helper()
+	w.Mode = Mirror
+	report, err := haul.Run(t.Context(), haul.Job{Reader: r, Writer: w, Verify: true})
+	check(t, err)
+	if report.Written != written || report.Deleted != deleted {
+		t.Errorf("wrote %d and deleted %d, want %d and %d", report.Written, report.Deleted, written, deleted)
+	}
+}
+
+func TestAMirrorOfATableGoesByItsPrimaryKey(t *testing.T) {
+	f := standalone(t)
+	f.command(`{"create": "c", "collation": {"locale": "en", "strength": 2}}`)
+	f.insert(`{"id": "a", "v": "1"}`, `{"id": "b", "v": "old"}`, `{"id": "C", "v": "3"}`, `{"id": {"$oid": "65a000000000000000000001"}}`, `{"v": "keyless"}`)
+	source := keyedRows(haul.Row("a", "1"), haul.Row("b", "2"), haul.Row("c", "3"))
+	wantMirrored(t, source, f.writer(), 2, 3)
+	f.holds(`{"id": "a", "v": "1"}`, `{"id": "b", "v": "2"}`, `{"id": "c", "v": "3"}`)
+	wantMirrored(t, source, f.writer(), 0, 0)
+}
+
+func TestAMirrorOfACollectionWritesOnlyWhatDiffers(t *testing.T) {
+	for _, columns := range [][]string{{AllFields}, nil} {
+		from, to := standalone(t), standalone(t)
+		documents := []string{`{"_id": 1, "n": 1}`, `{"_id": "b", "n": {"$numberLong": "2"}}`, `{"_id": {"k": 1}, "n": 3}`}
+		from.insert(documents...)
+		to.insert(documents[0], `{"_id": "b", "n": 2}`, `{"_id": {"$oid": "65a000000000000000000001"}}`, `{"_id": "1"}`)
+		wantMirrored(t, from.reader(columns...), to.writer(), 2, 2)
+		to.holds(documents...)
+	}
+}
+
+func TestAMirrorWithNoKeyIsARefresh(t *testing.T) {
+	f := standalone(t)
+	f.insert(`{"n": "old"}`)
+	wantMirrored(t, rows("n", haul.Row("a"), haul.Row("a")), f.writer(), 2, 0)
+	f.holds(`{"n": "a"}`, `{"n": "a"}`)
+	f.hasNoMarkers()
+}
