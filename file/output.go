@@ -51,7 +51,9 @@ type outputting struct {
 	begun  atomic.Bool
 }
 
-func (*outputting) WriterTraits() haul.WriterTraits { return haul.WriterTraits{MaxSinks: 1} }
+func (*outputting) WriterTraits() haul.WriterTraits {
+	return haul.WriterTraits{OneSplit: true, MaxSinks: 1}
+}
 
 func (o *outputting) stored(schema haul.Schema) (haul.Schema, error) {
 	if len(schema) == 0 {

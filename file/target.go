@@ -42,11 +42,12 @@ func (w *writing) Targets(ctx context.Context, load haul.Load) ([]connector.Targ
 		place.Name += "__*"
 	}
 	target := connector.Target{
-		Place:     place,
-		Staged:    true,
-		Exclusive: w.config.Mode == NonConflict,
-		Count:     w.countFiles,
-		Lock:      func(ctx context.Context, _ string) (connector.Lock, error) { return w.takeLock(ctx, load) },
+		Place:        place,
+		Staged:       true,
+		Exclusive:    w.config.Mode == NonConflict,
+		LocalPrepare: true, LocalPublish: true,
+		Count: w.countFiles,
+		Lock:  func(ctx context.Context, _ string) (connector.Lock, error) { return w.takeLock(ctx, load) },
 	}
 	if w.config.replaces() {
 		target.Effect = connector.Replaces

@@ -120,7 +120,7 @@ type writing struct {
 }
 
 func (w *writing) WriterTraits() haul.WriterTraits {
-	traits := haul.WriterTraits{Atomic: true, Identity: w.identity}
+	traits := haul.WriterTraits{Atomic: true, Identity: w.identity, OneSplit: w.config.Single}
 	if w.config.Single {
 		traits.MaxSinks = 1
 	}

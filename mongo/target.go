@@ -25,11 +25,13 @@ func (t *target) Targets(ctx context.Context, load haul.Load) ([]connector.Targe
 	if err != nil {
 		return nil, err
 	}
-	stages, err := t.stages(ctx, load)
-	if err != nil {
-		return nil, err
+	stages := t.mustStage() // Check says if it cannot be, which is nothing to a run that only compares
+	if !stages {
+		if stages, err = t.stages(ctx, load); err != nil {
+			return nil, err
+		}
 	}
-	described := connector.Target{Place: place, Scope: t.scope, Overlaps: t.overlaps, Lock: t.lock, Purges: olderThan(t.config.Delete)}
+	described := connector.Target{Place: place, Scope: t.scope, Overlaps: t.overlaps, Lock: t.lock, Purges: olderThan(t.config.Delete), LocalPrepare: true, LocalPublish: true}
 	switch {
 	case stages:
 		described.Effect, described.Staged = connector.Replaces, true
