@@ -37,4 +37,4 @@ upgrade:
 	HAUL_TEST_REQUIRED=1 HAUL_SERVERS="mysql mariadb postgres clickhouse mongo hdfs ftp" scripts/servers.sh run scripts/upgrade.sh
 
 bench:
-	eval "$$(scripts/peers.sh)" && HAUL_SERVERS="$${HAUL_SERVERS:-mysql hdfs clickhouse mongo pyarrow}" scripts/servers.sh run env $(NEW_GO) go run ./bench $(BENCH)
+	eval "$$(scripts/peers.sh)" && HAUL_SERVERS="$${HAUL_SERVERS:-mysql postgres hdfs clickhouse mongo pyarrow}" scripts/servers.sh run env $(NEW_GO) go run ./bench $(BENCH)

@@ -27,7 +27,7 @@ func main() {
 	flag.IntVar(&r.runs, "runs", 3, "timed runs of each contender")
 	flag.DurationVar(&r.budget, "budget", time.Minute, "give a contender no further run once its runs have taken this long")
 	flag.DurationVar(&r.limit, "limit", 5*time.Minute, "end a peer's run after this long")
-	scale := flag.Float64("scale", 1, "multiply every table's rows by this")
+	scale := flag.Float64("scale", 1, "multiply every table's rows, and the number of many tables, by this")
 	flag.Parse()
 	pattern, err := regexp.Compile(flag.Arg(0))
 	if err != nil || r.runs < 1 || r.budget <= 0 || !(*scale > 0) || flag.NArg() > 1 {
@@ -64,5 +64,5 @@ func runAll(ctx context.Context, pattern *regexp.Regexp, r rules, scale float64)
 		}
 		printResults(w.name, results)
 	}
-	return nil
+	return l.competeOnManyTables(ctx, pattern, r)
 }

@@ -230,12 +230,18 @@ func (s *server) with(ctx context.Context, use func(*sql.Conn) error) error {
 	}
 	finish := s.release
 	defer func() { finish(conn) }()
-	if err = s.dialect.Classify(explain(conn, use(conn))); err == nil {
+	if err = s.dialect.Classify(explain(conn, use(conn))); err == nil || s.noTable(err) {
 		finish = s.giveBack
 	} else if errors.Is(err, haul.ErrRetryable) {
 		s.job.dropOf(s.db) // the address may now lead to another server
 	}
 	return err
+}
+
+// noTable reports whether an error only says that a table is missing, which is no fault of the connection.
+func (s *server) noTable(err error) bool {
+	dialect, ok := s.dialect.(WriteDialect)
+	return ok && dialect.NoTable(err)
 }
 
 // lookUp lends a connection for questions to the catalogue.
