@@ -73,7 +73,7 @@ type Writer struct {
 // StartWriter implements [haul.WriterStarter].
 func (w Writer) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser, error) {
 	return sqlcore.StartWriter(writeDialect{
-		dialect: dialect{w.Session, w.WallClock, newServers(env)}, mode: w.Mode, round: sqlcore.Rounding{Allowed: w.Round},
+		dialect: dialect{w.Session, w.WallClock, newServers(env)}, mode: sqlcore.RowMode(w.Mode), round: sqlcore.Rounding{Allowed: w.Round},
 		emptyAsNull: w.EmptyAsNull, sized: w.TransactionRows > 0, env: env,
 	}, sqlcore.Target{
 		Shard:  sqlcore.Shard{DSN: w.DSN, DB: w.DB, Table: w.Table},

@@ -78,7 +78,7 @@ func (w Writer) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser, 
 	if len(w.Key) > 0 && w.Mode != Update {
 		return nil, errors.New("a Key is for the mode Update only")
 	}
-	return sqlcore.StartWriter(writeDialect{dialect{w.Session}, w.Mode, w.Key, sqlcore.Rounding{Allowed: w.Round}, w.EmptyAsNull}, sqlcore.Target{
+	return sqlcore.StartWriter(writeDialect{dialect{w.Session}, sqlcore.RowMode(w.Mode), w.Key, sqlcore.Rounding{Allowed: w.Round}, w.EmptyAsNull}, sqlcore.Target{
 		Shard:  sqlcore.Shard{DSN: w.DSN, DB: w.DB, Table: w.Table},
 		Shards: sqlcore.Shards(w.Shards), Columns: w.Columns, Mode: w.Mode, Before: w.Before, After: w.After,
 		CreateTable: w.CreateTable, AlterTable: w.AlterTable, InPlace: w.InPlace,

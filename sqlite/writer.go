@@ -63,7 +63,7 @@ func (w Writer) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser, 
 	if env.Distributed {
 		return nil, errDistributed
 	}
-	return sqlcore.StartWriter(writeDialect{dialect{"rw", w.Session, w.CreateTable}, w.Mode, w.EmptyAsNull, env.Zone, env.Notation, env.Round}, sqlcore.Target{
+	return sqlcore.StartWriter(writeDialect{dialect{"rw", w.Session, w.CreateTable}, sqlcore.RowMode(w.Mode), w.EmptyAsNull, env.Zone, env.Notation, env.Round}, sqlcore.Target{
 		Shard:  sqlcore.Shard{DSN: w.Path, DB: w.DB, Table: w.Table},
 		Shards: shards(w.Shards), Columns: w.Columns, Mode: w.Mode, Before: w.Before, After: w.After,
 		CreateTable: w.CreateTable, AlterTable: w.AlterTable, InPlace: w.InPlace,

@@ -89,11 +89,7 @@ func (w *writer) FindKeys(ctx context.Context, load haul.Load, table int, keys [
 	for _, l := range layouts {
 		// The keys of bad rows are among them after a crash.
 		storable := slices.DeleteFunc(slices.Clone(keys), func(key haul.Record) bool { return !l.canHold(key) })
-		most := len(keys) + 1
-		if len(l.key) > 1 {
-			most = maxAlternatives
-		}
-		for part := range slices.Chunk(storable, most) {
+		for part := range slices.Chunk(storable, l.searchSize(keys)) {
 			if err := w.search(ctx, l, part, found); err != nil {
 				return fmt.Errorf("look up keys in %s: %w", l.Table, err)
 			}
@@ -111,20 +107,30 @@ func (l *layout) canHold(key haul.Record) bool {
 	return true
 }
 
+// searchSize is how many keys one condition may have.
+func (l *layout) searchSize(keys []haul.Record) int {
+	if len(l.key) > 1 {
+		return maxAlternatives
+	}
+	return len(keys) + 1
+}
+
+func (l *layout) condition(reading ReadDialect, keys []haul.Record) string {
+	if len(l.key) == 1 {
+		return l.selected[l.key[0]] + " IN (" + Join(keys, ", ", func(key haul.Record) string { return reading.Literal(key[0]) }) + ")"
+	}
+	return Join(keys, " OR ", func(key haul.Record) string {
+		terms := make([]string, len(key))
+		for i, v := range key {
+			terms[i] = l.selected[l.key[i]] + " = " + reading.Literal(v)
+		}
+		return strings.Join(terms, " AND ")
+	})
+}
+
 func (w *writer) search(ctx context.Context, l *layout, keys []haul.Record, found everyRow) error {
 	reading := w.dialect.Reading()
-	var condition string
-	if len(l.key) == 1 {
-		condition = l.selected[l.key[0]] + " IN (" + Join(keys, ", ", func(key haul.Record) string { return reading.Literal(key[0]) }) + ")"
-	} else {
-		condition = Join(keys, " OR ", func(key haul.Record) string {
-			terms := make([]string, len(key))
-			for i, v := range key {
-				terms[i] = l.selected[l.key[i]] + " = " + reading.Literal(v)
-			}
-			return strings.Join(terms, " AND ")
-		})
-	}
+	condition := l.condition(reading, keys)
 	kinds := make(haul.Schema, len(l.storages))
 	for i, storage := range l.storages {
 		column, _ := l.table.Column(l.selected[i])

@@ -15,14 +15,16 @@ var _ haul.Resumer = (*writer)(nil)
 func splitStep(split haul.Split) string { return fmt.Sprint("split ", split.Index) }
 
 // identity leaves out the user's statements, so that one which failed can be mended.
-func (w *writer) identity() string {
+func (w *writer) identity() string { return w.identityIn(w.Mode) }
+
+func (w *writer) identityIn(mode Mode) string {
 	tables := Join(w.targets, ", ", func(t *target) string {
 		if !t.server.owned {
 			return fmt.Sprintf("%q", t.Table)
 		}
 		return fmt.Sprintf("%q in %s", t.Table, w.dialect.Locate(t.server.dsn))
 	})
-	return fmt.Sprintf("%s columns %q mode %d", tables, w.Columns, w.Mode)
+	return fmt.Sprintf("%s columns %q mode %d", tables, w.Columns, mode)
 }
 
 func (b *binding) checkResumable(t *target, load haul.Load) error {

@@ -37,6 +37,8 @@ type sink struct {
 	// waiting has the rows whose unique values other rows have, and waitingFor their reasons.
 	waiting    *chunk
 	waitingFor []error
+	// orphan is set if a row may refer to a later one of the same table, and so should wait too.
+	orphan func(error) bool
 
 	hasZero     bool
 	begun       bool
@@ -263,7 +265,7 @@ func (s *sink) handleResult(rows Rows, a attempt) error {
 
 func (s *sink) reject(rows Rows, bad []Rejection) error {
 	for _, rejected := range bad {
-		if IsConflict(rejected.Reason) {
+		if IsConflict(rejected.Reason) || s.orphan != nil && s.orphan(rejected.Reason) {
 			if s.waiting == nil {
 				s.waiting = newChunk(true)
 			}

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/connector/table"
 )
 
 var (
@@ -25,14 +24,6 @@ type VerifyDialect interface {
 	Storages(ctx context.Context, conn *sql.Conn, table Table, fields []Field, schema haul.Schema, env haul.Env) ([]Storage, error)
 	// BadLiteral reports whether an error means that a column cannot hold what it was compared with.
 	BadLiteral(err error) bool
-}
-
-const tokenVersion = 1
-
-// token is what Prepare found out for a load that is verified.
-type token struct {
-	Version int  `json:"version"`
-	ByKey   bool `json:"byKey,omitempty"`
 }
 
 // layout is how a load lies in one target. Its slices but key have an entry for each of the load's columns.
@@ -171,11 +162,11 @@ func (w *writer) prepareVerification(ctx context.Context, load haul.Load) (json.
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(token{tokenVersion, byKey})
+	return token{ByKey: byKey}.encode()
 }
 
 func (w *writer) Comparison(ctx context.Context, load haul.Load) (haul.Comparison, error) {
-	planned, err := table.Decode[token]("token", load.Token, tokenVersion)
+	planned, err := readToken(load)
 	if err != nil {
 		return haul.Comparison{}, err
 	}

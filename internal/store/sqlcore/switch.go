@@ -1,0 +1,337 @@
+package sqlcore
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/store/retry"
+)
+
+// switchStep is the marker of a target whose staged rows have been handed over.
+const switchStep = "switch"
+
+// switchRetries is for deadlocks with the table's other users, and lost connections.
+var switchRetries = retry.Policy{First: 500 * time.Millisecond, Longest: 4 * time.Second, Tries: 4}
+
+// stagedLoad is a load that is ready to be switched. Its Written is -1 if that is unknown.
+type stagedLoad struct {
+	haul.Load
+	connector.Staged
+}
+
+// Switch waits for the job's last SQL writer, since tables that refer to each other must change together.
+func (s *stager) Switch(ctx context.Context, load haul.Load, staged connector.Staged) error {
+	f := s.all
+	f.switchMu.Lock()
+	defer f.switchMu.Unlock()
+	f.waiting[s] = stagedLoad{load, staged}
+	if len(f.waiting) < len(f.writers) {
+		return nil
+	}
+	return f.switchWaiting(ctx)
+}
+
+// ensureSwitched is for callers who wrap a writer, or drive it, and know nothing of Switch.
+func (f *stagers) ensureSwitched(ctx context.Context, s *stager, load haul.Load) error {
+	f.switchMu.Lock()
+	defer f.switchMu.Unlock()
+	if f.switched[s] {
+		return nil
+	}
+	if _, told := f.waiting[s]; !told {
+		f.waiting[s] = stagedLoad{load, connector.Staged{Written: -1}}
+	}
+	return f.switchWaiting(ctx)
+}
+
+func (f *stagers) switchWaiting(ctx context.Context) error {
+	defer clear(f.waiting)
+	var writers []*stager
+	workers := 1
+	for _, s := range f.writers {
+		if _, ready := f.waiting[s]; ready && !f.switched[s] {
+			writers, workers = append(writers, s), max(workers, s.env.Workers)
+		}
+	}
+	if slices.ContainsFunc(writers, func(s *stager) bool { return s.MaxSinks > 0 }) {
+		workers = 1
+	}
+	// All stages are looked at before any table changes.
+	found := make([][]*handover, len(writers))
+	err := inParallel(ctx, workers, len(writers), func(ctx context.Context, i int) (err error) {
+		found[i], err = writers[i].members(ctx, f.waiting[writers[i]])
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	members := slices.Concat(found...)
+	rounds, err := groupTables(ctx, members)
+	for i := 0; i < len(rounds) && err == nil; i++ {
+		err = inParallel(ctx, workers, len(rounds[i]), func(ctx context.Context, at int) error { return rounds[i][at].run(ctx) })
+	}
+	if err != nil {
+		return tellSwitched(members, err)
+	}
+	for _, s := range writers {
+		f.switched[s] = true
+	}
+	return inParallel(ctx, workers, len(writers), func(ctx context.Context, i int) error {
+		chosen, err := readToken(f.waiting[writers[i]].Load)
+		if err == nil {
+			err = writers[i].dropStages(ctx, chosen)
+		}
+		if err != nil { // the rows are in, and an error would invite a rerun
+			writers[i].env.Logger.Warn("could not drop a staging table, which a later run will", "error", err)
+		}
+		return nil
+	})
+}
+
+// inParallel begins nothing more after a failure, but lets what is under way end, so that its outcome is known.
+func inParallel(ctx context.Context, workers, n int, do func(context.Context, int) error) error {
+	group, failed := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	for i := range n {
+		group.Go(func() error {
+			if failed.Err() != nil {
+				return context.Cause(failed)
+			}
+			return do(ctx, i)
+		})
+	}
+	return group.Wait()
+}
+
+func tellSwitched(members []*handover, err error) error {
+	const most = 10
+	var names []string
+	for _, m := range members {
+		if m.done {
+			names = append(names, m.target.Table)
+		}
+	}
+	switch {
+	case len(names) > most:
+		names = append(names[:most], fmt.Sprintf("%d more", len(names)-most))
+	case len(names) == 0 && errors.Is(err, haul.ErrOutcomeUnknown):
+		return err
+	case len(names) == 0:
+		return fmt.Errorf("%w; the old rows stay", err)
+	}
+	return fmt.Errorf("%w; the other tables keep their old rows, but these have the new: %s", err, strings.Join(names, ", "))
+}
+
+// members describes the stages that have yet to be handed over, and checks that they are whole.
+func (s *stager) members(ctx context.Context, load stagedLoad) (members []*handover, _ error) {
+	chosen, err := s.settle(ctx, load.Load)
+	if err != nil || chosen.Way == direct {
+		return nil, err
+	}
+	var rows, gone int64
+	whole := true
+	for i, t := range s.targets {
+		if slices.ContainsFunc(s.targets[:i], func(o *target) bool { return o.effects.Load().Place == t.effects.Load().Place && o.server == t.server }) {
+			continue
+		}
+		m := &handover{stager: s, target: t, load: load.Load, way: chosen.Way, stage: chosen.Stages[i]}
+		if err := switchRetries.Do(ctx, retry.Transient, func() error { return m.inspect(ctx) }); err != nil {
+			return nil, fmt.Errorf("table %s: %w", t.Table, s.explainMissing(chosen, err))
+		}
+		if whole = whole && !m.done; !m.done {
+			members, rows, gone = append(members, m), rows+m.rows, gone+m.gone
+		}
+	}
+	switch merges := s.Mode != Insert; {
+	case !whole || load.Written < 0:
+	case rows > load.Written || rows < load.Written && !merges || rows == 0 && load.Written > 0:
+		return nil, fmt.Errorf("%w: the staging table of %s has %d rows, and should have %d", haul.ErrSuperseded, s.targets[0].Table, rows, load.Written)
+	case gone < load.Deleted:
+		return nil, fmt.Errorf("%w: of the %d rows to delete from %s, only %d were found", haul.ErrSuperseded, load.Deleted, s.targets[0].Table, gone)
+	}
+	return members, nil
+}
+
+func (s *stager) switchedEarlier(ctx context.Context, t *target) (done bool, _ error) {
+	err := s.withMarkers(ctx, t, func(m *markers) (err error) {
+		_, done, err = m.find(ctx, switchStep)
+		return err
+	})
+	return done, err
+}
+
+// group is tables that change in one transaction.
+type group struct {
+	members []*handover
+	byName  map[string]*handover
+	*graph
+}
+
+// groupTables returns two rounds of groups. Tables with triggers come first, since those may write to the others.
+func groupTables(ctx context.Context, members []*handover) (rounds [2][]*group, _ error) {
+	type database struct {
+		*graph
+		byName   map[string]*handover
+		triggers []*handover
+	}
+	databases := map[string]*database{}
+	for _, m := range members {
+		if databases[m.realm] == nil {
+			g, err := m.readGraph(ctx, m.target, "")
+			if err != nil {
+				return rounds, err
+			}
+			databases[m.realm] = &database{graph: g, byName: map[string]*handover{}}
+		}
+		d := databases[m.realm]
+		if d.byName[m.name] != nil {
+			return rounds, fmt.Errorf("two of the job's loads were staged for %s", m.name)
+		}
+		if d.byName[m.name] = m; m.ties.Triggers {
+			d.triggers = append(d.triggers, m)
+		}
+	}
+	taken := map[*handover]bool{nil: true}
+	for _, first := range members {
+		d := databases[first.realm]
+		g, round := &group{graph: d.graph, byName: map[string]*handover{}}, 1
+		take := func(m *handover) {
+			if !taken[m] {
+				taken[m], g.byName[m.name], g.members = true, m, append(g.members, m)
+			}
+		}
+		take(first)
+		for i := 0; i < len(g.members); i++ {
+			if g.members[i].ties.Triggers && round == 1 {
+				round = 0
+				for _, m := range d.triggers {
+					take(m)
+				}
+			}
+			for _, link := range slices.Concat(g.parentsOf(g.members[i]), g.childrenOf(g.members[i])) {
+				take(d.byName[link.Child.Name])
+				take(d.byName[link.Parent.Name])
+			}
+		}
+		if len(g.members) > 0 {
+			rounds[round] = append(rounds[round], g)
+		}
+	}
+	return rounds, nil
+}
+
+func (g *group) parentsOf(m *handover) []Link {
+	if !g.enforced {
+		return nil
+	}
+	return g.from[m.name]
+}
+
+func (g *group) childrenOf(m *handover) []Link {
+	if !g.enforced {
+		return nil
+	}
+	return g.to[m.name]
+}
+
+func (g *group) any(is func(*handover) bool) bool { return slices.ContainsFunc(g.members, is) }
+
+func (g *group) run(ctx context.Context) error {
+	first := g.members[0]
+	if !g.any(func(m *handover) bool { return m.way == refreshing || m.rows+m.gone > 0 }) {
+		return nil
+	}
+	swapped, err := false, error(nil)
+	if len(g.members) == 1 && len(g.to[first.name]) == 0 {
+		swapped, err = first.swap(ctx)
+	}
+	if err == nil && !swapped {
+		err = g.handOver(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("hand the staged rows over to %s: %w", Join(g.members, ", ", func(m *handover) string { return m.target.Table }), err)
+	}
+	for _, m := range g.members {
+		m.done = true
+	}
+	return nil
+}
+
+// handOver first changes as little as it can. Rows that trade unique values, or that a trigger
+// alters in an update, are then deleted and inserted.
+func (g *group) handOver(ctx context.Context) error {
+	first := g.members[0]
+	if at := slices.IndexFunc(g.members, func(m *handover) bool { return !m.table.Transactional }); at >= 0 {
+		return fmt.Errorf("%s has no transactions, and cannot be swapped with its staging table either: "+
+			"that needs the privileges ALTER and TRIGGER on its database, and a table with no triggers", g.members[at].target.Table)
+	}
+	repeatable := first.load.Resumable || !g.any(func(m *handover) bool { return m.way == adding })
+	worth := func(err error) bool {
+		return errors.Is(err, haul.ErrRetryable) && !errors.Is(err, haul.ErrOutcomeUnknown) || repeatable && errors.Is(err, haul.ErrOutcomeUnknown)
+	}
+	try := func(blunt bool) error {
+		return switchRetries.Do(ctx, worth, func() error {
+			return first.target.server.with(ctx, func(conn *sql.Conn) error { return g.transact(ctx, conn, blunt) })
+		})
+	}
+	err := try(false)
+	if (errors.Is(err, errAltered) || err != nil && first.dialect.Duplicate(err)) && g.any(func(m *handover) bool { return m.method == merge }) {
+		err = try(true)
+	}
+	return err
+}
+
+func (g *group) transact(ctx context.Context, conn *sql.Conn, blunt bool) (err error) {
+	first := g.members[0]
+	spelling := first.stages.SwitchSQL(conn)
+	linked := g.any(func(m *handover) bool { return len(g.parentsOf(m))+len(g.childrenOf(m)) > 0 })
+	g.chooseMethods(spelling, blunt)
+	tables := make([]string, len(g.members))
+	for i, m := range g.members {
+		tables[i] = m.ties.SQL
+	}
+	end, err := first.stages.BeginSwitch(ctx, conn, slices.Sorted(slices.Values(tables)), linked && !spelling.OneStatement)
+	defer end()
+	if err != nil {
+		return err
+	}
+	for _, m := range g.members {
+		if err := m.mark(ctx, conn); errors.Is(err, errCommitted) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if spelling.Analyze != "" && (linked || m.method != replaceAll) {
+			if err := Exec(ctx, conn, spelling.Analyze+m.stage.of("")); err != nil {
+				return err
+			}
+		}
+	}
+	if linked && spelling.OneStatement {
+		err = g.changeAtOnce(ctx, conn)
+	} else {
+		err = g.changeInTurn(ctx, conn)
+	}
+	for i := 0; i < len(g.members) && err == nil; i++ {
+		err = g.members[i].checkRows(ctx, conn)
+	}
+	if err == nil && !spelling.OneStatement {
+		err = g.checkLinks(ctx, conn)
+	}
+	if err != nil {
+		return err
+	}
+	if err = first.dialect.Commit(ctx, conn); err != nil && !first.dialect.Answered(err) {
+		return haul.OutcomeUnknown(err)
+	}
+	return err
+}
