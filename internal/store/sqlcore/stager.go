@@ -251,23 +251,6 @@ func (s *stager) eachTarget(do func(*target) error) error {
 	return nil
 }
 
-// readBackFrom returns the writer whose tables are compared. A mirror's stages have only the differences.
-func (s *stager) readBackFrom(load haul.Load) (*writer, error) {
-	if len(load.Token) == 0 || s.Mirrors() {
-		return s.writer, nil
-	}
-	w, _, err := s.into(load)
-	return w, err
-}
-
-func (s *stager) Comparison(ctx context.Context, load haul.Load) (haul.Comparison, error) {
-	w, err := s.readBackFrom(load)
-	if err != nil {
-		return haul.Comparison{}, err
-	}
-	return w.Comparison(ctx, load)
-}
-
 func (s *stager) ReadBack(ctx context.Context, load haul.Load, receipts []haul.Receipt) (haul.Reader, error) {
 	if receipts == nil {
 		return s.writer.ReadBack(ctx, load, nil)
@@ -280,7 +263,10 @@ func (s *stager) ReadBack(ctx context.Context, load haul.Load, receipts []haul.R
 }
 
 func (s *stager) FindKeys(ctx context.Context, load haul.Load, table int, keys []haul.Record, found func(haul.Record) error) error {
-	w, err := s.readBackFrom(load)
+	if len(load.Token) == 0 || s.Mirrors() { // a mirror's stages have only the differences
+		return s.writer.FindKeys(ctx, load, table, keys, found)
+	}
+	w, _, err := s.into(load)
 	if err != nil {
 		return err
 	}
