@@ -323,6 +323,10 @@ func (s *sink) Commit(context.Context) (haul.Receipt, error) {
 			return nil, s.classify(err)
 		}
 	}
+	if s.conn != nil {
+		s.server.giveBack(s.conn)
+		s.conn = nil
+	}
 	s.close()
 	return nil, nil
 }
