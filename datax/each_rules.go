@@ -32,6 +32,8 @@ type tableRule struct {
 	cursor haul.Incremental
 	// columnOnly leaves the rest of the cursor to the job's incremental.
 	columnOnly bool
+	// integer is for a cursor in MongoDB, which is otherwise taken for a date.
+	integer bool
 }
 
 // add reads eachTable and excludeTable.
@@ -62,6 +64,7 @@ func (c *tableChoice) addRules(p Param, condition string) {
 		}
 		if cursor := entry.Get("cursor"); cursor.IsObject() {
 			rule.cursor = incremental(cursor)
+			rule.integer = condition == "query" && cursor.Get("type").Choice("date", "date", "int", "long") != "date"
 		} else {
 			rule.cursor.Column, rule.columnOnly = cursor.Text(""), true
 		}
@@ -163,7 +166,22 @@ func (r tableRules) apply(stream *haul.Stream) error {
 	} else {
 		stream.Incremental = first.cursor
 	}
+	if reader, ok := stream.Reader.(mongo.Reader); ok {
+		stream.Reader = first.readCursor(reader)
+	}
 	return nil
+}
+
+// readCursor has a reader of whole documents give the cursor as a column too.
+func (rule *tableRule) readCursor(r mongo.Reader) mongo.Reader {
+	cursor := mongo.Column{Name: rule.cursor.Column, Kind: haul.KindInstant}
+	if rule.integer {
+		cursor.Kind = haul.KindLong
+	}
+	if len(r.Columns) > 0 && r.Columns[0].Name == mongo.AllFields && !slices.ContainsFunc(r.Columns, func(c mongo.Column) bool { return c.Name == cursor.Name }) {
+		r.Columns = slices.Concat(r.Columns, []mongo.Column{cursor})
+	}
+	return r
 }
 
 func (rule *tableRule) narrow(reader haul.Reader) haul.Reader {
@@ -221,6 +239,9 @@ func merging(writer haul.Writer, mode string) (haul.Writer, error) {
 		return w, nil
 	case sqlite.Writer:
 		w.Mode = sqlite.Update
+		return w, nil
+	case mongo.Writer:
+		w.Mode = mongo.Update
 		return w, nil
 	case file.Writer:
 		return w, nil // the engine refuses it, unless each day has a folder of its own

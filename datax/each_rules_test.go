@@ -3,9 +3,12 @@ package datax_test
 import (
 	"database/sql"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/datax"
@@ -161,4 +164,43 @@ func TestTableNamesKeepTheirCaseAndMayBeReserved(t *testing.T) {
 	}
 	wantTable(t, my, "TABLE `order` UNION ALL TABLE `Group`", "1", "2")
 	pg.Want(`TABLE "order" UNION ALL TABLE "Group" UNION ALL TABLE "group"`, "1", "2", "2")
+}
+
+func TestEachTableToFilesWithAllColumns(t *testing.T) {
+	m := newManyTables(t, `CREATE TABLE "order" (id INT, v TEXT); CREATE TABLE "Two words" (n INT); INSERT INTO "order" VALUES (1, 'a'); INSERT INTO "Two words" VALUES (2)`)
+	m.run(jobText("sqlitereader", `{"column": "*", "connection": {"jdbcUrl": "jdbc:sqlite:${dir}/from.db", "eachTable": "*"}}`,
+		"txtfilewriter", `{"path": "${dir}/out/@table", "fileName": "part", "writeMode": "refresh", "column": ["*"], "header": true}`))
+	for table, want := range map[string]string{"order": "id,v\n1,a\n", "Two words": "n\n2\n"} {
+		files, err := filepath.Glob(filepath.Join(m.dir, "out", table, "part*"))
+		if err != nil || len(files) != 1 {
+			t.Fatalf("%s has the files %v (%v)", table, files, err)
+		}
+		if got, err := os.ReadFile(files[0]); string(got) != want {
+			t.Errorf("%s holds %q (%v), want %q", table, got, err, want)
+		}
+	}
+}
+
+func TestEachCollection(t *testing.T) {
+	source, from := mongoFixture(t, `{"_id": 1, "at": {"$date": "2020-01-01T00:00:00Z"}}`, `{"_id": 2, "at": {"$date": "2024-01-01T00:00:00Z"}}`,
+		`{"_id": 3, "old": true, "at": {"$date": "2021-01-01T00:00:00Z"}}`)
+	target, to := mongoFixture(t, `{"_id": 0}`)
+	name := fmt.Sprintf(`"collectionName": %q`, source.Name())
+	from = strings.Replace(from, name, fmt.Sprintf(`"eachTable": "%s*", "excludeTable": "*_tmp"`, source.Name()), 1)
+	to = strings.Replace(to, fmt.Sprintf(`"collectionName": %q`, target.Name()), `"collectionName": "copy_@table"`, 1)
+	m := manyTables{t: t, dir: t.TempDir()}
+	text := jobText("mongodbreader", "{"+from+`, "column": ["*"], "query": {"_id": {"$ne": 5}}, "perTable": [{"table": "*", "query": {"old": null}, "cursor": "at"}]}`,
+		"mongodbwriter", "{"+to+`, "column": ["*"], "writeMode": "refresh"}`)
+	if got := m.run(text); got != source.Name()+"=2" {
+		t.Fatal(got)
+	}
+	const later = bson.DateTime(1_720_000_000_000)
+	_, err := source.InsertMany(t.Context(), []bson.M{{"_id": 4, "at": later}, {"_id": 5, "at": later}})
+	systemtest.Must(t, err)
+	got := m.run(text)
+	var ids []int
+	systemtest.Must(t, target.Database().Collection("copy_"+source.Name()).Distinct(t.Context(), "_id", bson.D{}).Decode(&ids))
+	if fmt.Sprint(ids) != "[1 2 4]" {
+		t.Errorf("the target has %v after %s", ids, got)
+	}
 }

@@ -33,11 +33,7 @@ func mongoReader(p Param) haul.Reader {
 	if len(each.wanted) == 0 {
 		return r
 	}
-	lister, ok := any(r).(tableLister)
-	if !ok {
-		p.Get("eachTable").Refuse("give each collection its own entry in content")
-	}
-	return eachTableReader{tableChoice: each, parameter: p, lister: func(context.Context, haul.Env) (tableLister, error) { return lister, nil }}
+	return eachTableReader{tableChoice: each, parameter: p, lister: func(context.Context, haul.Env) (tableLister, error) { return r, nil }}
 }
 
 // spellMongoDoubles gives files DataX's text for MongoDB's doubles. They often hold milliseconds or
