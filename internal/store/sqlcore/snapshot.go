@@ -190,7 +190,12 @@ func (s *server) blocksWriters(ctx context.Context, env haul.Env) (bool, error) 
 	t.Lock()
 	written := slices.Clone(t.servers)
 	t.Unlock()
+	asked := map[*sql.DB]bool{}
 	for _, target := range written {
+		if asked[target.db] {
+			continue
+		}
+		asked[target.db] = true
 		if target.db == s.db && s.poolSize() == 1 {
 			return true, nil
 		}
