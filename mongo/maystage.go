@@ -158,16 +158,14 @@ func (t *target) hasSearchIndex(ctx context.Context) bool {
 // namesakes is the key under which a run's readers and writers of collections with one name find each other.
 type namesakes struct{ name string }
 
-func (c *connection) namesakes(env haul.Env) *sync.Map {
-	all, _ := env.Shared(namesakes{c.name()}, new(sync.Map)).(*sync.Map)
+func (n namesakes) in(env haul.Env) *sync.Map {
+	all, _ := env.Shared(n, new(sync.Map)).(*sync.Map)
 	return all
 }
 
-func (c *connection) announce(env haul.Env) { c.namesakes(env).Store(c, nil) }
-
 // isShared reports whether another of the run's readers or writers has this collection.
 func (t *target) isShared(ctx context.Context) (bool, error) {
-	for key := range t.namesakes(t.env).Range {
+	for key := range (namesakes{t.name()}).in(t.env).Range {
 		other, _ := key.(*connection)
 		if other == t.connection {
 			continue

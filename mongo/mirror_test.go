@@ -37,6 +37,18 @@ func TestAMirrorOfACollectionWritesOnlyWhatDiffers(t *testing.T) {
 	}
 }
 
+func TestAMirrorLetsAUniqueValueMoveToAnotherDocument(t *testing.T) {
+	f := standalone(t)
+	f.command(`{"createIndexes": "c", "indexes": [{"name": "v", "key": {"v": 1}, "unique": true}]}`)
+	f.insert(`{"id": "a", "v": "1"}`, `{"id": "b", "v": "2"}`, `{"id": "gone", "v": "3"}`)
+	w := Writer{URI: f.uri, Collection: "c", Mode: Mirror}
+	write(t, w, keyedRows(haul.Row("a", "2"), haul.Row("b", "1"), haul.Row("c", "3")))
+	f.holds(`{"id": "a", "v": "2"}`, `{"id": "b", "v": "1"}`, `{"id": "c", "v": "3"}`)
+	if _, err := haul.Run(t.Context(), haul.Job{Reader: keyedRows(haul.Row("a", "2"), haul.Row("b", "2")), Writer: w}); err == nil {
+		t.Error("a source that has the value twice was mirrored")
+	}
+}
+
 func TestAMirrorWithNoKeyIsARefresh(t *testing.T) {
 	f := standalone(t)
 	f.insert(`{"n": "old"}`)

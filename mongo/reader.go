@@ -113,13 +113,15 @@ func (r Reader) StartReader(ctx context.Context, env haul.Env) (haul.ReadCloser,
 		_ = s.Close(ctx) // it never fails
 		return nil, err
 	}
-	s.announce(env)
+	s.env = env
+	namesakes{s.name()}.in(env).Store(s.connection, nil)
 	return s, nil
 }
 
 // source is the Reader of one run.
 type source struct {
 	*connection
+	env       haul.Env
 	columns   []Column
 	paths     *pathTree
 	where     bson.D

@@ -105,7 +105,7 @@ func TestARefreshIsResumedBeforeAndAfterItsSwitch(t *testing.T) {
 	f.insert(`{"n": "old"}`)
 	w := f.writer()
 	w.Mode = Refresh
-	job := haul.Job{Reader: anonymous{rows("n", haul.Row("a"), haul.Row("b"))}, Writer: w, State: state.Dir(t.TempDir()), Verify: true, ErrorLimit: haul.ErrorLimit{Fraction: 1}}
+	job := haul.Job{Reader: anonymous{rows("n", haul.Row("a"), haul.Row("b"))}, Writer: w, State: new(state.Memory), Verify: true, ErrorLimit: haul.ErrorLimit{Fraction: 1}}
 	crash(t, job)
 	f.holds(`{"n": "old"}`)
 	cut := job
@@ -152,6 +152,32 @@ func TestWhatCannotBeRenamedIsRefusedOrEmptiedInPlace(t *testing.T) {
 	_, err := haul.Run(t.Context(), haul.Job{Reader: numbers(1, 3), Writer: Writer{URI: capped.uri, Collection: "c", Mode: Refresh}})
 	wantError(t, err, "capped")
 	capped.holds(`{"n": "a"}`)
+}
+
+func TestALoginThatMayNotRenameEmptiesInPlace(t *testing.T) {
+	f := secured(t)
+	f.insert(`{"n": "old"}`)
+	f.command(`{"createRole": "plain", "roles": [], "privileges": [{"resource": {"db": "` + f.Database().Name() + `", "collection": ""},
+		"actions": ["find", "insert", "update", "remove", "createCollection", "createIndex", "dropCollection", "listCollections", "listIndexes"]}]}`)
+	t.Cleanup(func() {
+		check(t, f.Database().RunCommand(context.WithoutCancel(t.Context()), bson.D{{Key: "dropRole", Value: "plain"}}).Err())
+	})
+	uri := f.as("plain")
+	_, err := haul.Run(t.Context(), haul.Job{Reader: rows("n"), Writer: Writer{URI: uri, Collection: "c", Mode: Refresh}})
+	wantError(t, err, "renameCollectionSameDB")
+	write(t, Writer{URI: uri, Collection: "c", Delete: bson.D{}}, rows("n", haul.Row("a")))
+	f.holds(`{"n": "a"}`)
+	write(t, Writer{URI: f.as("readWrite"), Collection: "c", Mode: Refresh}, rows("n", haul.Row("b")))
+	f.holds(`{"n": "b"}`)
+}
+
+func TestAnIndexThatIsAddedDuringARefreshIsNotLost(t *testing.T) {
+	f := standalone(t)
+	f.insert(`{"n": "old"}`)
+	_, err := haul.Run(t.Context(), haul.Job{Writer: Writer{URI: f.uri, Collection: "c", Mode: Refresh}, Reader: meanwhile{rows("n"), func() { f.command(richIndexes) }}})
+	wantError(t, err, "have changed")
+	f.holds(`{"n": "old"}`)
+	f.hasNoMarkers()
 }
 
 func TestTwoStreamsThatEmptyOneCollectionBothArrive(t *testing.T) {

@@ -109,7 +109,7 @@ func TestAResumeNoticesWhatHappenedMeanwhile(t *testing.T) {
 			f, source := standalone(t), standalone(t)
 			want := source.numbered(4000)
 			w := f.writer()
-			w.Drop = true
+			w.Drop, w.InPlace = true, true
 			job := haul.Job{Reader: source.reader("n"), Writer: w, State: new(state.Memory), SplitRows: 1000, Workers: 1}
 			cut := job
 			cut.Writer = diesAt{w, 1}

@@ -127,6 +127,7 @@ func (s *source) Sources(ctx context.Context) ([]connector.Source, error) {
 		}
 		name = view.ViewOn
 		place.Name = s.collection.Database().Name() + "." + name
+		namesakes{place.Name}.in(s.env).Store(s.connection, nil)
 		sources = append(sources, connector.Source{Place: place})
 	}
 	return sources, nil

@@ -20,6 +20,9 @@ const (
 	commandRows  = 100_000
 )
 
+// storeTries lets a mirror's document meet others in several unique indexes.
+const storeTries = 4
+
 // sink holds nothing back: when Write returns, the server has acknowledged or refused each record.
 type sink struct {
 	*target
@@ -114,10 +117,10 @@ func (s *sink) send(ctx context.Context) error {
 	if err := s.confirm(ctx); err != nil {
 		return err
 	}
-	return s.store(ctx, models, records)
+	return s.store(ctx, models, records, storeTries)
 }
 
-func (s *sink) store(ctx context.Context, models []driver.WriteModel, records []haul.Record) error {
+func (s *sink) store(ctx context.Context, models []driver.WriteModel, records []haul.Record, tries int) error {
 	var result *driver.BulkWriteResult
 	err := s.supervise(ctx, func(ctx context.Context) (err error) {
 		result, err = s.collection.BulkWrite(ctx, models, options.BulkWrite().SetOrdered(false))
@@ -143,6 +146,13 @@ func (s *sink) store(ctx context.Context, models []driver.WriteModel, records []
 		return fmt.Errorf("write to %s: of %d documents, the server stored %d and refused %d", s.name(), len(models), stored, len(failed.WriteErrors))
 	}
 	refusals := failed.WriteErrors
+	if tries > 1 {
+		if room, err := s.displace(ctx, refusals); err != nil {
+			return err
+		} else if room { // replacing the others again does no harm
+			return s.store(ctx, models, records, tries-1)
+		}
+	}
 	if s.redo && s.config.Mode == Insert {
 		if refusals, err = s.dropOwnDuplicates(ctx, models, refusals); err != nil {
 			return err

@@ -103,12 +103,13 @@ func (t *target) expires(ctx context.Context) (bool, error) {
 }
 
 type index struct {
-	Name    string
-	Sparse  bool
-	Key     bson.D
-	Unique  bool
-	Partial bson.Raw      `bson:"partialFilterExpression"`
-	Expiry  bson.RawValue `bson:"expireAfterSeconds"`
+	Name      string
+	Sparse    bool
+	Key       bson.D
+	Unique    bool
+	Collation bson.Raw
+	Partial   bson.Raw      `bson:"partialFilterExpression"`
+	Expiry    bson.RawValue `bson:"expireAfterSeconds"`
 }
 
 func (c *connection) indexes(ctx context.Context) (indexes []index, _ error) {

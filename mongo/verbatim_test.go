@@ -53,7 +53,7 @@ func TestARowAtTheWatermarkIsKnownInEitherForm(t *testing.T) {
 func TestAStarIsNotTakenForAMissingField(t *testing.T) {
 	from := standalone(t)
 	from.insert(firstTyped)
-	_, err := haul.Run(t.Context(), haul.Job{Reader: from.reader("*"), Writer: new(writer.Memory)})
+	_, err := haul.Run(t.Context(), haul.Job{Reader: from.reader("n", "*"), Writer: new(writer.Memory)})
 	wantError(t, err, WholeDocument)
 	_, err = haul.Run(t.Context(), haul.Job{Reader: from.reader("n"), Writer: from.writer(Field{Name: "*"})})
 	wantError(t, err, WholeDocument)

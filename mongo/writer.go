@@ -157,7 +157,7 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 		return nil, errors.Join(err, c.Close(ctx))
 	}
 	c.collection, c.member = c.collection.Clone(durable), readpref.Primary()
-	c.announce(env)
+	namesakes{c.name()}.in(env).Store(c, nil)
 	upserts := w.Mode == Replace || w.Mode == Update
 	t := &target{
 		connection: c, config: w, mode: w.Mode, env: env, durable: durable, patience: lease.Patience,

@@ -164,7 +164,7 @@ func TestDropAndDeleteRunOncePerJob(t *testing.T) {
 	}{{delete: query(t, `{n: {$gte: 0}}`), kept: 1}, {delete: bson.D{}}, {drop: true}} {
 		f.insert(`{"n": -1}`, `{"n": 5}`)
 		w := f.writer()
-		w.Drop, w.Delete = c.drop, c.delete
+		w.Drop, w.Delete, w.InPlace = c.drop, c.delete, true
 		_, err := haul.Run(t.Context(), haul.Job{Reader: source, Writer: w, Workers: 4})
 		check(t, err)
 		if got, err := f.CountDocuments(t.Context(), bson.D{}); err != nil || got != 8000+c.kept {
