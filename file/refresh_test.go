@@ -16,6 +16,7 @@ import (
 	"github.com/rowhaul/haul/file"
 	"github.com/rowhaul/haul/format/text"
 	"github.com/rowhaul/haul/reader"
+	"github.com/rowhaul/haul/state"
 )
 
 // refreshJob writes rows such as "a:1" to the partition day=a.
@@ -188,4 +189,35 @@ func TestASingleFileIsReplacedOnlyByARefreshAndIsNeverMissing(t *testing.T) {
 	must(t, os.Mkdir(filepath.Join(dir, "folder"), 0o777))
 	w.Name = "folder"
 	wantError(t, write(t.Context(), w, "a"), "not a plain file")
+}
+
+func TestAnIncrementDoesNotRefreshAwayTheEarlierOnes(t *testing.T) {
+	for _, w := range []file.Writer{{Partitions: []file.Partition{{Name: "id"}}}, {Name: "one", Single: true}} {
+		w.Dir, w.Mode, w.Format = t.TempDir(), file.Refresh, text.Format{}
+		source := plant(t, tree{"in": "1\ta\n"})
+		job := haul.Job{
+			Reader: file.Reader{Paths: []string{source}, Format: text.Format{Names: []string{"id", "v"}}, Columns: []file.Column{{Name: "id", Kind: haul.KindLong}, {Name: "v"}}},
+			Writer: w, State: new(state.Memory), Incremental: haul.Incremental{Column: "id"},
+		}
+		mustRun(t, job)
+		before := visible(t, w.Dir)
+		must(t, os.WriteFile(filepath.Join(source, "more"), []byte("2\tb\n"), 0o666))
+		_, err := haul.Run(t.Context(), job)
+		wantError(t, err, "earlier increments")
+		if got := visible(t, w.Dir); got != before {
+			t.Errorf("got %q, want %q", got, before)
+		}
+	}
+}
+
+func TestASingleFileTakesASourceThatCouldBeSplit(t *testing.T) {
+	rows := strings.Repeat("0123456789\n", 100_000)
+	source, dir := plant(t, tree{"a": rows, "b": rows}), t.TempDir()
+	mustRun(t, haul.Job{
+		Reader: file.Reader{Paths: []string{source}, Format: text.Format{}}, Writer: file.Writer{Dir: dir, Name: "one", Single: true, Format: text.Format{}},
+		Workers: 4, SplitRows: 1000, State: new(state.Memory), Verify: true,
+	})
+	if got := harvest(t, dir); !maps.Equal(got, tree{"one": rows + rows}) {
+		t.Errorf("got %d files, and %d bytes", len(got), len(got["one"]))
+	}
 }

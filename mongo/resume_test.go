@@ -126,7 +126,7 @@ func TestAWriteThatArrivesLateIsTakenBack(t *testing.T) {
 	check(t, err)
 	late := func(s *sink) {
 		check(t, s.add(haul.Row("late")))
-		check(t, s.store(ctx, s.models, s.records))
+		check(t, s.store(ctx, s.models, s.records, 1))
 	}
 
 	late(sinks[0]) // and its process dies
