@@ -35,9 +35,6 @@ func (dialect) Open(dsn string) (*sql.DB, error) {
 	if err := boundWaits(&config.Config); err != nil {
 		return nil, err
 	}
-	if config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement || config.DefaultQueryExecMode == pgx.QueryExecModeCacheDescribe {
-		config.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec // a kept connection outlives changes to its tables
-	}
 	dial := config.DialFunc
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
@@ -57,6 +54,9 @@ func withConn(conn *sql.Conn, use func(*pgconn.PgConn) error) error {
 func withPgx(conn *sql.Conn, use func(*pgx.Conn) error) error {
 	_, conn = sqlcore.LeaseOf(conn)
 	return conn.Raw(func(raw any) error {
+		if planning, ok := raw.(planningConn); ok {
+			raw = planning.Conn
+		}
 		c, ok := raw.(*stdlib.Conn)
 		if !ok {
 			return errors.New("the pool is not one of github.com/jackc/pgx/v5/stdlib")

@@ -17,6 +17,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/rowhaul/haul/internal/store/release"
 )
 
 // A pooler refuses most of a DSN's settings at login, or is told to pass over them. A lease sets them itself.
@@ -29,19 +31,25 @@ type dialer struct {
 	driver.Connector
 	bare    driver.Connector
 	refused atomic.Bool
+	// keepsPlans is off if the DSN wants no statement kept.
+	keepsPlans bool
 
 	mu   sync.Mutex
 	open []*pgconn.PgConn
 }
 
 func newConnector(config pgx.ConnConfig) driver.Connector {
+	keepsPlans := config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement
+	if keepsPlans || config.DefaultQueryExecMode == pgx.QueryExecModeCacheDescribe {
+		config.DefaultQueryExecMode = pgx.QueryExecModeDescribeExec
+	}
 	bare := config.Copy()
 	maps.DeleteFunc(bare.RuntimeParams, func(name, _ string) bool { return name != "application_name" })
 	remember := stdlib.OptionAfterConnect(func(_ context.Context, conn *pgx.Conn) error {
 		conn.PgConn().CustomData()[withheld] = config.RuntimeParams
 		return nil
 	})
-	return &dialer{Connector: stdlib.GetConnector(config), bare: stdlib.GetConnector(*bare, remember)}
+	return &dialer{Connector: stdlib.GetConnector(config), bare: stdlib.GetConnector(*bare, remember), keepsPlans: keepsPlans}
 }
 
 func (d *dialer) Connect(ctx context.Context) (driver.Conn, error) {
@@ -50,6 +58,10 @@ func (d *dialer) Connect(ctx context.Context) (driver.Conn, error) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		d.open = append(slices.DeleteFunc(d.open, isGone), c.Conn().PgConn())
+		// Before 9.6, to_regclass takes no text.
+		if d.keepsPlans && !release.Before(c.Conn().PgConn().ParameterStatus("server_version"), "9.6") {
+			conn = planningConn{c}
+		}
 	}
 	return conn, err
 }
