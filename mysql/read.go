@@ -59,7 +59,7 @@ func (d readDialect) SetUp(ctx context.Context, conn *sql.Conn) error {
 func (d readDialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlcore.Table, error) {
 	table, err := d.dialect.Describe(ctx, conn, name)
 	switch kin := d.kin(conn); {
-	case err != nil || table.Engine == "":
+	case err != nil || table.Engine == "" || sqlcore.OnlyColumns(ctx):
 	case kin == sqlcore.TrueMySQL:
 		table.Rows, err = estimateRows(ctx, conn, table.SQL)
 	default:

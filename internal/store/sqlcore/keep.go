@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rowhaul/haul"
@@ -53,8 +54,24 @@ func OnlySets(session []string) bool {
 
 // noteChange looks only at the start of a statement, whose rest may be rows.
 func noteChange(conn *sql.Conn, statement string) {
-	if o := trackedOf(conn); o != nil && o.reset != nil && changesSession.MatchString(statement[:min(len(statement), 256)]) && !slices.Contains(o.changes, statement) {
+	o, start := trackedOf(conn), statement[:min(len(statement), 256)]
+	if o == nil {
+		return
+	}
+	if o.reset != nil && changesSession.MatchString(start) && !slices.Contains(o.changes, statement) {
 		o.changes = append(o.changes, statement)
+	}
+	if changesTables.MatchString(start) {
+		o.altered = true
+		o.server.job.changes.Add(1)
+	}
+}
+
+// noteCommitted counts a change to a table again, since other connections may have seen it only now.
+func (s *server) noteCommitted(conn *sql.Conn) {
+	if o := trackedOf(conn); o != nil && o.altered {
+		o.altered = false
+		s.job.changes.Add(1)
 	}
 }
 
@@ -76,6 +93,8 @@ type connections struct {
 	busy, peak int
 	// era goes up with each statement of the user's that may change what a new session would be like.
 	era int
+	// changes goes up with each statement that may change a table's definition.
+	changes atomic.Int64
 }
 
 type connectionsKey struct{}

@@ -134,7 +134,7 @@ func (r *reader) unchanged(ctx context.Context, conn *sql.Conn, s *source) error
 	if len(planned.Columns) == 0 {
 		return nil
 	}
-	table, err := s.server.describe(ctx, conn, planned.SQL)
+	table, err := s.server.describe(context.WithValue(ctx, onlyColumnsKey{}, true), conn, planned.SQL)
 	if err != nil {
 		return err
 	}

@@ -55,12 +55,13 @@ type server struct {
 	// single means that each connection is for one use.
 	single bool
 
-	pool     *pool
-	close    func() error
-	scanning bool
-	purpose  purpose
-	distance *distance
-	learnt   *atomic.Pointer[Limits]
+	pool      *pool
+	close     func() error
+	scanning  bool
+	purpose   purpose
+	distance  *distance
+	learnt    *atomic.Pointer[Limits]
+	described *atomic.Pointer[description]
 }
 
 type place struct {
@@ -95,6 +96,7 @@ func joinShards(env haul.Env, dialect Dialect, whole Shard, shards []Shard) (pla
 
 func openServer(env haul.Env, dialect Dialect, address Shard) (_ *server, err error) {
 	s := &server{dialect: dialect, db: address.DB, dsn: address.DSN, owned: address.DB == nil, job: connectionsOf(env), distance: new(distance), learnt: new(atomic.Pointer[Limits])}
+	s.described = new(atomic.Pointer[description])
 	if s.owned == (address.DSN == "") {
 		return nil, errors.New("give either the database's address or DB")
 	}
@@ -192,12 +194,14 @@ func (s *server) connectOnce(ctx context.Context) (*sql.Conn, error) {
 
 // release closes a connection.
 func (s *server) release(conn *sql.Conn) {
+	s.noteCommitted(conn)
 	s.hangUp(conn)
 	s.noteReturned()
 }
 
 // giveBack is release after a use that has gone well. The job may keep the connection.
 func (s *server) giveBack(conn *sql.Conn) {
+	s.noteCommitted(conn)
 	if !s.keep(conn) {
 		s.hangUp(conn)
 	}
@@ -220,6 +224,9 @@ func (s *server) noteReturned() {
 }
 
 func (s *server) with(ctx context.Context, use func(*sql.Conn) error) error {
+	if s.purpose == forRows || s.purpose == forStatements {
+		defer s.job.changes.Add(1)
+	}
 	if s.purpose == forStatements {
 		s.job.renew() // an idle session may be in their way
 		defer s.job.renew()

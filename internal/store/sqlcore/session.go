@@ -62,6 +62,8 @@ type trackedConn struct {
 	kind    string
 	era     int
 	changes []string
+	// altered means that this use may have changed a table's definition.
+	altered bool
 	// quiet means that it was lost between uses, with no statement to stop.
 	quiet bool
 }
