@@ -27,7 +27,7 @@ func TestSessionOfOneStreamDoesNothingElse(t *testing.T) {
 	_, preparing := part.Prepare(ctx, plan)
 	_, copying := part.RunSplit(ctx, plan, 0, plan.Streams[0].Splits[0])
 	_, publishing := part.Publish(ctx, plan, nil)
-	for _, err := range []error{planning, preparing, copying, publishing, part.GiveUp(ctx, plan, 0)} {
+	for _, err := range []error{planning, preparing, copying, publishing, part.GiveUp(ctx, plan, nil)} {
 		wantError(t, err, "only run that stream's splits")
 	}
 }

@@ -294,8 +294,8 @@ func TestStepsCanRunInSeparateSessions(t *testing.T) {
 	}
 	wantEachOnce(t, out.ids, 3000)
 
-	plan.Version++
-	wantError(t, start().Rollback(ctx, plan), "the plan has version 2")
+	plan.Version += 2
+	wantError(t, start().Rollback(ctx, plan), "the plan has version 3")
 }
 
 func ordersJob(rows int64) haul.Job {

@@ -36,7 +36,7 @@ func (s *Session) Prepare(ctx context.Context, plan Plan) (Plan, error) {
 }
 
 // RunSplit copies one split of a prepared plan's stream, with retries. Calls may run at the same
-// time, as many as the job has workers. It does not look at the plan's Splits.
+// time, as many as the job has workers, once the streams in [StreamPlan].After are done. It does not look at the plan's Splits.
 // In a resumable run, it returns the earlier result for a split that the target has marked.
 func (s *Session) RunSplit(ctx context.Context, plan Plan, stream int, split Split) (Result, error) {
 	return s.steps.RunSplit(ctx, plan, stream, split)
@@ -50,7 +50,7 @@ func (s *Session) Verify(ctx context.Context, plan Plan, results []Result) (Plan
 	return s.steps.Verify(ctx, plan, results)
 }
 
-// Publish finishes the targets in order. If it fails, it has rolled back those that it had not
+// Publish finishes the targets, in order wherever a statement could tell. If it fails, it has rolled back those that it had not
 // begun, unless the run is resumable.
 func (s *Session) Publish(ctx context.Context, plan Plan, results []Result) (Report, error) {
 	return s.steps.Publish(ctx, plan, results)

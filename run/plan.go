@@ -24,6 +24,10 @@ type StreamPlan struct {
 	Source record.Schema     `json:"source"`
 	Load   connector.Load    `json:"load"`
 	Splits []connector.Split `json:"splits"`
+	// After has the indexes of the streams into the tables that this one's refer to. Its splits begin once all theirs have committed.
+	After []int `json:"after,omitempty"`
+	// Pending says that the stream is prepared only before its first split. It is never so in a plan of haul.Session.
+	Pending bool `json:"pending,omitempty"`
 	// Narrow has a sentence for each column of the target that cannot hold all that its source can.
 	Narrow []string `json:"narrow,omitempty"`
 	// Merged says whether rows with one key become one row. Kept counts the rows that

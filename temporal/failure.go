@@ -30,11 +30,13 @@ type failure struct {
 	Reached reach `json:"reached,omitzero"`
 }
 
-// reach counts streams, which are published in order.
+// reach counts the streams up to the first that is not published.
 type reach struct {
 	Published int `json:"published"`
 	// Sound leaves out one that failed its verification afterwards.
 	Sound int `json:"sound"`
+	// Beyond has the later ones that were published at the same time.
+	Beyond []int `json:"beyond,omitempty"`
 }
 
 const (

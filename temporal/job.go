@@ -23,6 +23,7 @@ const (
 
 	planActivity    = "haul.plan"
 	prepareActivity = "haul.prepare"
+	readyActivity   = "haul.prepareStream"
 	splitActivity   = "haul.split"
 	verifyActivity  = "haul.verify"
 	publishActivity = "haul.publish"
@@ -89,6 +90,7 @@ func Register(w worker.Registry, jobs ...Definition) {
 	w.RegisterWorkflowWithOptions(runPage, workflow.RegisterOptions{Name: pageWorkflow})
 	w.RegisterActivityWithOptions(s.plan, activity.RegisterOptions{Name: planActivity})
 	w.RegisterActivityWithOptions(s.prepare, activity.RegisterOptions{Name: prepareActivity})
+	w.RegisterActivityWithOptions(s.prepareStream, activity.RegisterOptions{Name: readyActivity})
 	w.RegisterActivityWithOptions(s.split, activity.RegisterOptions{Name: splitActivity})
 	w.RegisterActivityWithOptions(s.verify, activity.RegisterOptions{Name: verifyActivity})
 	w.RegisterActivityWithOptions(s.publish, activity.RegisterOptions{Name: publishActivity})

@@ -1,6 +1,7 @@
 package temporal
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,6 +24,10 @@ type pageRequest struct {
 	ErrorLimit haul.ErrorLimit `json:"errorLimit"`
 	// Rejected counts the bad rows of earlier pages.
 	Rejected int64 `json:"rejected"`
+	// After and Pending are as in the plan, by stream. Late has the unfinished streams that earlier pages have prepared.
+	After   map[int][]int     `json:"after,omitempty"`
+	Pending map[int]bool      `json:"pending,omitempty"`
+	Late    []engine.Prepared `json:"late,omitempty"`
 }
 
 // pageResult comes of a page that failed too, so that its counts are not lost.
@@ -34,6 +39,9 @@ type pageResult struct {
 	// Unsure has the streams in which a split that failed may have left rows.
 	Unsure []int   `json:"unsure,omitempty"`
 	Work   float64 `json:"work,omitempty"`
+	// Readied has the pending streams that the page has begun to prepare, and Late those that it has prepared.
+	Readied []int             `json:"readied,omitempty"`
+	Late    []engine.Prepared `json:"late,omitempty"`
 }
 
 // splitRequest is the input of a split's activity. It only names the job, whose setup would
@@ -45,6 +53,14 @@ type splitRequest struct {
 	Rate haul.Rate `json:"rate,omitzero"`
 	// Rejected counts the bad rows of the splits that have finished.
 	Rejected int64 `json:"rejected,omitempty"`
+	// Late has the split's stream, if that was prepared after the job's setup was made.
+	Late []engine.Prepared `json:"late,omitempty"`
+}
+
+// streamRequest is the input of the activity that prepares a pending stream.
+type streamRequest struct {
+	Workflow workflow.Execution `json:"workflow"`
+	Stream   int                `json:"stream"`
 }
 
 // pageState is what a child workflow has done so far.
@@ -56,10 +72,13 @@ type pageState struct {
 	failed  *failure
 	unsure  []int
 	work    float64
+	readied []int
+	// preparing has a future for each of those, which is ready once the stream is in Late or the page has failed.
+	preparing map[int]workflow.Future
 }
 
 func runPage(ctx workflow.Context, r pageRequest) (pageResult, error) {
-	p := &pageState{pageRequest: r, tally: make(tally, len(r.Room))}
+	p := &pageState{pageRequest: r, tally: make(tally, len(r.Room)), preparing: map[int]workflow.Future{}}
 	if err := workflow.SetQueryHandler(ctx, statusQuery, func() (status, error) { return status{Done: p.tally.total(), Work: p.work}, nil }); err != nil {
 		return pageResult{}, err
 	}
@@ -69,7 +88,7 @@ func runPage(ctx workflow.Context, r pageRequest) (pageResult, error) {
 	}
 	p.run(workflow.WithActivityOptions(ctx, activityOptions(r.LostAfter)), slices.Clone(pieces))
 
-	result := pageResult{Tally: map[int]haul.StreamReport{}, Failure: p.failed, Unsure: p.unsure, Work: p.work}
+	result := pageResult{Tally: map[int]haul.StreamReport{}, Failure: p.failed, Unsure: p.unsure, Work: p.work, Readied: p.readied, Late: p.Late}
 	for _, piece := range pieces {
 		result.Tally[piece.Stream] = p.tally[piece.Stream]
 	}
@@ -89,22 +108,50 @@ func (p *pageState) run(parent workflow.Context, waiting []piece) {
 	rate := haul.Rate{Rows: p.Rate.Rows / int64(width), Bytes: p.Rate.Bytes / int64(width)}
 	job := *workflow.GetInfo(ctx).ParentWorkflowExecution
 	finished := workflow.NewSelector(ctx)
-	for running := 0; ; running-- {
+	left := make([]int, len(p.Room)) // earlier pages have committed all theirs
+	for _, piece := range waiting {
+		left[piece.Stream]++
+	}
+	ready := func(next piece) bool {
+		return p.Room[next.Stream] > 0 && !slices.ContainsFunc(p.After[next.Stream], func(other int) bool { return left[other] > 0 })
+	}
+	begin := func(next piece) {
+		request := splitRequest{Workflow: job, piece: next, Rate: rate, Rejected: p.Rejected}
+		if at := slices.IndexFunc(p.Late, func(late engine.Prepared) bool { return late.Stream == next.Stream }); at >= 0 {
+			request.Late = p.Late[at : at+1]
+		}
+		finished.AddFuture(workflow.ExecuteActivity(ctx, splitActivity, request), func(f workflow.Future) {
+			var result haul.Result
+			failed := failureOf("split "+next.Split.ID, f.Get(ctx, &result))
+			p.Room[next.Stream]++
+			left[next.Stream]--
+			p.finish(next, result, failed)
+			if p.failed != nil {
+				cancel()
+			}
+		})
+	}
+	running := 0
+	for ; ; running-- {
 		for ; running < width && ctx.Err() == nil; running++ {
-			at := slices.IndexFunc(waiting, func(next piece) bool { return p.Room[next.Stream] > 0 })
+			at := slices.IndexFunc(waiting, ready)
 			if at < 0 {
 				break
 			}
 			next := waiting[at]
 			waiting = slices.Delete(waiting, at, at+1)
 			p.Room[next.Stream]--
-			finished.AddFuture(workflow.ExecuteActivity(ctx, splitActivity, splitRequest{job, next, rate, p.Rejected}), func(f workflow.Future) {
-				var result haul.Result
-				failed := failureOf("split "+next.Split.ID, f.Get(ctx, &result))
-				p.Room[next.Stream]++
-				p.finish(next, result, failed)
-				if p.failed != nil {
-					cancel()
+			if !p.Pending[next.Stream] {
+				begin(next)
+				continue
+			}
+			// The split keeps its place meanwhile, lest other tables be emptied long before their turn.
+			finished.AddFuture(p.prepare(ctx, streamRequest{job, next.Stream}, cancel), func(workflow.Future) {
+				if ctx.Err() == nil {
+					begin(next)
+					running++
+				} else if p.failed == nil {
+					p.failed = told(context.Canceled)
 				}
 			})
 		}
@@ -116,6 +163,27 @@ func (p *pageState) run(parent workflow.Context, waiting []piece) {
 	if p.failed == nil && len(waiting) > 0 {
 		p.failed = told(context.Canceled)
 	}
+}
+
+// prepare readies a pending stream, once for all its splits.
+func (p *pageState) prepare(ctx workflow.Context, r streamRequest, cancel func()) workflow.Future {
+	if p.preparing[r.Stream] != nil {
+		return p.preparing[r.Stream]
+	}
+	future, done := workflow.NewFuture(ctx)
+	p.preparing[r.Stream], p.readied = future, append(p.readied, r.Stream)
+	workflow.Go(ctx, func(ctx workflow.Context) {
+		var prepared engine.Prepared
+		if failed := prepareOnce(ctx, p.LostAfter, readyActivity, r, &prepared); failed != nil {
+			p.failed = cmp.Or(p.failed, failed)
+			cancel()
+		} else {
+			p.Late = append(p.Late, prepared)
+			delete(p.Pending, r.Stream)
+		}
+		done.Set(nil, nil)
+	})
+	return future
 }
 
 // width returns the most splits that will run at once. Each has at least 1 of a rate, since 0 is no limit.
@@ -207,5 +275,6 @@ func addCounts(sum, c haul.Counts, sign int64) haul.Counts {
 	sum.Written += sign * c.Written
 	sum.Rejected += sign * c.Rejected
 	sum.Ignored += sign * c.Ignored
+	sum.Unchanged += sign * c.Unchanged
 	return sum
 }

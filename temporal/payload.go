@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/engine"
@@ -15,7 +16,7 @@ import (
 const version = 1
 
 // Temporal takes 2 MB in a payload, and 50 MB and 51,200 events in a history. A page's history has
-// six events for each split. The job's has each page of splits twice and its results once, in
+// six events for each split, and for each stream that it prepares. The job's has each page of splits twice and its results once, in
 // base64, and the arguments and the head six times: 43 MB at these limits.
 const (
 	maxArgsBytes = 256 << 10
@@ -79,6 +80,24 @@ type setup struct {
 	Request request      `json:"request"`
 	Head    packed[head] `json:"head"`
 	Pages   int          `json:"pages"`
+	// Late has the streams that were prepared after the head.
+	Late []engine.Prepared `json:"late,omitempty"`
+
+	unpacked *head // in a worker's cache
+}
+
+// head returns one whose streams the caller may change.
+func (s setup) head() (h head, err error) {
+	if s.unpacked != nil {
+		h = *s.unpacked
+		h.Plan.Streams = slices.Clone(h.Plan.Streams)
+	} else if h, err = s.Head.unpack(); err != nil {
+		return h, err
+	}
+	for _, prepared := range s.Late {
+		prepared.Apply(h.Plan)
+	}
+	return h, nil
 }
 
 // piece is a split, and the index of its stream.
@@ -87,14 +106,14 @@ type piece struct {
 	Split  haul.Split `json:"split"`
 }
 
-// paginate cuts the plan's splits into pages that each fit a payload.
+// paginate cuts the plan's splits into pages that each fit a payload. None waits for a split of a later page.
 func paginate(plan haul.Plan) (pages []packed[[]piece], _ error) {
 	var (
 		groups [][]piece
 		size   int
 	)
-	for stream, planned := range plan.Streams {
-		for _, split := range planned.Splits {
+	for _, stream := range engine.CopyOrder(plan) {
+		for _, split := range plan.Streams[stream].Splits {
 			cost := len(split.ID) + len(split.Body)
 			if cost > pageBytes {
 				return nil, fmt.Errorf("split %.100s takes more than the limit of %d MiB to describe: ask for smaller splits", split.ID, pageBytes>>20)

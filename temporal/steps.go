@@ -31,7 +31,7 @@ func (s *steps) plan(ctx context.Context, r request) (result planResult, err err
 				return fmt.Errorf("the job has more than the limit of %d streams: make it several jobs", maxStreams)
 			}
 			if h.Plan, err = session.Plan(ctx); err == nil {
-				h.Stakes = session.Stakes(h.Plan)
+				h.Plan, h.Stakes = session.Defer(h.Plan), session.Stakes(h.Plan)
 			}
 			return err
 		})
@@ -78,6 +78,25 @@ func (s *steps) prepare(ctx context.Context, from setup) (prepared packed[head],
 	return prepared, err
 }
 
+func (s *steps) prepareStream(ctx context.Context, r streamRequest) (prepared engine.Prepared, err error) {
+	t := &step{name: "prepare"}
+	join := func(ctx context.Context, job engine.Job, plan haul.Plan) (*engine.Session, error) {
+		return engine.JoinStream(ctx, job, plan, r.Stream)
+	}
+	err = t.do(ctx, func() error {
+		from, err := s.setupOf(ctx, r.Workflow)
+		if err != nil {
+			return err
+		}
+		return s.join(ctx, t, from, join, func(session *engine.Session, h head) (err error) {
+			t.name = "stream " + h.Outline.Streams[r.Stream].Name + ": " + t.name
+			prepared, err = session.PrepareStream(ctx, h.Plan, r.Stream)
+			return err
+		})
+	})
+	return prepared, err
+}
+
 func (s *steps) split(ctx context.Context, r splitRequest) (result haul.Result, err error) {
 	t := &step{name: "split " + r.Split.ID, tell: true, work: engine.Work(r.Split)}
 	var job haul.Job
@@ -97,11 +116,15 @@ func (s *steps) split(ctx context.Context, r splitRequest) (result haul.Result, 
 		if err != nil {
 			return err
 		}
+		from.Late = r.Late
 		return s.join(ctx, t, from, takeShare, func(session *engine.Session, h head) (err error) {
 			if name := h.Outline.Streams[r.Stream].Name; name != "" {
 				t.name = "stream " + name + ": " + t.name
 			}
 			t.final = true
+			if h.Plan.Streams[r.Stream].Pending {
+				return engine.ErrPending
+			}
 			defer reportProgress(job, session)()
 			result, err = session.RunSplit(ctx, h.Plan, r.Stream, r.Split)
 			return err
@@ -130,26 +153,38 @@ func reportProgress(job haul.Job, session *engine.Session) (stop func()) {
 	}
 }
 
-func (s *steps) verify(ctx context.Context, e ending) error {
-	t := &step{name: "verify"}
-	return s.withResults(ctx, t, e, func(session *engine.Session, plan haul.Plan, results []haul.Result) error {
-		_, err := session.Verify(ctx, plan, results)
+// verify returns the rows that each mirror has lost, by its stream.
+func (s *steps) verify(ctx context.Context, e ending) (deleted map[int]int64, err error) {
+	t, deleted := &step{name: "verify"}, map[int]int64{}
+	err = s.withResults(ctx, t, e, func(session *engine.Session, plan haul.Plan, results []haul.Result) error {
+		plan, err := session.Verify(ctx, plan, results)
+		for i, planned := range plan.Streams {
+			if planned.Deleted > 0 {
+				deleted[i] = planned.Deleted
+			}
+		}
 		// This session has seen no bad row that it could quote.
 		t.tell = errors.Is(err, haul.ErrErrorLimit) || errors.Is(err, haul.ErrSuperseded)
 		return err
 	})
+	return deleted, err
 }
 
 func (s *steps) publish(ctx context.Context, e ending) error {
 	t := &step{name: "publish"}
 	return s.withResults(ctx, t, e, func(session *engine.Session, plan haul.Plan, results []haul.Result) error {
 		plan.Verified = true
+		for i, rows := range e.Deleted {
+			plan.Streams[i].Deleted = rows
+		}
 		report, err := session.Publish(ctx, plan, results)
 		for i, stream := range report.Streams {
-			if stream.Published {
+			if stream.Published && t.reached.Published == i {
 				t.reached.Published++
+			} else if stream.Published {
+				t.reached.Beyond = append(t.reached.Beyond, i)
 			}
-			if stream.Published && stream.Verified == plan.Streams[i].Load.Verify {
+			if stream.Published && t.reached.Sound == i && stream.Verified == plan.Streams[i].Load.Verify {
 				t.reached.Sound++
 			}
 		}
@@ -204,7 +239,7 @@ func (s *steps) end(ctx context.Context, e ending) error {
 	return t.do(ctx, func() error {
 		return s.join(ctx, t, e.Setup, engine.Join, func(session *engine.Session, h head) error {
 			if e.Rollback {
-				return session.GiveUp(ctx, h.Plan, e.Published)
+				return session.GiveUp(ctx, h.Plan, e.published)
 			}
 			return session.Forget(ctx, h.Plan)
 		})

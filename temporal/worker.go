@@ -161,7 +161,7 @@ type joiner func(context.Context, engine.Job, haul.Plan) (*engine.Session, error
 func (s *steps) join(ctx context.Context, t *step, from setup, start joiner, use func(*engine.Session, head) error) error {
 	// Until use is called, no row has been seen.
 	t.tell = true
-	h, err := from.Head.unpack()
+	h, err := from.head()
 	if err != nil {
 		return err
 	}
@@ -201,6 +201,11 @@ func (s *steps) setupOf(ctx context.Context, job workflow.Execution) (setup, err
 	if err != nil {
 		return found, err
 	}
+	h, err := found.head()
+	if err != nil {
+		return found, err
+	}
+	found.unpacked = &h
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.setups == nil || len(s.setups) == cachedSetups {

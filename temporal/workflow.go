@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -45,6 +46,8 @@ type jobState struct {
 	page string
 	// traces say how far each stream has come, but for what its tally says.
 	traces []engine.Trace
+	// late has the pending streams that have been prepared.
+	late map[int]engine.Prepared
 	// copying is when the first split began, and work is that of the finished pages.
 	copying time.Time
 	work    float64
@@ -79,8 +82,14 @@ type ending struct {
 	Setup    setup        `json:"setup"`
 	Stats    []haul.Stats `json:"stats,omitempty"`
 	Rollback bool         `json:"rollback,omitempty"`
-	// Published counts the streams that a rollback must leave alone.
-	Published int `json:"published,omitempty"`
+	// Published and Beyond are as in a reach: the streams that a rollback must leave alone.
+	Published int           `json:"published,omitempty"`
+	Beyond    []int         `json:"beyond,omitempty"`
+	Deleted   map[int]int64 `json:"deleted,omitempty"`
+}
+
+func (e ending) published(stream int) bool {
+	return stream < e.Published || slices.Contains(e.Beyond, stream)
 }
 
 func runJob(ctx workflow.Context, r request) (haul.Report, error) {
@@ -131,19 +140,26 @@ func (j *jobState) run(ctx workflow.Context) *failure {
 	}
 	for i, stream := range j.head.Outline.Streams {
 		j.tally = append(j.tally, haul.StreamReport{Name: stream.Name, Splits: j.head.Splits[i]})
-		j.traces = append(j.traces, engine.Trace{Prepared: true})
+		j.traces = append(j.traces, engine.Trace{Prepared: !j.head.Plan.Streams[i].Pending})
 	}
-	failed := j.prepare(ctx)
+	var ready packed[head]
+	failed := prepareOnce(ctx, j.setup.Request.lostAfter(), prepareActivity, j.setup, &ready)
 	prepared := failed == nil
 	if prepared {
+		j.setup.Head = ready
 		failed = j.copy(ctx)
 	}
 	end := ending{Setup: j.setup}
+	for stream := range j.tally {
+		if prepared, ok := j.late[stream]; ok {
+			end.Setup.Late = append(end.Setup.Late, prepared)
+		}
+	}
 	for _, stream := range j.tally {
 		end.Stats = append(end.Stats, stream.Stats)
 	}
 	if failed == nil {
-		failed = failureOf("verify", workflow.ExecuteActivity(ctx, verifyActivity, end).Get(ctx, nil))
+		failed = failureOf("verify", workflow.ExecuteActivity(ctx, verifyActivity, end).Get(ctx, &end.Deleted))
 	}
 	if failed == nil && ctx.Err() != nil {
 		failed = told(context.Canceled)
@@ -157,13 +173,16 @@ func (j *jobState) run(ctx workflow.Context) *failure {
 		}
 		failed = failureOf("publish", workflow.ExecuteActivity(ctx, publishActivity, end).Get(ctx, nil))
 	}
-	reached := reach{len(j.tally), len(j.tally)}
+	reached := reach{Published: len(j.tally), Sound: len(j.tally)}
 	if failed != nil {
 		reached = failed.Reached
-		end.Rollback, end.Published = prepared, reached.Published
+		end.Rollback, end.Published, end.Beyond = prepared, reached.Published, reached.Beyond
 	}
 	for i := range j.tally {
-		j.tally[i].Published, j.tally[i].Verified = i < reached.Published, i < reached.Sound && j.head.Plan.Streams[i].Load.Verify
+		j.tally[i].Published, j.tally[i].Verified = failed == nil || end.published(i), i < reached.Sound && j.head.Plan.Streams[i].Load.Verify
+		if j.tally[i].Published {
+			j.tally[i].Deleted = end.Deleted[i]
+		}
 	}
 	if untidy := failureOf("clean up", workflow.ExecuteActivity(ctx, endActivity, end).Get(ctx, nil)); untidy != nil {
 		// To fail a published job for its markers would invite a rerun that doubles the rows.
@@ -198,18 +217,13 @@ func (j *jobState) plan(ctx workflow.Context) *failure {
 	return nil
 }
 
-// prepare is not repeated after a worker that had begun it is lost. That one might wake, and empty
+// prepareOnce runs an activity that is not repeated after a worker that had begun it is lost. That one might wake, and empty
 // a table that others have filled since. Since the job fails instead, it is more patient.
-func (j *jobState) prepare(ctx workflow.Context) *failure {
-	options := activityOptions(max(j.setup.Request.lostAfter(), time.Minute))
+func prepareOnce(ctx workflow.Context, lostAfter time.Duration, activity string, input, result any) *failure {
+	options := activityOptions(max(lostAfter, time.Minute))
 	options.RetryPolicy.MaximumAttempts = 1
 	for attempt := 1; ; attempt++ {
-		var prepared packed[head]
-		err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), prepareActivity, j.setup).Get(ctx, &prepared)
-		if err == nil {
-			j.setup.Head = prepared
-			return nil
-		}
+		err := workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), activity, input).Get(ctx, result)
 		if lost, ok := errors.AsType[*temporal.TimeoutError](err); !ok || lost.HasLastHeartbeatDetails() || attempt == maxAttempts {
 			return failureOf("prepare", err)
 		}
@@ -219,9 +233,17 @@ func (j *jobState) prepare(ctx workflow.Context) *failure {
 // copy runs the pages in turn, each in a child workflow with a history of its own.
 func (j *jobState) copy(ctx workflow.Context) *failure {
 	work := pageRequest{LostAfter: j.setup.Request.lostAfter(), Workers: j.head.Outline.Workers, Rate: j.head.Rate, ErrorLimit: j.head.ErrorLimit}
-	j.copying = workflow.Now(ctx)
-	for _, stream := range j.head.Outline.Streams {
+	j.copying, j.late = workflow.Now(ctx), map[int]engine.Prepared{}
+	work.After, work.Pending = map[int][]int{}, map[int]bool{}
+	for i, stream := range j.head.Outline.Streams {
 		work.Room = append(work.Room, stream.Workers)
+		planned := j.head.Plan.Streams[i]
+		if len(planned.After) > 0 {
+			work.After[i] = planned.After
+		}
+		if planned.Pending {
+			work.Pending[i] = true
+		}
 	}
 	defer func() { j.page = "" }()
 	size := 0
@@ -232,7 +254,7 @@ func (j *jobState) copy(ctx workflow.Context) *failure {
 		var done pageResult
 		if err := workflow.ExecuteChildWorkflow(child, pageWorkflow, work).Get(ctx, &done); err != nil {
 			for i := range j.traces {
-				j.traces[i].Wrote = true
+				j.traces[i].Prepared, j.traces[i].Wrote = true, true
 			}
 			return failureOf(j.page, err)
 		}
@@ -240,9 +262,22 @@ func (j *jobState) copy(ctx workflow.Context) *failure {
 		for _, stream := range done.Unsure {
 			j.traces[stream].Wrote = true
 		}
+		for _, stream := range done.Readied {
+			j.traces[stream].Prepared = true
+		}
+		for _, prepared := range done.Late {
+			j.late[prepared.Stream] = prepared
+			delete(work.Pending, prepared.Stream)
+		}
+		work.Late = nil
 		for stream, report := range done.Tally {
 			j.tally[stream].Add(report.Stats)
 			j.tally[stream].Committed += report.Committed
+		}
+		for stream, report := range j.tally {
+			if prepared, ok := j.late[stream]; ok && report.Committed < report.Splits {
+				work.Late = append(work.Late, prepared)
+			}
 		}
 		if done.Failure != nil {
 			return done.Failure
@@ -252,6 +287,16 @@ func (j *jobState) copy(ctx workflow.Context) *failure {
 			return told(fmt.Errorf("the receipts take more than the limit of %d MiB when compressed: ask for larger splits and files", maxResultsBytes>>20))
 		}
 		j.results = append(j.results, done.Commits)
+	}
+	for stream := range j.tally {
+		if !work.Pending[stream] {
+			continue
+		}
+		var prepared engine.Prepared // it has no split
+		if failed := prepareOnce(ctx, work.LostAfter, readyActivity, streamRequest{workflow.GetInfo(ctx).WorkflowExecution, stream}, &prepared); failed != nil {
+			return failed
+		}
+		j.late[stream] = prepared
 	}
 	return nil
 }

@@ -15,12 +15,7 @@ import (
 )
 
 func (s *Session) learnTargets(ctx context.Context, plan run.Plan) error {
-	for i, st := range s.streams {
-		if err := st.LearnTargets(ctx, plan.Streams[i].Load); err != nil {
-			return st.Wrap(err)
-		}
-	}
-	return nil
+	return s.each(s.toAsk, func(i int, st *stream) error { return st.LearnTargets(ctx, plan.Streams[i].Load) })
 }
 
 // checkDrained refuses to hand on what a run that failed has left in a staging table.
@@ -119,6 +114,9 @@ func (s *Session) checkSharing(a, b use) error {
 	}
 	refuse := func(why string) error {
 		return fmt.Errorf("the streams %s and %s both go to %s, %s", a.stream.Name, b.stream.Name, a.Name, why)
+	}
+	if a.Writes.Mirrorer != nil || b.Writes.Mirrorer != nil {
+		return refuse("and a mirror deletes every row that its own source lacks: give each a target of its own")
 	}
 	for _, pair := range [][2]use{{a, b}, {b, a}} {
 		one, other := pair[0], pair[1]

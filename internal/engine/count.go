@@ -11,21 +11,16 @@ import (
 	"github.com/rowhaul/haul/run"
 )
 
-// countKept notes the rows that are left in each replaced target once all are prepared.
-func (s *Session) countKept(ctx context.Context, plan run.Plan) error {
-	for i, st := range s.streams {
-		if !st.Every(func(t connector.Target) bool { return pipe.Replaced(t) && !t.Staged }) {
-			continue
-		}
-		rows, err := st.Count(ctx, st.Targets, math.MaxInt64)
-		if err != nil {
-			return st.Wrap(err)
-		}
-		if rows >= 0 {
-			plan.Streams[i].Kept = &rows
-		}
+// countKept returns the rows that are left in replaced targets once they are prepared, or nil.
+func (st *stream) countKept(ctx context.Context) (*int64, error) {
+	if !st.Every(func(t connector.Target) bool { return pipe.Replaced(t) && !t.Staged }) {
+		return nil, nil
 	}
-	return nil
+	rows, err := st.Count(ctx, st.Targets, math.MaxInt64)
+	if err != nil || rows < 0 {
+		return nil, err
+	}
+	return &rows, nil
 }
 
 // checkCounts fails if a target is short or doubled, whatever the cause: another run, a person or a crash.
@@ -39,23 +34,17 @@ func (s *Session) checkCounts(ctx context.Context, plan run.Plan, results [][]ru
 			writers[pipe.PlaceKey(t.Place)] = append(writers[pipe.PlaceKey(t.Place)], i)
 		}
 	}
-	for i, st := range s.streams {
-		if err := st.checkIncoming(ctx, receiptsOf(results[i])); err != nil {
-			return st.Wrap(err)
-		}
-		if !st.Every(func(t connector.Target) bool { return !t.Staged }) {
-			continue
+	return s.each(s.toAsk, func(i int, st *stream) error {
+		if err := st.checkIncoming(ctx, receiptsOf(results[i])); err != nil || !st.Every(func(t connector.Target) bool { return !t.Staged }) {
+			return err
 		}
 		var sharing []int
 		for _, t := range st.Targets {
 			sharing = append(sharing, writers[pipe.PlaceKey(t.Place)]...)
 		}
 		slices.Sort(sharing)
-		if err := s.checkCount(ctx, plan, results, i, slices.Compact(sharing)); err != nil {
-			return st.Wrap(err)
-		}
-	}
-	return nil
+		return s.checkCount(ctx, plan, results, i, slices.Compact(sharing))
+	})
 }
 
 // checkCount compares the rows in one stream's targets with those written. sharing lists all streams that write to these targets.

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/rowhaul/haul/internal/pipe"
@@ -26,23 +25,23 @@ func JoinStream(ctx context.Context, job Job, plan run.Plan, stream int) (*Sessi
 	return start(ctx, job, plan.Streams, stream)
 }
 
-// GiveUp is Rollback and Forget for a prepared run that has failed, and of which that many streams
-// were published. A stream that cannot be rolled back is not forgotten either: if its publish has
+// GiveUp is Rollback and Forget for a prepared run that has failed, and of which some streams
+// may have been published. A stream that cannot be rolled back is not forgotten either: if its publish has
 // begun, what it has staged may be the only copy of its rows.
-func (s *Session) GiveUp(ctx context.Context, plan run.Plan, published int) error {
+func (s *Session) GiveUp(ctx context.Context, plan run.Plan, published func(stream int) bool) error {
 	if err := s.checkPlan(plan); err != nil {
 		return err
 	}
-	errs := make([]error, len(s.streams))
-	for i, st := range s.streams {
-		if i >= published {
-			errs[i] = s.rollback(ctx, plan, i, i+1)
+	s.endSplits()
+	return s.cleanUp(func(i int, st *stream) error {
+		planned := plan.Streams[i]
+		if !published(i) && !planned.Pending {
+			if err := st.rollback(ctx, planned.Load); err != nil {
+				return err
+			}
 		}
-		if errs[i] == nil {
-			errs[i] = st.forget(ctx, plan.Streams[i].Load)
-		}
-	}
-	return errors.Join(errs...)
+		return st.forget(ctx, planned.Load)
+	})
 }
 
 // Outline is what a caller who spreads a session's splits over machines must know of its job.

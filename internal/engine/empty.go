@@ -26,9 +26,9 @@ func (s *Session) checkEmpty(ctx context.Context) error {
 		}
 	}
 	filled, unknown := make([][]string, len(s.streams)), make([][]string, len(s.streams))
-	for i, st := range s.streams {
+	err := s.each(s.toAsk, func(i int, st *stream) error {
 		if st.Writes.Mirrorer != nil || st.deliveredEarlier() {
-			continue
+			return nil
 		}
 		if len(st.Targets) == 0 && !st.Writes.Traits().Keyed {
 			unknown[i] = []string{st.Label + "the target"}
@@ -39,13 +39,17 @@ func (s *Session) checkEmpty(ctx context.Context) error {
 			}
 			switch rows, err := st.anyRows(ctx, t); {
 			case err != nil:
-				return st.Wrap(err)
+				return err
 			case rows > 0:
 				filled[i] = append(filled[i], t.Name)
 			case rows < 0:
 				unknown[i] = append(unknown[i], t.Name)
 			}
 		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	var found []string
 	if names := slices.Concat(filled...); len(names) > 0 {
@@ -57,7 +61,7 @@ func (s *Session) checkEmpty(ctx context.Context) error {
 	if found == nil {
 		return nil
 	}
-	return classed(fmt.Errorf("%s: write in a mode that replaces or merges rows, or leave out requireEmpty to add to them", strings.Join(found, ", and ")), run.ErrNotEmpty)
+	return classed(fmt.Errorf("the job requires empty targets, but %s: write in a mode that replaces or merges rows, or let the job add to them", strings.Join(found, ", and ")), run.ErrNotEmpty)
 }
 
 // anyRows is above 0 if the target has rows, and -1 if that cannot be told.

@@ -128,9 +128,9 @@ func (s *Session) Wrote(err error) bool {
 
 // traceEarlier notes what earlier processes have done of a run.
 func (s *Session) traceEarlier(saved *state.Run) {
-	for _, st := range s.streams {
+	for i, st := range s.streams {
 		st.tracer.note(func(t *Trace) {
-			t.Prepared, t.Published = true, saved.Phase == run.PhasePublished
+			t.Prepared, t.Published = !saved.Plan.Streams[i].Pending, saved.Phase == run.PhasePublished
 		})
 	}
 	for _, result := range saved.Results {

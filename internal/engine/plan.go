@@ -16,7 +16,11 @@ import (
 	"github.com/rowhaul/haul/run"
 )
 
-const planVersion = 1
+const (
+	planVersion = 1
+	// deferredVersion is that of a plan with pending streams, which an earlier release would take for prepared.
+	deferredVersion = 2
+)
 
 // Plan splits and checks every stream, and changes nothing.
 func (s *Session) Plan(ctx context.Context) (run.Plan, error) {
@@ -24,15 +28,20 @@ func (s *Session) Plan(ctx context.Context) (run.Plan, error) {
 	if s.only != allStreams {
 		return plan, errOneStream
 	}
-	for _, st := range s.streams {
-		planned, err := step.Guarded(func() (run.StreamPlan, error) { return s.planStream(ctx, st) })
-		if err != nil {
-			return plan, st.Wrap(err)
+	streams := make([]run.StreamPlan, len(s.streams))
+	err := s.each(s.toAsk, func(i int, st *stream) (err error) {
+		if streams[i], err = s.planStream(ctx, st); err == nil {
+			st.Env.Logger.Debug("planned", "columns", len(streams[i].Source), "splits", len(streams[i].Splits))
 		}
-		st.Env.Logger.Debug("planned", "columns", len(planned.Source), "splits", len(planned.Splits))
-		planned.Name = st.Name
-		plan.Streams = append(plan.Streams, planned)
+		return err
+	})
+	if err != nil {
+		return plan, err
 	}
+	for i, tied := range s.ties() {
+		streams[i].Name, streams[i].After = s.streams[i].Name, tied.parents
+	}
+	plan.Streams = streams
 	if err := s.checkTogether(ctx, plan); err != nil {
 		return plan, err
 	}
@@ -47,16 +56,11 @@ func (s *Session) planStream(ctx context.Context, st *stream) (planned run.Strea
 	if err := st.LearnSources(ctx); err != nil {
 		return planned, err
 	}
-	if describer := st.Reads.Describer; describer != nil && st.Writes.Traits().Creates {
-		if load.Table, err = step.Call(ctx, st.Limit, describer.Describe); err != nil {
-			return planned, fmt.Errorf("reader: %w", err)
-		}
+	if load.Table, err = st.describeTable(ctx, planned.Source); err != nil {
+		return planned, err
 	}
 	st.joined, load.ByName = true, st.Reads.Traits().AllColumns
-	request := connector.SplitRequest{Count: st.workers, MaxRows: s.job.SplitRows, Resumable: s.job.Resumable}
-	if most := st.Writes.Traits().MaxSplitRows; most > 0 {
-		request.MaxRows = min(cmp.Or(request.MaxRows, most), most)
-	}
+	request := st.fitted(connector.SplitRequest{Count: st.workers, MaxRows: s.job.SplitRows, Resumable: s.job.Resumable})
 	if st.Incremental.Column != "" {
 		if request.Range, err = st.inc.Plan(ctx, planned.Source); err != nil {
 			return planned, fmt.Errorf("incremental load: %w", err)
@@ -86,10 +90,7 @@ func (s *Session) planStream(ctx context.Context, st *stream) (planned run.Strea
 	}
 
 	// The writer's check needs the number of tables, so what depends on the targets takes a second cut.
-	final := request
-	if most := st.Writes.Traits().MaxSplitRows; most > 0 {
-		final.MaxRows = min(cmp.Or(final.MaxRows, most), most)
-	}
+	final := st.fitted(request)
 	if st.inc.Increment != nil {
 		changed, err := st.inc.PlanForTarget(ctx, load)
 		if err != nil {
@@ -107,6 +108,17 @@ func (s *Session) planStream(ctx context.Context, st *stream) (planned run.Strea
 		planned.Splits, err = st.split(ctx, final)
 	}
 	return planned, err
+}
+
+// fitted adjusts a request to what the writer is known to want.
+func (st *stream) fitted(request connector.SplitRequest) connector.SplitRequest {
+	switch traits := st.Writes.Traits(); {
+	case traits.OneSplit:
+		request.Count, request.MaxRows = 1, 0
+	case traits.MaxSplitRows > 0:
+		request.MaxRows = min(cmp.Or(request.MaxRows, traits.MaxSplitRows), traits.MaxSplitRows)
+	}
+	return request
 }
 
 func (st *stream) split(ctx context.Context, request connector.SplitRequest) ([]connector.Split, error) {
@@ -147,41 +159,6 @@ func (st *stream) checkPromises(load connector.Load) error {
 	return nil
 }
 
-// Prepare locks and readies the targets.
-func (s *Session) Prepare(ctx context.Context, plan run.Plan) (run.Plan, error) {
-	if err := errors.Join(s.checkPlan(plan), context.Cause(ctx)); err != nil {
-		return plan, err
-	}
-	if err := s.lock(ctx, plan); err != nil {
-		return plan, err
-	}
-	if err := s.checkKeysBefore(ctx, plan, func(st *stream) bool { return !st.remade() }); err != nil {
-		return plan, err
-	}
-	plan.Streams = slices.Clone(plan.Streams)
-	for i, st := range s.streams {
-		publisher := st.Writes.Publisher
-		if publisher == nil {
-			continue
-		}
-		load := &plan.Streams[i].Load
-		st.tracer.note(func(t *Trace) { t.Prepared = true })
-		token, err := step.Call(ctx, st.Limit, func(ctx context.Context) (json.RawMessage, error) { return publisher.Prepare(ctx, *load) })
-		if err != nil {
-			return plan, errors.Join(st.Wrap(fmt.Errorf("writer: %w", err)), s.undo(ctx, plan, 0, i))
-		}
-		load.Token = token
-	}
-	err := s.checkKeysBefore(ctx, plan, (*stream).remade)
-	if err == nil {
-		err = s.countKept(ctx, plan)
-	}
-	if err != nil {
-		return plan, errors.Join(err, s.undo(ctx, plan, 0, len(s.streams)))
-	}
-	return plan, nil
-}
-
 var errOneStream = errors.New("a session of JoinStream can only run that stream's splits")
 
 func (s *Session) checkPlan(plan run.Plan) error {
@@ -193,16 +170,16 @@ func (s *Session) checkPlan(plan run.Plan) error {
 
 func (s *Session) matchPlan(plan run.Plan) error {
 	switch {
-	case plan.Version != planVersion:
-		return fmt.Errorf("the plan has version %d, and this release reads version %d", plan.Version, planVersion)
+	case plan.Version != planVersion && plan.Version != deferredVersion:
+		return fmt.Errorf("the plan has version %d, and this release reads version %d", plan.Version, deferredVersion)
 	case plan.RunID != s.env.RunID:
 		return fmt.Errorf("the plan belongs to run %s: set Job.RunID to take part in it", plan.RunID)
 	case len(plan.Streams) != len(s.streams):
 		return fmt.Errorf("the plan has %d streams and the job has %d", len(plan.Streams), len(s.streams))
 	}
-	for i, planned := range plan.Streams {
-		if planned.Name != s.streams[i].Name {
-			return fmt.Errorf("the plan has the stream %q where the job has %q", planned.Name, s.streams[i].Name)
+	for i, st := range s.streams {
+		if name := plan.Streams[i].Name; name != st.Name { // the rest may be changing, as a stream is prepared
+			return fmt.Errorf("the plan has the stream %q where the job has %q", name, st.Name)
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/step"
@@ -20,6 +21,9 @@ func (s *Session) Verify(ctx context.Context, plan run.Plan, results []run.Resul
 	if err != nil {
 		return plan, err
 	}
+	if at := slices.IndexFunc(plan.Streams, func(planned run.StreamPlan) bool { return planned.Pending }); at >= 0 {
+		return plan, s.streams[at].Wrap(ErrPending)
+	}
 	report := s.report(plan, results)
 	if err := errors.Join(s.explainLimit(s.checkLimit(plan, report, ordered)), context.Cause(ctx)); err != nil {
 		return plan, err
@@ -31,16 +35,21 @@ func (s *Session) Verify(ctx context.Context, plan run.Plan, results []run.Resul
 		return plan, err
 	}
 	all, each := expectations{}, make([]*expectation, len(s.streams))
-	for i, st := range s.streams {
-		if each[i], err = st.expect(ctx, plan.Streams[i].Load, ordered[i], false); err != nil {
-			return plan, st.Wrap(err)
-		}
-		all.add(each[i])
+	err = s.each(s.toAsk, func(i int, st *stream) (err error) {
+		each[i], err = st.expect(ctx, plan.Streams[i].Load, ordered[i], false)
+		return err
+	})
+	if err != nil {
+		return plan, err
 	}
-	for i, st := range s.streams {
-		if err := all.check(ctx, each[i]); err != nil {
-			return plan, st.Wrap(err)
-		}
+	for _, expected := range each {
+		all.add(expected)
+	}
+	toRead := func(i int) int { // a target is read back in about as many splits as it was written in
+		return max(s.toAsk(i), len(ordered[i]), shareIf(len(all[s.streams[i].Writes.Traits().Identity]) < 2))
+	}
+	if err := s.each(toRead, func(i int, _ *stream) error { return all.check(ctx, each[i]) }); err != nil {
+		return plan, err
 	}
 	if plan, err = s.deleteGone(ctx, plan, ordered); err != nil {
 		return plan, err
@@ -49,7 +58,7 @@ func (s *Session) Verify(ctx context.Context, plan run.Plan, results []run.Resul
 	return plan, nil
 }
 
-// Publish finishes the targets in order.
+// Publish finishes the targets.
 func (s *Session) Publish(ctx context.Context, plan run.Plan, results []run.Result) (run.Report, error) {
 	s.endSplits()
 	if err := s.checkPlan(plan); err != nil {
@@ -57,48 +66,30 @@ func (s *Session) Publish(ctx context.Context, plan run.Plan, results []run.Resu
 	}
 	ordered, err := inPlanOrder(plan, results)
 	if err != nil {
-		return run.Report{RunID: plan.RunID}, errors.Join(err, s.undo(ctx, plan, 0, len(s.streams)))
+		return run.Report{RunID: plan.RunID}, errors.Join(err, s.undo(ctx, plan, everyStream))
 	}
 	if err = s.lock(ctx, plan); err == nil && !plan.Verified {
 		plan, err = s.Verify(ctx, plan, results)
 	}
 	report := s.report(plan, results)
 	if err != nil {
-		return report, errors.Join(err, s.undo(ctx, plan, 0, len(s.streams)))
+		return report, errors.Join(err, s.undo(ctx, plan, everyStream))
 	}
 
+	// The grace is for ending a publish, and would be too short for one that had yet to switch its tables.
+	if cause := context.Cause(ctx); cause != nil && slices.ContainsFunc(s.streams, func(st *stream) bool { return st.Writes.Switcher != nil }) {
+		return report, errors.Join(cause, s.undo(ctx, plan, everyStream))
+	}
 	ctx, cancel := withGrace(ctx)
 	defer cancel(nil)
-	for _, st := range s.streams {
-		st.tracer.note(func(t *Trace) { t.Publishing = true })
+	if err = s.switchAll(ctx, plan, ordered, report); err == nil {
+		err = s.checkMirrors(ctx, plan, ordered)
 	}
-	if err := s.switchAll(ctx, plan, ordered, report); err != nil {
-		return report, errors.Join(err, s.undo(ctx, plan, 0, len(s.streams)))
+	if err != nil {
+		return report, errors.Join(err, s.undo(ctx, plan, everyStream))
 	}
-	published := expectations{}
-	for i, st := range s.streams {
-		load := plan.Streams[i].Load
-		if err := s.checkLocks(ctx, st.Targets); err != nil {
-			return report, errors.Join(st.Wrap(err), s.undo(ctx, plan, i, len(s.streams)))
-		}
-		if publisher := st.Writes.Publisher; publisher != nil {
-			if err := st.Limit.Do(ctx, func(ctx context.Context) error { return publisher.Publish(ctx, load, receiptsOf(ordered[i])) }); err != nil {
-				return report, errors.Join(st.Wrap(fmt.Errorf("publish: %w", err)), s.undo(ctx, plan, i+1, len(s.streams)))
-			}
-		}
-		if err := s.checkLocks(ctx, st.Targets); err != nil { // another run may have got in while this one was frozen
-			return report, errors.Join(st.Wrap(err), s.undo(ctx, plan, i+1, len(s.streams)))
-		}
-		report.Streams[i].Published = true
-		expected, err := st.expect(ctx, load, ordered[i], true)
-		published.add(expected)
-		if err == nil {
-			err = published.check(ctx, expected)
-		}
-		if err != nil {
-			return report, errors.Join(st.Wrap(err), s.undo(ctx, plan, i+1, len(s.streams)))
-		}
-		report.Streams[i].Verified = load.Verify
+	if err := s.publishAll(ctx, plan, ordered, report.Streams); err != nil {
+		return report, err
 	}
 	if report.Rejected > 0 {
 		s.env.Logger.Warn("bad rows were left out of the target", "rejected", report.Rejected, "read", report.Read)
@@ -106,19 +97,73 @@ func (s *Session) Publish(ctx context.Context, plan run.Plan, results []run.Resu
 	return report, nil
 }
 
+// publishAll notes in the reports how far each stream has come, and undoes those that it has not begun if one fails.
+func (s *Session) publishAll(ctx context.Context, plan run.Plan, ordered [][]run.Result, reports []run.StreamReport) error {
+	all, begun, published := s.ties(), make([]bool, len(s.streams)), expectations{}
+	free := func(i int) bool {
+		return !all[i].shared && s.streams[i].Every(func(t connector.Target) bool { return t.LocalPublish })
+	}
+	err := s.each(func(i int) int { return max(shareIf(free(i)), len(ordered[i])) }, func(i int, st *stream) error {
+		load := plan.Streams[i].Load
+		if err := s.checkLocks(ctx, st.Targets); err != nil {
+			return err
+		}
+		begun[i] = true
+		st.tracer.note(func(t *Trace) { t.Publishing = true })
+		if publisher := st.Writes.Publisher; publisher != nil {
+			if err := st.Limit.Do(ctx, func(ctx context.Context) error { return publisher.Publish(ctx, load, receiptsOf(ordered[i])) }); err != nil {
+				return fmt.Errorf("publish: %w", err)
+			}
+		}
+		if err := s.checkLocks(ctx, st.Targets); err != nil { // another run may have got in while this one was frozen
+			return err
+		}
+		reports[i].Published = true
+		expected, err := st.expect(ctx, load, ordered[i], true)
+		if err != nil {
+			return err
+		}
+		others := published
+		if free(i) {
+			others = expectations{}
+		}
+		others.add(expected)
+		err = others.check(ctx, expected)
+		reports[i].Verified = err == nil && load.Verify
+		return err
+	})
+	if err != nil {
+		return errors.Join(err, s.undo(ctx, plan, func(i int) bool { return !begun[i] }))
+	}
+	return nil
+}
+
 // switchAll has the writers show what they have staged.
 func (s *Session) switchAll(ctx context.Context, plan run.Plan, ordered [][]run.Result, report run.Report) error {
+	var switched []string
+	fail := func(st *stream, err error) error {
+		if switched != nil {
+			err = fmt.Errorf("%w (the new rows may show already in %s)", err, someOf(switched))
+		}
+		return st.Wrap(err)
+	}
 	for i, st := range s.streams {
 		switcher := st.Writes.Switcher
 		if switcher == nil {
 			continue
 		}
 		if err := s.checkLocks(ctx, st.Targets); err != nil {
-			return st.Wrap(err)
+			return fail(st, err)
 		}
+		st.tracer.note(func(t *Trace) { t.Publishing = true })
 		staged := connector.Staged{Receipts: receiptsOf(ordered[i]), Written: report.Streams[i].Written, Deleted: plan.Streams[i].Deleted}
 		if err := st.Limit.Do(ctx, func(ctx context.Context) error { return switcher.Switch(ctx, plan.Streams[i].Load, staged) }); err != nil {
-			return st.Wrap(fmt.Errorf("publish: %w", err))
+			return fail(st, fmt.Errorf("publish: %w", err))
+		}
+		for _, t := range st.Targets {
+			if t.Staged {
+				switched = append(switched, t.Name)
+			}
 		}
 	}
 	return nil
@@ -129,7 +174,7 @@ func (s *Session) Rollback(ctx context.Context, plan run.Plan) error {
 	if err := s.checkPlan(plan); err != nil {
 		return err
 	}
-	return s.rollback(ctx, plan, 0, len(s.streams))
+	return s.rollback(ctx, plan, everyStream)
 }
 
 // Forget removes the markers of a resumable run that is over.
@@ -137,11 +182,17 @@ func (s *Session) Forget(ctx context.Context, plan run.Plan) error {
 	if err := s.checkPlan(plan); err != nil {
 		return err
 	}
-	var errs []error
-	for i, st := range s.streams {
-		errs = append(errs, st.forget(ctx, plan.Streams[i].Load))
-	}
-	return errors.Join(errs...)
+	return s.cleanUp(func(i int, st *stream) error { return st.forget(ctx, plan.Streams[i].Load) })
+}
+
+// cleanUp takes every stream through a step, whichever fail.
+func (s *Session) cleanUp(do func(i int, st *stream) error) error {
+	errs := make([]error, len(s.streams))
+	err := s.each(s.toPrepare(s.ties()), func(i int, st *stream) error {
+		errs[i] = st.Wrap(do(i, st))
+		return nil
+	})
+	return errors.Join(append(errs, err)...)
 }
 
 func (st *stream) forget(ctx context.Context, load connector.Load) error {
@@ -149,29 +200,36 @@ func (st *stream) forget(ctx context.Context, load connector.Load) error {
 	if resumer == nil || !load.Resumable {
 		return nil
 	}
-	return st.Wrap(step.CleanUp(ctx, func(ctx context.Context) error { return resumer.Forget(ctx, load) }))
+	return step.CleanUp(ctx, func(ctx context.Context) error { return resumer.Forget(ctx, load) })
 }
 
+func everyStream(int) bool { return true }
+
 // undo follows a failure. A resumable run keeps its work.
-func (s *Session) undo(ctx context.Context, plan run.Plan, from, to int) error {
+func (s *Session) undo(ctx context.Context, plan run.Plan, chosen func(stream int) bool) error {
 	if s.job.Resumable {
 		return nil
 	}
-	return s.rollback(ctx, plan, from, to)
+	return s.rollback(ctx, plan, chosen)
 }
 
-func (s *Session) rollback(ctx context.Context, plan run.Plan, from, to int) error {
+func (s *Session) rollback(ctx context.Context, plan run.Plan, chosen func(stream int) bool) error {
 	s.endSplits()
-	var errs []error
-	for i := from; i < to; i++ {
-		st := s.streams[i]
-		if publisher := st.Writes.Publisher; publisher != nil {
-			if err := step.CleanUp(ctx, func(ctx context.Context) error { return publisher.Rollback(ctx, plan.Streams[i].Load) }); err != nil {
-				errs = append(errs, st.Wrap(fmt.Errorf("roll back: %w", err)))
-			}
+	return s.cleanUp(func(i int, st *stream) error {
+		if !chosen(i) || plan.Streams[i].Pending {
+			return nil
+		}
+		return st.rollback(ctx, plan.Streams[i].Load)
+	})
+}
+
+func (st *stream) rollback(ctx context.Context, load connector.Load) error {
+	if publisher := st.Writes.Publisher; publisher != nil {
+		if err := step.CleanUp(ctx, func(ctx context.Context) error { return publisher.Rollback(ctx, load) }); err != nil {
+			return fmt.Errorf("roll back: %w", err)
 		}
 	}
-	return errors.Join(errs...)
+	return nil
 }
 
 func receiptsOf(results []run.Result) []connector.Receipt {

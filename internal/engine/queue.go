@@ -1,71 +1,66 @@
 package engine
 
 import (
-	"sync"
+	"slices"
 
 	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/run"
 )
 
-// splitQueue hands out splits in order, passing over streams whose writer can take no more sinks.
+// splitQueue hands out splits in order, passing over streams that wait for others or whose writer can take no more sinks.
 type splitQueue struct {
-	mu      sync.Mutex
-	waiting [][]connector.Split
-	room    []int
-	splits  []int
-	// later has the postponed splits, which wait until their stream has no others, and running counts those.
-	later     [][]connector.Split
-	running   []int
-	postponed map[splitKey]bool
+	lanes []lane
+	// order leaves out the finished streams at its start.
+	order []int
 }
 
+// lane is one stream's part of the queue.
+type lane struct {
+	after         []int
+	room, running int
+	// later has the postponed splits, which wait until the stream has no others.
+	waiting, later []connector.Split
+	postponed      map[int]bool
+}
+
+func (l *lane) finished() bool { return len(l.waiting)+len(l.later)+l.running == 0 }
+
 func newSplitQueue(plan run.Plan, streams []*stream) *splitQueue {
-	q := &splitQueue{later: make([][]connector.Split, len(streams)), running: make([]int, len(streams)), postponed: map[splitKey]bool{}}
+	q := &splitQueue{order: CopyOrder(plan)}
 	for i, planned := range plan.Streams {
-		q.waiting = append(q.waiting, planned.Splits)
-		q.splits = append(q.splits, len(planned.Splits))
-		q.room = append(q.room, streams[i].workers)
+		q.lanes = append(q.lanes, lane{after: planned.After, room: streams[i].workers, waiting: planned.Splits, postponed: map[int]bool{}})
 	}
 	return q
 }
 
-// take reports false when the worker is no longer needed: whatever is left belongs to full
-// streams, whose own workers will come back for it.
+// take reports false if no split can begin until a running one has ended.
 func (q *splitQueue) take() (stream int, split connector.Split, ok bool) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for stream, splits := range q.waiting {
-		if len(splits) == 0 && q.running[stream] == 0 {
-			splits, q.later[stream] = q.later[stream], nil
+	for len(q.order) > 0 && q.lanes[q.order[0]].finished() {
+		q.order = q.order[1:]
+	}
+	for _, stream := range q.order {
+		l := &q.lanes[stream]
+		if len(l.waiting) == 0 && l.running == 0 {
+			l.waiting, l.later = l.later, nil
 		}
-		if len(splits) > 0 && q.room[stream] > 0 {
-			q.waiting[stream] = splits[1:]
-			q.running[stream]++
-			q.room[stream]--
-			return stream, splits[0], true
+		if len(l.waiting) > 0 && l.running < l.room && !slices.ContainsFunc(l.after, func(other int) bool { return !q.lanes[other].finished() }) {
+			split, l.waiting = l.waiting[0], l.waiting[1:]
+			l.running++
+			return stream, split, true
 		}
 	}
 	return 0, connector.Split{}, false
 }
 
-func (q *splitQueue) done(stream int) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.room[stream]++
-	q.running[stream]--
-}
+func (q *splitQueue) done(stream int) { q.lanes[stream].running-- }
 
-// mayPostpone reports whether a split that has been taken has others to wait for, and has not waited yet.
-func (q *splitQueue) mayPostpone(stream int, split connector.Split) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.splits[stream] > 1 && !q.postponed[splitKey{stream, split.Index}]
+func (q *splitQueue) wasPostponed(stream int, split connector.Split) bool {
+	return q.lanes[stream].postponed[split.Index]
 }
 
 // postpone takes the place of done.
 func (q *splitQueue) postpone(stream int, split connector.Split) {
-	q.mu.Lock()
-	q.later[stream], q.postponed[splitKey{stream, split.Index}] = append(q.later[stream], split), true
-	q.mu.Unlock()
+	l := &q.lanes[stream]
+	l.later, l.postponed[split.Index] = append(l.later, split), true
 	q.done(stream)
 }

@@ -112,7 +112,8 @@ func (s *Session) mayRestart(ctx context.Context, saved *state.Run) bool {
 		return true
 	}
 	for i, st := range s.streams {
-		if (saved.Phase != run.PhaseCopying || !st.Every(pipe.Unseen)) && !st.repeatable(ctx, saved.Plan.Streams[i]) {
+		planned := saved.Plan.Streams[i]
+		if !planned.Pending && (saved.Phase != run.PhaseCopying || !st.Every(pipe.Unseen)) && !st.repeatable(ctx, planned) {
 			return false
 		}
 	}

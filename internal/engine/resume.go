@@ -12,7 +12,6 @@ import (
 	"github.com/rowhaul/haul/internal/incremental"
 	"github.com/rowhaul/haul/internal/pipe"
 	"github.com/rowhaul/haul/internal/state"
-	"github.com/rowhaul/haul/internal/step"
 	"github.com/rowhaul/haul/run"
 )
 
@@ -59,6 +58,7 @@ func (s *Session) planRun(ctx context.Context, j *state.Journal) error {
 	if saved.Plan, err = s.Plan(ctx); err != nil {
 		return err
 	}
+	saved.Plan = s.Defer(saved.Plan)
 	if err := s.lock(ctx, saved.Plan); err != nil {
 		return err
 	}
@@ -109,25 +109,28 @@ func (s *Session) resume(ctx context.Context, j *state.Journal) error {
 		return err
 	}
 	for i, st := range s.streams {
-		planned := &saved.Plan.Streams[i]
-		if s.job.Verify && !planned.Load.Verify {
+		load := &saved.Plan.Streams[i].Load
+		if s.job.Verify && !load.Verify {
 			return fmt.Errorf("%w: run %s began without verification", run.ErrJobChanged, saved.Plan.RunID)
 		}
-		planned.Load.Verify = s.job.Verify
+		load.Verify = s.job.Verify
 		st.inc.Resume(saved.Increments[i])
+	}
+	err := s.each(s.toAsk, func(i int, st *stream) error {
 		if err := st.inc.CheckStillFilled(ctx); err != nil {
-			return st.Wrap(err)
+			return err
 		}
 		if saved.Phase != run.PhasePreparing && saved.Phase != run.PhaseCopying {
-			continue // the source is not needed again, and the writer's last statements may have dropped it
+			return nil // the source is not needed again, and the writer's last statements may have dropped it
 		}
-		err := step.Guard(func() error { return st.joinColumns(ctx, *planned) })
+		err := st.joinColumns(ctx, saved.Plan.Streams[i])
 		if errors.Is(err, errColumnsChanged) {
 			err = fmt.Errorf("%w: %w since run %s began", run.ErrJobChanged, err, saved.Plan.RunID)
 		}
-		if err != nil {
-			return st.Wrap(err)
-		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	if saved.Phase != run.PhasePublished || slices.ContainsFunc(s.streams, func(st *stream) bool { return st.Every(pipe.Swapped) }) {
 		if err := s.lock(ctx, saved.Plan); err != nil {

@@ -6,10 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/pipe"
@@ -62,7 +59,7 @@ func (s *Session) runPhases(ctx context.Context, journal *state.Journal, started
 			saved.Plan, err = s.Verify(ctx, saved.Plan, results)
 		}
 		if err != nil {
-			return s.report(saved.Plan, results), errors.Join(err, s.undo(ctx, saved.Plan, 0, len(s.streams)))
+			return s.report(saved.Plan, results), errors.Join(err, s.undo(ctx, saved.Plan, everyStream))
 		}
 		saved.Results, saved.Held = results, nil
 		for _, st := range s.streams {
@@ -117,51 +114,68 @@ func (s *Session) runAll(ctx context.Context, journal *state.Journal) ([]run.Res
 	for _, result := range journal.Run.Results {
 		saved[splitKey{result.Stream, result.Split}] = &result
 	}
+	type outcome struct {
+		stream     int
+		split      connector.Split
+		result     run.Result
+		err        error
+		postponed  bool
+		faultOrder int64
+	}
 	var (
-		mu      sync.Mutex
 		results []run.Result
 		unsure  []error
 		blamed  rootCause
 	)
-	group, groupCtx := errgroup.WithContext(ctx)
-	queue := newSplitQueue(plan, s.streams)
-	for range s.job.Workers {
-		group.Go(func() error {
-			for groupCtx.Err() == nil {
-				stream, split, ok := queue.take()
-				if !ok {
-					return nil
-				}
-				earlier := saved[splitKey{stream, split.Index}]
-				var faultOrder int64
-				mayPostpone := queue.mayPostpone(stream, split)
-				result, err := s.runSplit(groupCtx, plan, stream, split, earlier, mayPostpone, &faultOrder)
-				if mayPostpone && errors.Is(err, connector.ErrPostponed) {
-					queue.postpone(stream, split)
-					continue
-				}
-				if err == nil && (earlier == nil || result.Resumed == 0) {
-					err = journal.Record(ctx, result)
-				}
-				mu.Lock()
-				results = append(results, result)
-				if errors.Is(err, connector.ErrOutcomeUnknown) {
-					unsure = append(unsure, err)
-					s.streams[stream].tracer.noteSplit(split.Index, false, true)
-				}
-				mu.Unlock()
-				if err != nil {
-					blamed.consider(cmp.Or(faultOrder, s.faults.Add(1)), err)
-					return firstFailure{err}
-				}
-				queue.done(stream)
-			}
-			return context.Cause(groupCtx)
-		})
+	working, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	queue, prepare, ended := newSplitQueue(plan, s.streams), s.latePreparers(working, journal), make(chan outcome)
+	work := func(o outcome, mayPostpone bool) {
+		o.result, o.err = run.Result{Stream: o.stream, Split: o.split.Index}, errors.New("a split's goroutine exited")
+		defer func() { ended <- o }()
+		earlier := saved[splitKey{o.stream, o.split.Index}]
+		err := prepare[o.stream]()
+		if err == nil {
+			o.result, err = s.runSplit(working, plan, o.stream, o.split, earlier, mayPostpone, &o.faultOrder)
+		}
+		if err == nil && (earlier == nil || o.result.Resumed == 0) {
+			err = journal.Record(ctx, o.result)
+		}
+		o.err, o.postponed = err, mayPostpone && errors.Is(err, connector.ErrPostponed)
 	}
-	err := group.Wait()
-	if err == nil {
-		return results, nil
+	for running := 0; ; running-- {
+		for ; running < s.job.Workers && working.Err() == nil; running++ {
+			stream, split, ok := queue.take()
+			if !ok {
+				break
+			}
+			go work(outcome{stream: stream, split: split}, len(plan.Streams[stream].Splits) > 1 && !queue.wasPostponed(stream, split))
+		}
+		if running == 0 {
+			break
+		}
+		o := <-ended
+		if o.postponed {
+			queue.postpone(o.stream, o.split)
+			continue
+		}
+		queue.done(o.stream)
+		results = append(results, o.result)
+		if errors.Is(o.err, connector.ErrOutcomeUnknown) {
+			unsure = append(unsure, o.err)
+			s.streams[o.stream].tracer.noteSplit(o.split.Index, false, true)
+		}
+		if o.err != nil {
+			blamed.consider(cmp.Or(o.faultOrder, s.faults.Add(1)), o.err)
+			stop(firstFailure{o.err})
+		}
+	}
+	err := context.Cause(working)
+	if err == nil { // streams with no split may still be pending
+		for i := 0; err == nil && i < len(prepare); i++ {
+			err = prepare[i]()
+		}
+		return results, err
 	}
 	// The first failure explains the others, but a commit in doubt or a cancellation is always worth telling.
 	err = cmp.Or(blamed.err, err)

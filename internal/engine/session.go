@@ -57,6 +57,8 @@ type stream struct {
 
 	held   int64 // the targets' rows after the copy, or -1
 	tracer tracer
+	job    *Job // the session's
+	mirror mirror
 
 	joinMu sync.Mutex
 	// selected says that the reader's columns are fixed, and joined that they are the plan's.
@@ -95,7 +97,7 @@ func start(ctx context.Context, job Job, planned []run.StreamPlan, only int) (*S
 	for i, given := range job.Streams {
 		started := &pipe.Pipe{Stream: given, Env: s.env, Limit: limit}
 		started.Reads, started.Writes = connector.ReaderAbilitiesOf(nil), connector.WriterAbilitiesOf(nil) // for a stream that is left alone
-		st := &stream{Pipe: started, inc: incremental.Planner{Pipe: started}, held: -1}
+		st := &stream{Pipe: started, inc: incremental.Planner{Pipe: started}, held: -1, job: &s.job}
 		st.Env.Round = job.Round || given.Round
 		if len(job.Streams) > 1 {
 			if st.Name == "" {
@@ -158,6 +160,9 @@ func (s *Session) start(ctx context.Context, st *stream) error {
 
 // Close unlocks the targets and closes the connectors, even if ctx is cancelled.
 func (s *Session) Close(ctx context.Context) error {
+	for _, st := range s.streams {
+		st.mirror.close()
+	}
 	errs := []error{releaseAll(ctx, s.locks)}
 	for _, closeConnector := range slices.Backward(s.closers) {
 		errs = append(errs, step.CleanUp(ctx, closeConnector))

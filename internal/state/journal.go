@@ -21,12 +21,30 @@ const stateVersion = 2
 
 var errDamaged = errors.New("it is damaged, or is not haul's")
 
-// snapshot is a store's first entry. The others are a Result each.
+// snapshot is a store's first entry. The others are a Result or a late each.
 type snapshot struct {
 	Version int `json:"version"`
 	// Watermarks are those of incremental loads, by stream name.
 	Watermarks map[string]*incremental.Watermark `json:"marks,omitempty"`
 	Run        *Run                              `json:"run,omitempty"`
+}
+
+// Prepared is what preparing a pending stream adds to its plan.
+type Prepared struct {
+	Stream int             `json:"stream"`
+	Token  json.RawMessage `json:"token,omitempty"`
+	Kept   *int64          `json:"kept,omitempty"`
+}
+
+// Apply changes the plan's stream in place.
+func (p Prepared) Apply(plan run.Plan) {
+	planned := &plan.Streams[p.Stream]
+	planned.Pending, planned.Load.Token, planned.Kept = false, p.Token, p.Kept
+}
+
+// late is an entry that only follows a plan of version 2.
+type late struct {
+	Prepared *Prepared `json:"prepared"`
 }
 
 // Run is a run that has not finished.
@@ -87,11 +105,20 @@ func (j *Journal) load(ctx context.Context) error {
 		return errors.Join(errDamaged, err)
 	}
 	for i, entry := range entries[1:] {
-		var result run.Result
-		if err := json.Unmarshal(entry, &result); err != nil {
-			return fmt.Errorf("entry %d is damaged: %w", i+2, err)
+		var either struct {
+			run.Result
+			late
 		}
-		j.Run.Results = append(j.Run.Results, result)
+		switch err := json.Unmarshal(entry, &either); {
+		case err != nil:
+			return fmt.Errorf("entry %d is damaged: %w", i+2, err)
+		case either.Prepared == nil:
+			j.Run.Results = append(j.Run.Results, either.Result)
+		case j.Run.lacks(either.Prepared.Stream):
+			return errDamaged
+		default:
+			either.Prepared.Apply(j.Run.Plan)
+		}
 	}
 	maps.DeleteFunc(j.Watermarks, func(_ string, m *incremental.Watermark) bool { return m == nil })
 	if j.Run != nil && !j.Run.sound(j.Watermarks) {
@@ -108,6 +135,8 @@ func (r *Run) HeldRows(stream int) int64 {
 	return r.Held[stream]
 }
 
+func (r *Run) lacks(stream int) bool { return stream < 0 || stream >= len(r.Plan.Streams) }
+
 func (r *Run) sound(watermarks map[string]*incremental.Watermark) bool {
 	if len(r.Increments) != len(r.Plan.Streams) {
 		return false
@@ -118,9 +147,12 @@ func (r *Run) sound(watermarks map[string]*incremental.Watermark) bool {
 		}
 	}
 	for _, result := range r.Results {
-		if result.Stream < 0 || result.Stream >= len(r.Plan.Streams) {
+		if r.lacks(result.Stream) {
 			return false
 		}
+	}
+	if slices.ContainsFunc(r.Plan.Streams, func(planned run.StreamPlan) bool { return slices.ContainsFunc(planned.After, r.lacks) }) {
+		return false
 	}
 	switch r.Phase {
 	case run.PhasePreparing, run.PhaseCopying, run.PhasePublishing, run.PhasePublished, run.PhaseAbandoned:
@@ -147,13 +179,16 @@ func (j *Journal) setWatermark(stream string, m *incremental.Watermark) {
 
 // Close removes the run from the state. If it was published, its increments move the watermarks.
 func (j *Journal) Close(ctx context.Context) error {
+	results := map[int][]run.Result{}
+	for _, result := range j.Run.Results {
+		results[result.Stream] = append(results[result.Stream], result)
+	}
 	for stream, i := range j.Run.Increments {
 		if i == nil || j.Run.Phase != run.PhasePublished {
 			continue
 		}
 		planned := j.Run.Plan.Streams[stream]
-		results := slices.DeleteFunc(slices.Clone(j.Run.Results), func(r run.Result) bool { return r.Stream != stream })
-		j.setWatermark(planned.Name, i.NextWatermark(j.Watermarks[planned.Name], planned.Source, results))
+		j.setWatermark(planned.Name, i.NextWatermark(j.Watermarks[planned.Name], planned.Source, results[stream]))
 	}
 	j.Run = nil
 	return j.Save(ctx)
@@ -170,6 +205,12 @@ func (j *Journal) Save(ctx context.Context) error {
 // Record stores that a split has committed.
 func (j *Journal) Record(ctx context.Context, result run.Result) error {
 	return j.write(ctx, result, connector.StateStore.Append)
+}
+
+// RecordPrepared puts a stream that was pending into the run's plan, and stores that.
+func (j *Journal) RecordPrepared(ctx context.Context, p Prepared) error {
+	p.Apply(j.Run.Plan)
+	return j.write(ctx, late{&p}, connector.StateStore.Append)
 }
 
 // write outlasts a cancellation: what has happened is worth storing.
