@@ -3,6 +3,7 @@ package mysql
 import (
 	"context"
 	"database/sql"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,6 +59,7 @@ func (d dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sql
 		}
 		table.Volatile, table.Diverts = table.Engine == "MEMORY", table.Engine == "BLACKHOLE"
 		table.Comment = engines[0]["comment"]
+		table.Unfinished = table.Comment == sqlcore.UnfinishedMark
 		if strings.Contains(engines[0]["version"], "MariaDB") {
 			err = readMariaDBDefaults(ctx, conn, parts, table.Columns)
 		}
@@ -154,17 +156,12 @@ func readMariaDBDefaults(ctx context.Context, conn *sql.Conn, parts []string, co
 	}
 	for i := range columns {
 		columns[i].Default = defaults[columns[i].Name]
+		if match := nextValue.FindStringSubmatch(columns[i].Default); match != nil {
+			columns[i].Sequence = match[1]
+		}
 	}
 	return err
 }
 
-func (d dialect) Catalog(ctx context.Context, conn *sql.Conn, table sqlcore.Table) (haul.Table, error) {
-	if d.kin(conn) == sqlcore.Doris {
-		return haul.Table{}, nil
-	}
-	parts, _ := sqlcore.ParseName(table.SQL) // it was spelt from such parts
-	parents, err := sqlcore.ForeignKeys(ctx, conn, "SELECT constraint_name AS name, ordinal_position AS place, column_name AS child, "+
-		"referenced_table_name AS parent, NULLIF(referenced_table_schema, table_schema) AS elsewhere, referenced_column_name AS referenced "+
-		"FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL AND "+isTable(parts, "table_schema", "table_name")+" ORDER BY 1, 2", quote)
-	return haul.Table{Comment: table.Comment, Indexes: table.PublicIndexes(), Parents: parents}, err
-}
+// nextValue is the default of a column that draws from one of MariaDB's sequences.
+var nextValue = regexp.MustCompile("^nextval\\(((?:`(?:[^`]|``)+`\\.)?`(?:[^`]|``)+`)\\)$")

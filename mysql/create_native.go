@@ -5,9 +5,9 @@ import (
 	"database/sql"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
@@ -27,43 +27,50 @@ var (
 	mariaDBType = regexp.MustCompile(`^(?:uuid|inet4|inet6)$`)
 )
 
-// maxRowBytes is how much the CHAR and VARCHAR columns of a row may take, less room for the others.
-const maxRowBytes = 60_000
-
-// nativeTypes declares the columns of a MySQL or MariaDB source as they are there, as far as this server can.
+// nativeTypes is what a server can declare of a MySQL or MariaDB source's columns. A job learns it once.
 type nativeTypes struct {
-	// known has the server's collations, and those of the schema's MariaDB types that it has.
-	known map[string]bool
-	// widths has the most bytes that a character takes in each character set.
-	widths   map[string]int
-	rowBytes int
+	mu sync.Mutex
+	// known has the server's collations, and widths the most bytes that a character takes in each character set.
+	known  map[string]bool
+	widths map[string]int
+	// special says which of MariaDB's own types the server has, as far as it was asked.
+	special sync.Map
 }
 
-func newNativeTypes(ctx context.Context, conn *sql.Conn, schema haul.Schema) (*nativeTypes, error) {
-	n := &nativeTypes{known: map[string]bool{}, widths: map[string]int{"": 1}}
-	if !slices.ContainsFunc(schema, func(c haul.Column) bool { return c.Native.Store == "mysql" || c.Kind == haul.KindString && c.Key > 0 }) {
-		return n, nil
-	}
-	collations, err := sqlcore.LookUp(ctx, conn, "SELECT collation_name AS name, character_set_name AS charset, maxlen AS width "+
-		"FROM information_schema.collations JOIN information_schema.character_sets USING (character_set_name)")
-	if err != nil {
-		return nil, err
-	}
-	for _, c := range collations {
-		n.known[c["name"]] = true
-		n.widths[c["charset"]], _ = strconv.Atoi(c["width"]) // it is a number
+type nativeTypesKey struct{ *server }
+
+func (d writeDialect) knownTypes(ctx context.Context, conn *sql.Conn, schema haul.Schema) (*nativeTypes, error) {
+	n := d.env.Shared(nativeTypesKey{d.servers.of(conn)}, new(nativeTypes)).(*nativeTypes)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.known == nil {
+		collations, err := sqlcore.LookUp(ctx, conn, "SELECT collation_name AS name, character_set_name AS charset, maxlen AS width "+
+			"FROM information_schema.collations JOIN information_schema.character_sets USING (character_set_name) /*M!101001 UNION SELECT full_collation_name, "+
+			"character_set_name, maxlen FROM information_schema.collation_character_set_applicability JOIN information_schema.character_sets USING (character_set_name) */")
+		if err != nil {
+			return nil, err
+		}
+		n.known, n.widths = map[string]bool{}, map[string]int{"": 1}
+		for _, c := range collations {
+			n.known[c["name"]] = true
+			n.widths[c["charset"]], _ = strconv.Atoi(c["width"]) // it is a number
+		}
 	}
 	for _, c := range schema {
-		if name := c.Native.Type; mariaDBType.MatchString(name) {
+		name := c.Native.Type
+		if _, asked := n.special.Load(name); !asked && c.Native.Store == "mysql" && mariaDBType.MatchString(name) {
 			err := sqlcore.Exec(ctx, conn, "DO CAST(NULL AS "+name+")")
 			if unlessRefused(err) != nil {
 				return nil, err
 			}
-			n.known[name] = err == nil
+			n.special.Store(name, err == nil)
 		}
 	}
 	return n, nil
 }
+
+// padded is the collation of last resort, which ignores blanks at the end.
+const padded = " CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
 
 // exact spells the collation that keeps most strings apart. The last one ignores blanks at the end.
 func (n *nativeTypes) exact() string {
@@ -72,42 +79,33 @@ func (n *nativeTypes) exact() string {
 			return " CHARACTER SET utf8mb4 COLLATE " + name
 		}
 	}
-	return " CHARACTER SET utf8mb4 COLLATE utf8mb4_bin"
+	return padded
 }
 
-// spell returns nothing for a column that must get a type by its kind.
-func (n *nativeTypes) spell(c haul.Column, keyBytes int) string {
+// own returns the source's very type, or nothing for a column that must get one by its kind.
+func (n *nativeTypes) own(c haul.Column) newType {
 	declared, t := c.Native.Type, parseType(c.Native.Type)
 	own := t.column(c.Name, false)
 	// A result set may leave out a length or a scale, and a job may have converted the values.
 	if c.Native.Store != "mysql" || own.Kind != c.Kind || own.Length != c.Length || own.Precision != c.Precision || own.Scale != c.Scale {
-		return ""
+		return newType{}
 	}
 	charset, width := n.charset(c)
-	switch {
-	case mariaDBType.MatchString(declared) && n.known[declared]:
-		return declared
-	case fixedType.MatchString(declared) && (c.Key == 0 || c.Kind != haul.KindString && c.Kind != haul.KindBytes):
-		return strings.Replace(declared, "geomcollection", "geometrycollection", 1) // MariaDB knows only the long name
+	switch has, _ := n.special.Load(declared); {
+	case has == true:
+		return newType{name: declared, own: true}
+	case fixedType.MatchString(declared):
+		name := strings.Replace(declared, "geomcollection", "geometrycollection", 1) // MariaDB knows only the long name
+		return newType{name: name, own: true, opaque: c.Kind == haul.KindString || c.Kind == haul.KindBytes}
 	case width == 0:
-	case listType.MatchString(declared), blobType.MatchString(declared) && c.Key == 0:
-		return declared + charset
-	case sizedType.MatchString(declared) && (c.Key == 0 || t.size*width <= keyBytes) && n.rowBytes+t.size*width <= maxRowBytes:
-		n.rowBytes += t.size * width
-		return declared + charset
+	case listType.MatchString(declared):
+		return newType{name: declared, charset: charset, own: true}
+	case blobType.MatchString(declared):
+		return newType{name: declared, charset: charset, own: true, width: width}
+	case sizedType.MatchString(declared):
+		return newType{name: declared, charset: charset, own: true, width: width, length: t.size}
 	}
-	return ""
-}
-
-// longText keeps the character set of text whose length is unknown, if Unicode may lack some of it.
-func (n *nativeTypes) longText(c haul.Column) string {
-	if c.Native.Store != "mysql" || c.Kind != haul.KindString || c.Key > 0 || !lossyText(c) {
-		return ""
-	}
-	if charset, width := n.charset(c); width > 0 {
-		return "LONGTEXT" + charset
-	}
-	return ""
+	return newType{}
 }
 
 // charset spells how a column stores and compares its text. The width is zero if the server cannot do the same.
@@ -120,7 +118,7 @@ func (n *nativeTypes) charset(c haul.Column) (clause string, width int) {
 		return "", 0
 	case n.known[c.Collation] && strings.HasPrefix(c.Collation, name+"_"):
 		return fmt.Sprintf(" CHARACTER SET %s COLLATE %s", name, c.Collation), n.widths[name]
-	case c.Key > 0 || listType.MatchString(c.Native.Type):
+	case c.Key > 0 || c.Unique > 0 || listType.MatchString(c.Native.Type):
 		return n.exact(), 4 // so that no two keys or members become one
 	}
 	return " CHARACTER SET " + name, n.widths[name]

@@ -39,6 +39,8 @@ type Table struct {
 type TableColumn struct {
 	Name    string `json:"name"`
 	Default string `json:"default,omitempty"`
+	// NotNull is set by a store whose results, and so whose [Schema], do not tell it.
+	NotNull bool `json:"notNull,omitempty"`
 	// Serial means that the store numbers the rows that leave it out.
 	Serial bool `json:"serial,omitempty"`
 	// Generated is the expression that the column is computed by, and Stored says that its result is kept.

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -35,6 +34,10 @@ func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlco
 		return table, err
 	}
 	for _, part := range indexed {
+		if strings.HasPrefix(part["index"], sqlcore.UnfinishedMark) {
+			table.Unfinished = true
+			continue
+		}
 		if unique, partial := part["unique"] == "1", part["partial"] == "1"; part["seqno"] == "0" {
 			table.Indexes = append(table.Indexes, sqlcore.Index{
 				Name: part["index"], Primary: part["origin"] == "pk", Unique: unique && !partial, PartlyUnique: unique && partial, Partial: partial,
@@ -64,18 +67,4 @@ func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlco
 		})
 	}
 	return table, err
-}
-
-// Catalog has no comments, and no names for foreign keys: SQLite keeps those only in the text of CREATE TABLE.
-func (dialect) Catalog(ctx context.Context, conn *sql.Conn, table sqlcore.Table) (haul.Table, error) {
-	database, _, err := locate(ctx, conn, table.SQL)
-	if err != nil {
-		return haul.Table{}, err
-	}
-	parts, _ := sqlcore.ParseName(table.SQL) // it was spelt from such parts
-	// A key that names no columns refers to the parent's primary key.
-	parents, err := sqlcore.ForeignKeys(ctx, conn, fmt.Sprintf(`SELECT k.seq + 1 AS place, k."from" AS child, k."table" AS parent,
-		IFNULL(k."to", (SELECT name FROM pragma_table_info(k."table", %[2]s) WHERE pk = k.seq + 1)) AS referenced
-		FROM pragma_foreign_key_list(%[1]s, %[2]s) k ORDER BY k.id DESC, k.seq`, textLiteral(parts[len(parts)-1]), textLiteral(database)), quote)
-	return haul.Table{Indexes: table.PublicIndexes(), Parents: parents}, err
 }

@@ -66,6 +66,9 @@ func (writeDialect) ColumnTypes(_ context.Context, _ *sql.Conn, schema haul.Sche
 		if c.Kind == haul.KindDecimal && c.Precision > 0 && c.Precision <= exactDigits {
 			types[i] = fmt.Sprintf("DECIMAL(%d,%d)", c.Precision, c.Scale)
 		}
+		if c.Kind == haul.KindString && c.Length > 0 && c.Length < 1<<16-1 { // it binds nothing here, and tells the next reader
+			types[i] = fmt.Sprintf("VARCHAR(%d)", c.Length)
+		}
 		if c.Native.Store == "sqlite" && columnOf(c.Name, c.Native.Type).Kind == c.Kind {
 			types[i] = nativeType(c.Native.Type)
 		}

@@ -55,7 +55,8 @@ func Wider(from, to record.Column) (wide record.Column, wider bool) {
 // Nullable reports whether a source declares that a column may be NULL. Text files and queries do not tell.
 func Nullable(from record.Column, load connector.Load) bool {
 	tells := load.Table.Name != "" && from.Native.Store != "" || slices.ContainsFunc(load.Schema, func(c record.Column) bool { return c.NotNull })
-	return !from.NotNull && tells
+	required := func(c record.TableColumn) bool { return c.NotNull && c.Name == from.Native.Column }
+	return tells && !from.NotNull && !slices.ContainsFunc(load.Table.Columns, required)
 }
 
 // Outgrows reports whether a value is one for which [Wider] would have to change a column.

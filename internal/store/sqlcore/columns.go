@@ -26,17 +26,20 @@ func (t Table) unquote(name string) string {
 	return parts[0]
 }
 
+func (t Table) unquoteAll(given []string) (list []string) {
+	for _, name := range given {
+		list = append(list, t.unquote(name))
+	}
+	return list
+}
+
 // matchColumns returns the columns to write, each with the position of its value in a record.
 func matchColumns(t Table, given []string, load haul.Load) ([]Field, error) {
 	var described []table.Column
 	for _, c := range t.Columns {
 		described = append(described, table.Column{Name: c.Name, Generated: c.Generated, Hidden: c.Hidden})
 	}
-	var list []string
-	for _, name := range given {
-		list = append(list, t.unquote(name))
-	}
-	positions, err := table.Match(described, list, load)
+	positions, err := table.Match(described, t.unquoteAll(given), load)
 	if err != nil {
 		return nil, fmt.Errorf("table %s: %w", t.SQL, err)
 	}

@@ -56,35 +56,52 @@ func markKeys(schema haul.Schema, table Table, stored []Column) {
 	}
 }
 
-// creation returns the statement that creates a target, or nothing if that is not wanted or needed.
+// creation returns the plainest statement that creates a target, or nothing if that is not wanted or needed.
 func (w *writer) creation(ctx context.Context, t *target, load haul.Load) (string, error) {
-	if !w.CreateTable {
-		return "", nil
+	if missing, err := w.isMissing(ctx, t); !missing {
+		return "", err
 	}
-	parts, _ := ParseName(t.Table)
-	if err := w.checkNames(parts); err != nil { // first, as a name that is cut may find another table
-		return "", fmt.Errorf("cannot create %s: %w", t.Table, err)
-	}
-	if !w.noFile(t) {
-		err := t.server.with(ctx, func(conn *sql.Conn) error {
-			found, err := t.server.describe(ctx, conn, t.Table)
-			if err != nil {
-				return err
-			}
-			if err := table.CheckCreated(names(found.Columns), w.Columns, load); err != nil {
-				return fmt.Errorf("table %s: %w", found.SQL, err)
-			}
-			return nil
-		})
-		if err == nil || !w.dialect.NoTable(err) {
-			return "", err
+	var statement string
+	spell := func(ctx context.Context, conn *sql.Conn) error {
+		b, err := w.outline(t, load)
+		if err == nil {
+			statement, err = w.spellCreate(ctx, conn, b)
 		}
+		return err
 	}
-	statement, err := w.spellCreate(ctx, t, load)
+	var err error
+	if w.noFile(t) {
+		err = spell(ctx, nil)
+	} else {
+		err = t.server.lookUp(ctx, spell)
+	}
 	if err != nil {
 		return "", fmt.Errorf("cannot create %s: %w", t.Table, err)
 	}
 	return statement, nil
+}
+
+// isMissing reports whether a table is ours to create.
+func (w *writer) isMissing(ctx context.Context, t *target) (bool, error) {
+	if !w.CreateTable {
+		return false, nil
+	}
+	parts, _ := ParseName(t.Table)
+	if err := w.checkNames(parts); err != nil { // first, as a name that is cut may find another table
+		return false, fmt.Errorf("cannot create %s: %w", t.Table, err)
+	}
+	if w.noFile(t) {
+		return true, nil
+	}
+	missing := false
+	err := t.server.with(ctx, func(conn *sql.Conn) error {
+		_, err := t.server.describe(ctx, conn, t.Table)
+		if missing = err != nil && w.dialect.NoTable(err); missing {
+			return nil
+		}
+		return err
+	})
+	return missing, err
 }
 
 func (w *writer) checkNames(names []string) (err error) {
@@ -100,81 +117,71 @@ func (w *writer) noFile(t *target) bool {
 	return ok && w.CreateTable && t.server.owned && files.NoFile(t.server.dsn)
 }
 
+// create makes a target if it is missing.
 func (w *writer) create(ctx context.Context, t *target, load haul.Load) error {
-	statement, err := w.creation(ctx, t, load)
-	if statement == "" {
+	if missing, err := w.isMissing(ctx, t); !missing {
 		return err
 	}
-	if w.noFile(t) {
-		if err := w.dialect.(FileCreator).CreateFile(t.server.dsn); err != nil {
-			return err
-		}
-	}
-	err = t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		return Exec(ctx, conn, statement)
-	})
+	b, err := w.blueprint(t, load)
 	if err != nil {
-		return fmt.Errorf("create %s: %w", t.Table, err)
+		return fmt.Errorf("cannot create %s: %w", t.Table, err)
 	}
-	return nil
+	if err := w.createFile(t); err != nil {
+		return err
+	}
+	if builder, ok := w.dialect.(Builder); ok {
+		err = w.define(ctx, t, builder, func(d *DDL) error { return builder.Create(ctx, d, b) })
+	} else {
+		err = t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
+			statement, err := w.spellCreate(ctx, conn, b)
+			return cmp.Or(err, Exec(ctx, conn, statement))
+		})
+	}
+	if err == nil {
+		return nil
+	}
+	if missing, failure := w.isMissing(ctx, t); w.dialect.Answered(err) && !missing && failure == nil {
+		return nil // another stream or run has made it at this moment
+	}
+	return fmt.Errorf("create %s: %w", t.Table, err)
 }
 
-func (w *writer) spellCreate(ctx context.Context, t *target, load haul.Load) (string, error) {
-	if _, isName := ParseName(t.Table); !isName {
-		return "", errors.New("that is not a name: quote it")
+func (w *writer) createFile(t *target) error {
+	if !w.noFile(t) {
+		return nil
 	}
-	schema, err := nameColumns(load.Schema, w.Columns, w.dialect.SQL().CaseSensitive)
-	if err == nil {
-		err = w.checkNames(schema.Names())
-	}
+	return w.dialect.(FileCreator).CreateFile(t.server.dsn)
+}
+
+// spellCreate declares only the columns' types and the primary key.
+func (w *writer) spellCreate(ctx context.Context, conn *sql.Conn, b *Blueprint) (string, error) {
+	lines, err := w.dialect.ColumnTypes(ctx, conn, b.Schema)
 	if err != nil {
 		return "", err
 	}
-	key := schema.Key()
-	if load.Tables > len(w.targets) {
-		key = nil // what is unique in each shard need not be so in all of them
+	for i, column := range b.Schema {
+		lines[i] = w.dialect.Quote(column.Name) + " " + lines[i] + Nullability(column)
 	}
-	if len(key) == 0 && w.Mode != Insert {
-		return "", errors.New("the mode needs a key, and the source does not give one: create the table yourself")
-	}
-	for i := range schema {
-		schema[i].Kind = cmp.Or(schema[i].Kind, schema[i].Declared)
-		if schema[i].Zoned {
-			schema[i].Kind = haul.KindInstant
-		}
-		if !slices.Contains(key, schema[i].Name) {
-			schema[i].Key = 0
-		}
-	}
-	var lines []string
-	ask := func(ctx context.Context, conn *sql.Conn) (err error) {
-		lines, err = w.dialect.ColumnTypes(ctx, conn, schema)
-		return err
-	}
-	if w.noFile(t) {
-		err = ask(ctx, nil)
-	} else {
-		err = t.server.lookUp(ctx, ask)
-	}
-	if err != nil {
-		return "", err
-	}
-	for i, column := range schema {
-		lines[i] = w.dialect.Quote(column.Name) + " " + lines[i]
-		if column.NotNull || column.Key > 0 {
-			lines[i] += " NOT NULL"
-		} else {
-			lines[i] += " NULL"
-		}
-	}
-	if len(key) > 0 {
+	if key := b.Primary.Columns; len(key) > 0 {
 		lines = append(lines, "PRIMARY KEY ("+Join(key, ", ", w.dialect.Quote)+")")
 	}
-	return w.dialect.SQL().CreateTable + w.dialect.QuoteTable(t.Table) + " (\n  " + strings.Join(lines, ",\n  ") + "\n)", nil
+	return w.dialect.SQL().CreateTable + b.SQL + Body(lines), nil
 }
 
+// Nullability follows a column's type.
+func Nullability(c haul.Column) string {
+	if c.NotNull || c.Key > 0 {
+		return " NOT NULL"
+	}
+	return " NULL"
+}
+
+// Body follows a new table's name.
+func Body(lines []string) string { return " (\n  " + strings.Join(lines, ",\n  ") + "\n)" }
+
 // nameColumns returns the source's columns under the names that they get in a new table.
-func nameColumns(source haul.Schema, given []string, caseSensitive bool) (haul.Schema, error) {
+func (w *writer) nameColumns(source haul.Schema) (haul.Schema, error) {
+	given := w.Columns
 	if table.AllColumns(given) {
 		given = nil
 	}
@@ -184,23 +191,26 @@ func nameColumns(source haul.Schema, given []string, caseSensitive bool) (haul.S
 	case len(given) > 0 && len(given) != len(source):
 		return nil, fmt.Errorf("the source has %d columns (%s), and %d are named", len(source), strings.Join(source.Names(), ", "), len(given))
 	}
-	schema := slices.Clone(source)
-	for i, name := range given {
-		if parts, ok := ParseName(name); ok && len(parts) == 1 {
-			name = parts[0]
-		}
-		schema[i].Name = name
+	fold := strings.ToLower
+	if w.dialect.SQL().CaseSensitive {
+		fold = strings.Clone
 	}
-	seen := map[string]bool{"": true}
-	for i, column := range schema {
-		folded := column.Name
-		if !caseSensitive {
-			folded = strings.ToLower(folded)
+	schema, seen := slices.Clone(source), map[string]bool{"": true}
+	for i, column := range source {
+		name := column.Name
+		switch label := column.Label; {
+		case given != nil:
+			name = given[i]
+			if parts, ok := ParseName(name); ok && len(parts) == 1 {
+				name = parts[0]
+			}
+		case !seen[fold(label)] && source.Index(label) < 0 && w.checkNames([]string{label}) == nil:
+			name = label
 		}
-		if seen[folded] {
-			return nil, fmt.Errorf("the name %q of column %d is empty or repeated: name the columns", column.Name, i+1)
+		if seen[fold(name)] {
+			return nil, fmt.Errorf("the name %q of column %d is empty or repeated: name the columns", name, i+1)
 		}
-		seen[folded] = true
+		schema[i].Name, seen[fold(name)] = name, true
 	}
-	return schema, nil
+	return schema, w.checkNames(schema.Names())
 }

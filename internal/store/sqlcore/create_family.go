@@ -9,12 +9,12 @@ import (
 	"github.com/rowhaul/haul/record"
 )
 
-// family has the loads of one job that may create their tables, so that a foreign key can follow its parent.
+// family has the loads of one job that may create or alter their tables, so that a foreign key can follow its parent.
 type family struct {
 	mu       sync.Mutex
 	bySource map[sourceName][]relative
 	byTarget map[Shard][]*writer
-	// relating is held while foreign keys are added, which locks two tables in either order.
+	// relating is held while foreign keys are added, which locks two tables in either order, and while a table of several streams changes.
 	relating sync.Mutex
 }
 
@@ -47,7 +47,7 @@ func (t *target) familyName() Shard {
 
 // enlist makes a load known to the job's other writers. Each process must do so for all streams before it prepares or publishes any.
 func (w *writer) enlist(load haul.Load) {
-	if !w.CreateTable {
+	if !w.CreateTable && !w.AlterTable {
 		return
 	}
 	f := w.family()
@@ -63,4 +63,91 @@ func (w *writer) enlist(load haul.Load) {
 		name := nameIn(load.Table, load.Table.Schema, load.Table.Name)
 		f.bySource[name] = append(f.bySource[name], relative{w, load})
 	}
+}
+
+// shares reports whether several streams write to a target.
+func (f *family) shares(t *target) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.byTarget[t.familyName()]) > 1
+}
+
+// parent returns the load that copies a table whole to the database of a child's target. Of several, it must be the one beside the child.
+func (f *family) parent(name sourceName, child *writer, t *target) (relative, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	found := slices.DeleteFunc(slices.Clone(f.bySource[name]), func(r relative) bool {
+		// A key would stand in the way of what deletes the parent's rows on the next night.
+		deletes := r.Mode == Replace || len(r.Before) > 0
+		return deletes || r.load.Table.Filtered || len(r.targets) > 1 || r.targets[0].server.address() != t.server.address()
+	})
+	if at := slices.IndexFunc(found, func(r relative) bool { return r.writer == child }); at >= 0 {
+		return found[at], true
+	}
+	if len(found) > 1 {
+		found = slices.DeleteFunc(found, func(r relative) bool { return qualifier(r.targets[0].Table) != qualifier(t.Table) })
+	}
+	if len(found) != 1 {
+		return relative{}, false
+	}
+	return found[0], true
+}
+
+// addParents keeps the foreign keys whose parents the job copies whole.
+func (b *Blueprint) addParents(w *writer, t *target) {
+	for _, key := range b.Source.Parents {
+		parts, isName := ParseName(key.Parent)
+		if !isName {
+			continue
+		}
+		parts = append([]string{b.Source.Schema}, parts...)
+		r, found := w.family().parent(nameIn(b.Source, parts[len(parts)-2], parts[len(parts)-1]), w, t)
+		if !found {
+			continue
+		}
+		parent, err := r.unrelated(r.targets[0], r.load)
+		if err != nil {
+			continue // its own stream says why
+		}
+		key.Columns, key.References = b.rename(key.Columns, b.obeys), parent.rename(parent.spelt(key.References), parent.obeys)
+		if key.Columns == nil || len(key.Columns) != len(key.References) {
+			continue
+		}
+		key.Parent, key.OnDelete, key.OnUpdate = parent.SQL, Action(key.OnDelete), Action(key.OnUpdate)
+		b.markUnique(key.Columns)
+		b.Parents = append(b.Parents, key)
+	}
+}
+
+// spelt returns names as the source's table has them. SQLite keeps those in a foreign key as they were written.
+func (b *Blueprint) spelt(given []string) (names []string) {
+	for _, name := range given {
+		at := slices.IndexFunc(b.Source.Columns, func(c record.TableColumn) bool { return strings.EqualFold(c.Name, name) })
+		if _, exact := b.places[name]; !exact && at >= 0 {
+			name = b.Source.Columns[at].Name
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
+// ForeignKey spells what all dialects have of one of the Parents.
+func (b *Blueprint) ForeignKey(key record.ForeignKey) string {
+	text := "FOREIGN KEY (" + Join(key.Columns, ", ", b.dialect.Quote) + ") REFERENCES " + key.Parent + " (" + Join(key.References, ", ", b.dialect.Quote) + ")"
+	if key.MatchFull {
+		text += " MATCH FULL"
+	}
+	if key.OnDelete != "" {
+		text += " ON DELETE " + key.OnDelete
+	}
+	if key.OnUpdate != "" {
+		text += " ON UPDATE " + key.OnUpdate
+	}
+	switch {
+	case key.Deferred:
+		text += " DEFERRABLE INITIALLY DEFERRED"
+	case key.Deferrable:
+		text += " DEFERRABLE"
+	}
+	return text
 }

@@ -33,7 +33,11 @@ func described(t *testing.T, r haul.Reader) []string {
 		indexes = append(indexes, fmt.Sprintf("%q primary %t unique %t partial %t", i.Columns, i.Primary, i.Unique, i.Partial))
 	}
 	slices.Sort(indexes)
-	return append(append(lines, indexes...), fmt.Sprint(table.Parents), table.Comment)
+	var parents []string
+	for _, k := range table.Parents {
+		parents = append(parents, fmt.Sprintf("{%s %v %s %v}", k.Name, k.Columns, k.Parent, k.References))
+	}
+	return append(append(lines, indexes...), fmt.Sprint(parents), table.Comment)
 }
 
 func wantLines(t *testing.T, got []string, want ...string) {

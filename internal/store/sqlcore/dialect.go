@@ -111,6 +111,8 @@ type Table struct {
 	Columns []Column
 	Indexes []Index
 	Comment string
+	// Unfinished means that a run has created the table, and that none has added what was to follow the load.
+	Unfinished bool
 	// Rows is an estimate. Zero means unknown.
 	Rows          int64
 	Transactional bool
@@ -140,6 +142,8 @@ type Column struct {
 	Generated, Hidden bool
 	// Serial means that the database numbers the rows that have NULL here.
 	Serial bool
+	// Sequence is how the dialect finds what numbers the rows, if that does not notice the numbers that are written.
+	Sequence string
 	// Scattered means that the database numbers rows out of order, as when each node has its own range.
 	Scattered bool
 	// Ordered means that values read back exactly and compare as they sort, so it can be a split key.
@@ -153,7 +157,7 @@ func (c Column) describe(result *haul.Column) {
 	if c.Name == "" {
 		return
 	}
-	result.Native = record.Native{Store: c.Store, Type: c.Type, Element: result.Native.Element, Charset: c.Charset, Default: c.Default}
+	result.Native = record.Native{Store: c.Store, Type: c.Type, Column: c.Name, Element: result.Native.Element, Charset: c.Charset, Default: c.Default}
 	result.Comment, result.Collation = c.Comment, c.Collation
 }
 

@@ -61,6 +61,8 @@ type target struct {
 	bound *binding
 	// missing means that Check found no table, and Prepare is to create it.
 	missing atomic.Bool
+	// unfit means that the table is there, and that Prepare is to give it the columns that the load needs.
+	unfit atomic.Bool
 	// standsFor is the table that errors name, if this one only stages its rows.
 	standsFor string
 	searches  *searchPool
@@ -82,6 +84,10 @@ type tableFacts struct {
 	serial *Field
 	// nullableKeys are those of which each row must have one whole.
 	nullableKeys [][]Field
+	// owes means that a publish has work to do in the table.
+	owes bool
+	// advice is for the bad rows of columns that are narrower than their sources.
+	advice []advice
 }
 
 // newWriter returns a writer straight into the tables. A [stager] stands before it.
@@ -92,7 +98,7 @@ func newWriter(dialect WriteDialect, config Target, env haul.Env) (*writer, erro
 	if config.TransactionRows < 0 {
 		return nil, errors.New("the number of rows in a transaction is negative")
 	}
-	places, servers, err := openShards(dialect, config.Shard, config.Shards)
+	places, servers, err := joinShards(env, dialect, config.Shard, config.Shards)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +136,8 @@ func (w *writer) WriterTraits() haul.WriterTraits {
 	}
 	// Splits are cut by estimate, and should still fit a transaction.
 	traits := haul.WriterTraits{MaxSinks: w.MaxSinks, MaxSplitRows: (rows + 1) / 2, Identity: w.identity(), Keyed: true}
-	traits.Creates = w.CreateTable || w.AlterTable
+	_, builds := w.dialect.(Builder)
+	traits.Creates = builds && (w.CreateTable || w.AlterTable)
 	known, undoable, idempotent := false, true, true
 	for _, t := range w.targets {
 		t.mu.Lock()
@@ -149,14 +156,9 @@ func (w *writer) Check(ctx context.Context, load haul.Load) error {
 	if err := table.CheckShards(load, len(w.targets)); err != nil {
 		return err
 	}
+	w.enlist(load)
 	for _, t := range w.targets {
-		creation, err := w.creation(ctx, t, load)
-		t.missing.Store(creation != "")
-		if err == nil && creation == "" {
-			if _, err = w.bind(ctx, t, load, true); err == nil {
-				err = w.checkMode(ctx, t, load)
-			}
-		}
+		creation, err := w.checkShape(ctx, t, load)
 		if err == nil && load.Resumable {
 			err = w.checkMarkers(ctx, t)
 		}
@@ -167,7 +169,7 @@ func (w *writer) Check(ctx context.Context, load haul.Load) error {
 			return err
 		}
 	}
-	if !load.Verify {
+	if !load.Verify || slices.ContainsFunc(w.targets, func(t *target) bool { return t.unfit.Load() }) {
 		return nil
 	}
 	_, err := w.planVerification(ctx, load, false)
@@ -196,7 +198,7 @@ func (w *writer) bind(ctx context.Context, t *target, load haul.Load, afresh boo
 		if len(table.Columns) == 0 {
 			return notAName(t.Table)
 		}
-		fields, err := matchColumns(table, w.Columns, load)
+		fields, err := w.match(ctx, conn, t, table, load)
 		if err != nil {
 			return err
 		}
@@ -208,11 +210,16 @@ func (w *writer) bind(ctx context.Context, t *target, load haul.Load, afresh boo
 				}
 				table.Volatile = slices.ContainsFunc(bases, func(base Table) bool { return base.Volatile })
 			}
-			loader, err := w.dialect.Bind(ctx, conn, table, fields)
+			advice, needed, err := w.advise(ctx, conn, t, table, fields, load)
 			if err != nil {
 				return err
 			}
+			loader, err := w.dialect.Bind(ctx, conn, table, fields)
+			if err != nil {
+				return withAdvice(err, needed)
+			}
 			bound := &binding{Loader: loader, tableFacts: w.factsOf(table, fields, loader, load.Schema)}
+			bound.advice, bound.owes = advice, w.CreateTable && table.Unfinished || len(numbered(fields)) > 0
 			if upserts {
 				bound.nullableKeys = nullableKeys(table, fields)
 			}
@@ -240,8 +247,9 @@ func (w *writer) factsOf(table Table, fields []Field, loader Loader, schema haul
 }
 
 func (w *writer) Prepare(ctx context.Context, load haul.Load) (json.RawMessage, error) {
+	w.enlist(load)
 	for _, t := range w.targets {
-		if err := w.create(ctx, t, load); err != nil {
+		if err := w.shapeBefore(ctx, t, load); err != nil {
 			return nil, err
 		}
 		f, err := w.effects(ctx, t)
@@ -259,8 +267,7 @@ func (w *writer) Prepare(ctx context.Context, load haul.Load) (json.RawMessage, 
 		return nil, err
 	}
 	for _, t := range w.targets {
-		// The tables may be new, or the statements may have altered them.
-		bound, err := w.bind(ctx, t, load, len(w.Before) > 0 || w.CreateTable)
+		bound, err := w.shapeAfter(ctx, t, load)
 		if err == nil && bound.volatile && t.uptime == nil {
 			t.uptime, err = w.holdLock(ctx, t, t.effects.Load().Place, "", false)
 		}
@@ -283,12 +290,22 @@ func (w *writer) Publish(ctx context.Context, load haul.Load, _ []haul.Receipt) 
 				return err
 			}
 		}
+		if err := w.finish(ctx, t, load, true); err != nil {
+			return err
+		}
 	}
 	return w.runStatements(ctx, load, "after", w.After)
 }
 
-// Rollback has nothing to do: committed splits stay.
-func (*writer) Rollback(context.Context, haul.Load) error { return nil }
+// Rollback leaves the committed splits, whose numbers the application must not be given again.
+func (w *writer) Rollback(ctx context.Context, load haul.Load) error {
+	for _, t := range w.targets {
+		if err := w.finish(ctx, t, load, false); err != nil {
+			w.env.Logger.Warn("the table's sequences may be behind its rows", "table", t.Table, "error", err)
+		}
+	}
+	return nil
+}
 
 func (w *writer) Open(ctx context.Context, task haul.Task) (haul.Sink, error) {
 	t, err := table.TargetOf(w.targets, task.Split)
@@ -299,8 +316,8 @@ func (w *writer) Open(ctx context.Context, task haul.Task) (haul.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(bound.advice) > 0 {
+		task.Tally = adviser{task.Tally, bound.advice}
+	}
 	return newSink(ctx, w, t, cmp.Or(bound.fallback.Load(), bound), task), nil
 }
-
-// mayBeMissing reports whether the table need not exist until the load is prepared.
-func (w *writer) mayBeMissing(*target) bool { return w.CreateTable }

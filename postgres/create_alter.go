@@ -1,0 +1,95 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/store/sqlcore"
+)
+
+// Holds leaves open the kind of a domain, an array and the like, whose type is then never changed.
+func (writeDialect) Holds(ctx context.Context, conn *sql.Conn, c sqlcore.Column, listed bool) (held haul.Column, members []string, _ error) {
+	if t, known := builtIn(c.Type); known {
+		return t.column(c.Name), nil, nil
+	}
+	if !listed {
+		return held, nil, nil
+	}
+	found, err := sqlcore.LookUp(ctx, conn, asOf(conn, "SELECT enumlabel FROM pg_enum WHERE enumtypid = to_regtype($1)"), c.Type)
+	for _, row := range found {
+		members = append(members, row["enumlabel"])
+	}
+	return held, members, err
+}
+
+func (d writeDialect) Additions(ctx context.Context, conn *sql.Conn, b *sqlcore.Blueprint) (all [][]string, _ error) {
+	types, err := d.ColumnTypes(ctx, conn, b.Schema)
+	for i, declared := range types {
+		add, comment := "ALTER TABLE "+b.SQL+" ADD COLUMN ", ""
+		if b.Schema[i].Comment != "" {
+			comment = "; " + columnComment(b, b.Schema[i])
+		}
+		var forms []string
+		for _, value := range defaults(b, i) {
+			forms = append(forms, add+defineColumn(conn, b, i, declared, true)+" DEFAULT "+value+sqlcore.Nullability(b.Schema[i])+comment)
+		}
+		all = append(all, append(forms, add+defineColumn(conn, b, i, declared, true)+comment, add+defineColumn(conn, b, i, declared, false)+comment))
+	}
+	return all, err
+}
+
+// collationsQuery lists what a change of type would forget.
+const collationsQuery = `SELECT a.attname AS name, format(' COLLATE %%I.%%I', n.nspname, o.collname) AS clause FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
+	JOIN pg_collation o ON o.oid = a.attcollation AND o.oid <> t.typcollation JOIN pg_namespace n ON n.oid = o.collnamespace WHERE a.attrelid = %s`
+
+func (writeDialect) Widen(ctx context.Context, conn *sql.Conn, table sqlcore.Table, all []sqlcore.Widening) error {
+	found, err := sqlcore.LookUp(ctx, conn, fmt.Sprintf(collationsQuery, relation(table.SQL)))
+	if err != nil {
+		return err
+	}
+	collations := map[string]string{}
+	for _, row := range found {
+		collations[row["name"]] = row["clause"]
+	}
+	for i := range all {
+		w, alter := &all[i], "ALTER TABLE "+table.SQL+" ALTER COLUMN "+quote(all[i].Name)
+		if declared := widerType(w); declared != "" {
+			w.Statements = append(w.Statements, alter+" TYPE "+declared+collations[w.Name])
+			// An identity's sequence follows its column, and that of a serial does not.
+			if w.Sequence != "" && w.Default != "" && w.Wide.Kind == haul.KindLong && !before(conn, "10") {
+				var sequence string
+				if err := conn.QueryRowContext(ctx, "SELECT ("+w.Sequence+")::text").Scan(&sequence); err != nil {
+					return err
+				}
+				w.Statements = append(w.Statements, "ALTER SEQUENCE "+sequence+" AS bigint")
+			}
+		}
+		if w.Relax {
+			w.Statements = append(w.Statements, alter+" DROP NOT NULL")
+		}
+		for _, member := range w.Members {
+			w.Statements = append(w.Statements, "ALTER TYPE "+w.Type+" ADD VALUE IF NOT EXISTS "+literal(member))
+		}
+	}
+	return nil
+}
+
+// widerType is empty if there is none.
+func widerType(w *sqlcore.Widening) string {
+	old, _ := builtIn(w.Type)
+	switch wide := w.Wide; {
+	case !w.Retype, wide.Kind > haul.KindDate && w.Held.Scale == maxSecondScale:
+		return ""
+	case wide.Kind > haul.KindDate:
+		name, _, _ := strings.Cut(closestType(wide), "(")
+		return fmt.Sprintf("%s(%d)", name, min(wide.Scale, maxSecondScale))
+	case old.oid == pgtype.BPCharOID && wide.Length > 0 && wide.Length <= maxVarchar:
+		return fmt.Sprintf("character(%d)", wide.Length)
+	}
+	return closestType(w.Wide)
+}
