@@ -55,6 +55,7 @@ type client struct {
 	conn driver.Conn
 	// profile holds those of knownSettings that the server has, and any setting that cuts results short.
 	profile map[string]string
+	version string
 	major   int // of the server's version
 	// address is the DSN's hosts. A Conn does not tell its own.
 	address string
@@ -72,7 +73,9 @@ const knownSettings = `'readonly', 'limit', 'max_block_size', 'print_pretty_type
 	'asterisk_include_materialized_columns', 'force_index_by_date', 'force_primary_key', 'max_execution_time', 'max_rows_to_read', 'max_bytes_to_read',
 	'max_replica_delay_for_distributed_queries', 'fallback_to_stale_replicas_for_distributed_queries', 'select_sequential_consistency',
 	'deduplicate_blocks_in_dependent_materialized_views', 'insert_allow_materialized_columns', 'min_insert_block_size_rows', 'min_insert_block_size_bytes',
-	'max_threads', 'max_insert_threads', 'allow_suspicious_low_cardinality_types', 'max_table_size_to_drop'`
+	'max_threads', 'max_insert_threads', 'allow_suspicious_low_cardinality_types', 'max_table_size_to_drop', 'max_partition_size_to_drop',
+	'allow_suspicious_codecs', 'allow_suspicious_indices', 'allow_suspicious_primary_key', 'allow_suspicious_ttl_expressions', 'allow_suspicious_fixed_string_types',
+	'allow_deprecated_syntax_for_merge_tree', 'data_type_default_nullable', 'flatten_nested'`
 
 func (c *client) open(dsn string, workers int) error {
 	options, err := ch.ParseDSN(dsn)
@@ -102,13 +105,12 @@ func (c *client) readProfile(ctx context.Context) error {
 		return fmt.Errorf("connect to ClickHouse: %w", err)
 	}
 	c.profile = map[string]string{}
-	var version string
 	for _, row := range rows {
-		c.profile[row[0]], version = row[1], row[2]
+		c.profile[row[0]], c.version = row[1], row[2]
 	}
-	major, _, _ := strings.Cut(version, ".")
+	major, _, _ := strings.Cut(c.version, ".")
 	c.major, _ = strconv.Atoi(major)
-	return release.Check("ClickHouse", version, oldestVersion)
+	return release.Check("ClickHouse", c.version, oldestVersion)
 }
 
 // with returns the context for a call to the driver, with those of the settings that the server has

@@ -1,17 +1,21 @@
 package clickhouse
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/internal/store/statements"
+)
+
+var (
+	errNoDatabase = errors.New("its database does not exist")
+	errNoColumns  = errors.New("it cannot be created, since the source is empty and so has no columns")
 )
 
 // mustCreate reports whether the table is missing, and the user has asked for it to be made.
@@ -23,24 +27,61 @@ func (t *target) mustCreate(ctx context.Context) (bool, error) {
 	return len(rows) == 1 && rows[0][0] == "0", err
 }
 
-func (t *target) createIfMissing(ctx context.Context, schema haul.Schema) error {
+// madeByBefore reports whether the load does not fit the table, and Before may make one that it does.
+func (t *target) madeByBefore(ctx context.Context, load haul.Load) bool {
+	makes := func(statement string) bool {
+		return remakes.MatchString(statement) && statements.Mentions(statement, t.table.name)
+	}
+	if !slices.ContainsFunc(t.named(t.config.Before), makes) {
+		return false
+	}
+	_, err := t.planInsert(ctx, load)
+	return err != nil
+}
+
+// layoutFor is the layout that the table has, or is to be created with.
+func (t *target) layoutFor(ctx context.Context, load haul.Load) (layout, error) {
+	found, err := t.layoutOf(ctx, t.table)
+	if err != nil || found.engine != "" || found.distributed || !t.config.CreateTable {
+		return found, err
+	}
+	choices, err := t.definitions(ctx, load)
+	if errors.Is(err, errNoColumns) { // Check says so
+		return found, nil
+	} else if err != nil {
+		return found, err
+	}
+	return choices[0].layout(), nil
+}
+
+func (t *target) createIfMissing(ctx context.Context, load haul.Load) error {
 	if create, err := t.mustCreate(ctx); !create {
 		return err
 	}
-	statement, err := t.createStatement(ctx, schema)
-	if err != nil {
-		return err
+	choices, err := t.definitions(ctx, load)
+	for i, d := range choices {
+		statement := fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s %s", t.table, d)
+		if i > 0 {
+			t.logger.Warn("the server does not take all of the source's definition", "table", t.config.Table, "cause", err)
+		}
+		t.logger.Info("creating a table", "statement", statement)
+		if err = t.runWith(ctx, statement, asDeclared()); !refused(err) {
+			break
+		}
 	}
-	t.logger.Info("creating a table", "statement", statement)
-	if err := t.run(ctx, statement); err != nil {
+	if err != nil {
 		return fmt.Errorf("create it: %w", err)
 	}
 	return nil
 }
 
 // checkCreate finds what would stop the table from being made and filled.
-func (t *target) checkCreate(ctx context.Context, schema haul.Schema) error {
-	if _, err := t.createStatement(ctx, schema); err != nil {
+func (t *target) checkCreate(ctx context.Context, load haul.Load) error {
+	choices, err := t.definitions(ctx, load)
+	if err == nil && choices[0].heedsOrder() {
+		err = t.checkMerged(ctx, load)
+	}
+	if err != nil {
 		return err
 	}
 	granted, err := t.lookup(ctx, "CHECK GRANT CREATE TABLE, INSERT ON "+t.table.String())
@@ -54,7 +95,7 @@ func (t *target) checkCreate(ctx context.Context, schema haul.Schema) error {
 	}
 	found, err := t.lookup(ctx, "SELECT name FROM system.databases WHERE name = "+t.table.databaseLiteral())
 	if err == nil && len(found) == 0 {
-		return errors.New("its database does not exist")
+		return errNoDatabase
 	} else if err != nil {
 		return err
 	}
@@ -77,27 +118,72 @@ func (t *target) checkNameLength(ctx context.Context) error {
 	return err
 }
 
-func (t *target) createStatement(ctx context.Context, schema haul.Schema) (string, error) {
-	names, err := newColumnNames(t.config.Columns, schema)
+// definitions returns those to try for a new table, the most faithful first.
+func (t *target) definitions(ctx context.Context, load haul.Load) ([]definition, error) {
+	names, err := newColumnNames(t.config.Columns, load.Schema)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	rows, err := t.lookup(ctx, "SELECT name FROM system.data_type_families")
+	types, err := t.typeChooser(ctx)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	types := typeChooser{families: slices.Concat(rows...), zone: zoneName(t.rules.Zone)}
-	for i, column := range schema {
-		names[i] = native.QuoteName(names[i]) + " " + types.declare(column)
+	plain := definition{engine: "MergeTree", keys: "ORDER BY tuple()"}
+	for i, column := range load.Schema {
+		plain.items = append(plain.items, types.item(names[i], column))
 	}
-	return fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (%s) ENGINE = MergeTree ORDER BY tuple()", t.table, strings.Join(names, ", ")), nil
+	var key []string
+	for _, at := range sortingKey(load) {
+		if strings.Contains(types.declare(load.Schema[at]), "Nullable(") {
+			if t.major < firstStagingVersion {
+				break
+			}
+			plain.settings = []string{"allow_nullable_key = 1"}
+		}
+		key = append(key, native.QuoteName(names[at]))
+	}
+	if len(key) == 1 {
+		plain.keys = "ORDER BY " + key[0]
+	} else if len(key) > 1 {
+		plain.keys = "ORDER BY (" + strings.Join(key, ", ") + ")"
+	}
+	if load.Table.Comment != "" && t.major >= 22 {
+		plain.comment = native.QuoteString(load.Table.Comment)
+	}
+	if like, ok := types.likeSource(load, names); ok {
+		return slices.CompactFunc([]definition{like, like.anywhere(), plain}, func(a, b definition) bool { return a.String() == b.String() }), nil
+	}
+	return []definition{plain}, nil
+}
+
+// sortingKey returns the positions of the source's primary key, or of as much of a ClickHouse source's sorting key as is there.
+func sortingKey(load haul.Load) (positions []int) {
+	for place := range len(load.Schema.Key()) {
+		positions = append(positions, slices.IndexFunc(load.Schema, func(c haul.Column) bool { return c.Key == place+1 }))
+	}
+	if positions != nil || load.Table.Store != native.Store || len(load.Table.Indexes) == 0 {
+		return positions
+	}
+	for _, name := range load.Table.Indexes[0].Columns {
+		at := slices.Index(load.Schema.Names(), name)
+		if at < 0 {
+			break
+		}
+		positions = append(positions, at)
+	}
+	return positions
 }
 
 func newColumnNames(given []string, schema haul.Schema) ([]string, error) {
 	if len(schema) == 0 {
-		return nil, errors.New("it cannot be created, since the source is empty and so has no columns")
+		return nil, errNoColumns
 	}
 	names := schema.Names()
+	for i, column := range schema {
+		if column.Label != "" && !slices.Contains(names, column.Label) {
+			names[i] = column.Label
+		}
+	}
 	if len(given) > 0 && !slices.Equal(given, []string{"*"}) {
 		if len(given) != len(schema) {
 			return nil, fmt.Errorf("the source has %d columns, but %d are to be written", len(schema), len(given))
@@ -112,100 +198,4 @@ func newColumnNames(given []string, schema haul.Schema) ([]string, error) {
 		}
 	}
 	return names, nil
-}
-
-// typeChooser picks among the types that a server has.
-type typeChooser struct {
-	families []string
-	zone     string
-}
-
-func (c typeChooser) declare(column haul.Column) string {
-	// A transform may have made text that an enum or a UUID cannot hold.
-	unchanged := column.Native.Verbatim || column.Kind != haul.KindString
-	switch {
-	case column.Native.Store == native.Store && unchanged && c.canDeclare(column.Native.Type):
-		return column.Native.Type
-	case column.NotNull:
-		return c.choose(column)
-	}
-	return "Nullable(" + c.choose(column) + ")"
-}
-
-var (
-	// typeShape is a name, and perhaps brackets around names and numbers. It has no comment, operator or statement's end.
-	typeShape = regexp.MustCompile(`^\w+(\((?:[\w ,=()]|-\d)*\))?$`)
-	// typeFamily finds the names of types, and not those of a tuple's elements, which a blank follows.
-	typeFamily = regexp.MustCompile(`([A-Za-z]\w*)(?:[(),]|$)`)
-	// resultOnly finds the types that a query may give, and that a table does not take by default.
-	resultOnly = regexp.MustCompile(`\bNothing\b|\bNested\(|LowCardinality\((Nullable\()?(U?Int|B?Float|Date|Bool|IP|UUID)`)
-)
-
-// canDeclare reports whether text is one type and nothing else, and whether this server has it.
-func (c typeChooser) canDeclare(text string) bool {
-	bare := quotedText.ReplaceAllString(text, "0")
-	if !typeShape.MatchString(bare) || resultOnly.MatchString(bare) {
-		return false
-	}
-	depth := 0
-	for i, char := range bare {
-		switch char {
-		case '(':
-			depth++
-		case ')':
-			depth--
-			if depth == 0 && i < len(bare)-1 {
-				return false
-			}
-		}
-	}
-	lacks := func(match []string) bool { return !slices.Contains(c.families, match[1]) }
-	return depth == 0 && !slices.ContainsFunc(typeFamily.FindAllStringSubmatch(bare, -1), lacks)
-}
-
-// choose falls back on String, which holds any value exactly.
-func (c typeChooser) choose(column haul.Column) string {
-	has := func(family string) bool { return slices.Contains(c.families, family) }
-	switch cmp.Or(column.Kind, column.Declared) {
-	case haul.KindLong:
-		return "Int64"
-	case haul.KindDouble:
-		return "Float64"
-	case haul.KindBool:
-		if has("Bool") {
-			return "Bool"
-		}
-		return "UInt8"
-	case haul.KindDecimal:
-		p, s := column.Precision, column.Scale
-		if p > 0 && s >= 0 && s <= p && (p <= 38 || p <= 76 && has("Decimal256")) {
-			return fmt.Sprintf("Decimal(%d, %d)", p, s)
-		}
-	case haul.KindDate:
-		if has("Date32") {
-			return "Date32"
-		}
-		return "Date"
-	case haul.KindDateTime, haul.KindInstant:
-		zone := native.QuoteString(c.zone)
-		if has("DateTime64") {
-			// A source that does not know its scale says zero. Nine digits would end the calendar in 2262.
-			return fmt.Sprintf("DateTime64(%d, %s)", max(column.Scale, 6), zone)
-		}
-		return "DateTime(" + zone + ")"
-	}
-	return "String"
-}
-
-// zoneName names the job's zone for the server, so that it shows a wall clock as the source did.
-func zoneName(zone *time.Location) string {
-	if name := zone.String(); strings.Contains(name, "/") {
-		return name
-	}
-	now := time.Now().In(zone)
-	_, offset := now.Zone()
-	if _, change := now.ZoneBounds(); !change.IsZero() || offset == 0 || offset%3600 != 0 || offset < -12*3600 || offset > 14*3600 {
-		return "UTC"
-	}
-	return fmt.Sprintf("Etc/GMT%+d", -offset/3600) // these names have the sign reversed
 }

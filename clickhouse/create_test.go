@@ -61,7 +61,7 @@ func TestACreatedTableTakesItsTypesFromTheSource(t *testing.T) {
 			Writer: clickhouse.Writer{DSN: db.DSN, Table: "t", CreateTable: true}})
 		want := "id Int64, a`, (b Nullable(Bool), wide Nullable(Decimal(65, 1)), unsized Nullable(String), at DateTime64(6, 'Etc/GMT-8')"
 		if db.Old {
-			want = "id Int64, a`, (b Nullable(UInt8), wide Nullable(String), unsized Nullable(String), at DateTime('Etc/GMT-8')"
+			want = "id Int64, a`, (b Nullable(UInt8), wide Nullable(String), unsized Nullable(String), at String"
 		}
 		equal(t, definitionOf(db, "t"), want+", lasted Nullable(String), open Nullable(String)")
 		equal(t, db.Value("SELECT wide, unsized, substring(toString(at), 1, 19), lasted, open FROM t"), "0.5|0.123|2020-01-02 03:04:05|25:00:00|7")

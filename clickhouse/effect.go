@@ -25,16 +25,20 @@ type effect struct {
 }
 
 func (t *target) effect(ctx context.Context) (effect, error) {
-	return t.effectWith(ctx, t.config.After)
+	before := t.config.Before
+	if t.config.Mode == Refresh { // it ends as if the table had been emptied
+		before = append(slices.Clone(before), "TRUNCATE TABLE @table")
+	}
+	return t.effectOf(ctx, before, t.config.After)
 }
 
-func (t *target) effectWith(ctx context.Context, after []string) (e effect, err error) {
+func (t *target) effectOf(ctx context.Context, before, after []string) (e effect, err error) {
 	if e.place, err = t.placeOf(ctx, t.table); err != nil {
 		return e, err
 	}
 	e.others, e.tables = map[string]connector.Place{}, map[string]tableName{}
 	e.Effect, err = statements.Load{
-		Syntax: statements.ClickHouse, Table: t.config.Table, Before: t.config.Before, After: after,
+		Syntax: statements.ClickHouse, Table: t.config.Table, Before: before, After: after,
 		Resolve: func(name string) (string, error) {
 			table, ok := parseTableName(name)
 			if !ok {
@@ -76,9 +80,13 @@ func (t *target) inPartitions(ctx context.Context, name tableName, partitions []
 
 var partitionID = regexp.MustCompile(`(?is)^id\s*('.*)`)
 
-func (w *targets) Targets(ctx context.Context, load haul.Load) (all []connector.Target, _ error) {
+func (w *targets) Targets(ctx context.Context, given haul.Load) (all []connector.Target, _ error) {
+	load, err := w.settle(ctx, given)
+	if err != nil {
+		return nil, err
+	}
 	var bystanders []connector.Target
-	err := w.eachTarget(func(t *target) error {
+	err = w.eachTarget(func(t *target) error {
 		e, err := t.effect(ctx)
 		if err != nil {
 			return err
@@ -96,10 +104,10 @@ func (w *targets) Targets(ctx context.Context, load haul.Load) (all []connector.
 	return append(all, bystanders...), err
 }
 
-func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e effect) (connector.Target, error) {
+func (w *targets) describeLoad(ctx context.Context, t *target, load settled, e effect) (connector.Target, error) {
 	d := connector.Target{
 		Place: e.place, Scope: e.Scope, Relay: e.Relay, Exclusive: e.Exclusive, Drained: e.Drained, Purges: e.Purges, Amends: e.Amends,
-		Staged:   load.Resumable && !e.Replaces,
+		Staged:   load.refresh || load.Resumable && !e.Replaces,
 		Overlaps: t.overlaps(t.table.String(), e.condition, e.Countable),
 		Lock:     func(ctx context.Context, part string) (connector.Lock, error) { return t.lock(ctx, e.place, part) },
 	}
@@ -107,7 +115,17 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e
 	if err != nil {
 		return d, err
 	}
-	d.Remade = table.engine == "" || statements.Alters(t.config.Before)
+	missing := table.engine == "" && !table.distributed
+	d.Remade = table.engine == "" || statements.Alters(t.config.Before) || t.config.AlterTable
+	deletes, _, err := t.onlyDeletes(ctx)
+	if err == nil && missing {
+		table, err = t.layoutFor(ctx, load.Load)
+	}
+	if err != nil {
+		return d, err
+	}
+	d.Deferrable = deletes && !load.refresh && !missing && !t.config.AlterTable && e.Replaces && !e.Relay
+	d.LocalPrepare, d.LocalPublish = deletes || len(t.config.Before) == 0, len(t.config.After) == 0
 	merges := strings.HasSuffix(table.engine, "ReplacingMergeTree")
 	if e.Replaces {
 		d.Effect = connector.Replaces
@@ -115,7 +133,7 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e
 		d.Effect = connector.Merges
 	}
 	// Check has judged the columns, and After may have changed them since.
-	if plan, err := t.planInsert(ctx, load); err == nil && len(plan.types) == len(load.Schema) {
+	if plan, err := t.planInsert(ctx, load.Load); err == nil && len(plan.types) == len(load.Schema) {
 		for i, columnType := range plan.types {
 			d.Columns = append(d.Columns, columnType.Column(plan.columns[i].name))
 		}
@@ -129,8 +147,8 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e
 	switch {
 	case !e.Countable, table.distributed && table.engine == "", slices.ContainsFunc(t.config.Before, remakes.MatchString):
 		counted = false
-	case table.engine == "": // to be created
-		counted = true
+	case missing: // to be created
+		counted = counted || table.engine == ""
 	case d.Staged: // it is asked only whether there are rows
 		counted = !table.mayEmpty()
 	}
@@ -143,6 +161,15 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e
 	if counted {
 		t.addCounts(&d, t.table, e.condition)
 	}
+	if d.Empty == nil {
+		d.Empty = func(ctx context.Context) (bool, error) {
+			rows, err := t.count(ctx, t.table, "")
+			if refused(err) || errors.Is(err, errLags) {
+				return false, nil
+			}
+			return rows == 0, err
+		}
+	}
 	d.Onward = e.Targets(d, load.Schema, func(to statements.Destination) connector.Target {
 		place, named := e.others[to.Table]
 		onward, condition := connector.Target{Place: place}, to.Scope
@@ -154,12 +181,12 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load haul.Load, e
 		if named && to.Condition {
 			t.addCounts(&onward, e.tables[to.Table], condition)
 			if to.Copied {
-				onward.Incoming = w.incoming(t, condition, load.Resumable)
+				onward.Incoming = w.incoming(t, condition, load.staged())
 			}
 		}
 		return onward
 	})
-	if load.Resumable && e.Replaces { // it is emptied at once and filled at the end, so the publish counts
+	if load.Resumable && e.Replaces && !load.refresh { // it is emptied at once and filled at the end, so the publish counts
 		if d.Onward == nil {
 			d.Onward = []connector.Target{d}
 			if counted {
@@ -269,7 +296,9 @@ func (w *targets) AcceptsColumn(ctx context.Context, name string) (bool, error) 
 			return err
 		}
 		all, err := t.describe(ctx, t.table.String())
-		accepted = slices.ContainsFunc(all, func(c column) bool { return strings.EqualFold(c.name, name) && c.ordinary() })
+		accepted = slices.ContainsFunc(all, func(c column) bool {
+			return strings.EqualFold(c.name, name) && (c.ordinary() || t.config.CreateTable && c.computed == "MATERIALIZED")
+		})
 		return err
 	})
 	return accepted, err

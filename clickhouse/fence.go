@@ -3,9 +3,8 @@ package clickhouse
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
-	"strings"
-	"sync"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/statements"
@@ -18,40 +17,39 @@ const (
 	stepKept     = "kept"
 )
 
-// ownPrefix and writersOf are the keys under which a run's streams learn of each other.
-type (
-	ownPrefix struct{ prefix string }
-	writersOf struct{ table string }
-)
+// ownPrefix is the key under which a run knows the tables that its streams make.
+type ownPrefix struct{ prefix string }
 
-func (t *target) registerWriter() {
+func (t *target) registerWriter(ctx context.Context) error {
 	t.env.Shared(ownPrefix{t.prefix}, true)
-	t.writers = t.env.Shared(writersOf{t.table.name}, new(sync.Map)).(*sync.Map)
-	t.writers.Store(t.prefix, nil)
+	t.users.add(use{t.client, t.table, t})
+	table, err := t.layoutOf(ctx, t.table)
+	if table.shard.name != "" {
+		t.users.add(use{t.client, table.shard, t})
+	}
+	return err
 }
 
-// alone reports whether no other stream of the run may write to the table.
-func (t *target) alone() bool {
-	for prefix := range t.writers.Range {
-		if prefix != t.prefix {
-			return false
-		}
-	}
-	return true
+// otherWriters returns the run's other targets that may be the same table.
+func (t *target) otherWriters() []use {
+	return slices.DeleteFunc(t.users.others(t), func(other use) bool { return other.target == nil })
 }
 
 // fence ends the unfinished runs that this one overtakes, as far as the user may. The others find out by counting.
 func (t *target) fence(ctx context.Context, e effect) error {
-	ledgers, err := t.lookup(ctx, fmt.Sprintf("SELECT name FROM system.tables WHERE database = %s AND match(name, '^_haul%d_[0-9a-f]{16}_[0-9]+_ledger$')",
-		t.table.databaseLiteral(), formatVersion))
-	for i := 0; err == nil && i < len(ledgers); i++ {
+	found, err := t.lookup(ctx, fmt.Sprintf("SELECT extract(name, '%s'), endsWith(name, '_ledger') + 0 AS ledger FROM system.tables"+
+		" WHERE database = %s AND match(name, '%[1]s(ledger$|%[3]s)') GROUP BY extract(name, '%[1]s'), ledger",
+		fmt.Sprintf("^_haul%d_[0-9a-f]{16}_[0-9]+_", formatVersion), t.table.databaseLiteral(), t.refreshMark()))
+	for i := 0; err == nil && i < len(found); i++ {
 		other := *t
-		other.prefix = strings.TrimSuffix(ledgers[i][0], "ledger")
+		other.prefix = found[i][0]
 		if other.prefix == t.prefix || t.env.Shared(ownPrefix{other.prefix}, false) == true {
 			continue
 		}
 		var l *ledger
-		if l, err = other.readLedger(ctx); err == nil && l.overtakenBy(e) {
+		if found[i][1] == "0" { // the stages of a refresh of this table
+			err = other.forget(ctx)
+		} else if l, err = other.readLedger(ctx); err == nil && l.overtakenBy(e) {
 			err = other.forget(ctx)
 		}
 		if refused(err) {
@@ -98,7 +96,7 @@ func (t *target) noteKept(ctx context.Context) error {
 
 // checkReplaced fails if a replaced table has rows that are not this load's, or lacks some once all have moved.
 func (l *ledger) checkReplaced(ctx context.Context, e effect, table layout, stages []stage, moved bool) error {
-	if !e.Replaces || !e.Countable || !l.alone() {
+	if !e.Replaces || !e.Countable || len(l.otherWriters()) > 0 {
 		return nil
 	}
 	// The target is counted first, so that a move that ends late is not counted twice.

@@ -15,8 +15,12 @@ func (r Reader) identity() string {
 }
 
 func (w Writer) identity() string {
-	return fmt.Sprintf("clickhouse %s columns %q cut fractions %t empty as null %t",
+	identity := fmt.Sprintf("clickhouse %s columns %q cut fractions %t empty as null %t",
 		places(Shard{DSN: w.DSN, Conn: w.Conn, Table: w.Table}, w.Shards), w.Columns, w.CutFractions, w.EmptyAsNull)
+	if w.Mode != Insert {
+		identity += " mode " + w.Mode.String()
+	}
+	return identity
 }
 
 // places names each shard's server, database and table or query. A Conn does not tell its server.

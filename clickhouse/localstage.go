@@ -46,6 +46,10 @@ func (t *target) tryLocalStage(ctx context.Context) error {
 // keptSettings say where a table's parts go, and what its partition key may be.
 var keptSettings = regexp.MustCompile(`^(storage_policy|allow_nullable_key|allow_floating_point_partition_key) = `)
 
+func neverMerged() []string {
+	return []string{noMerges, "parts_to_delay_insert = 1000000", "parts_to_throw_insert = 1000000"}
+}
+
 func (t *target) createLocalStage(ctx context.Context, name string, table layout) error {
 	columns, err := t.describe(ctx, t.table.String())
 	if err != nil {
@@ -55,14 +59,14 @@ func (t *target) createLocalStage(ctx context.Context, name string, table layout
 	for _, c := range columns {
 		items = append(items, strings.Join([]string{native.QuoteName(c.name), c.typeName, c.computed, c.expression}, " "))
 	}
-	declared, given := table.declared()
-	for _, item := range declared {
+	declared := parseDefinition(table.definition)
+	for _, item := range declared.items {
 		if strings.HasPrefix(item, "CONSTRAINT ") {
 			items = append(items, item)
 		}
 	}
-	settings := []string{noMerges, "parts_to_delay_insert = 1000000", "parts_to_throw_insert = 1000000"}
-	for _, setting := range given {
+	settings := neverMerged()
+	for _, setting := range declared.settings {
 		if keptSettings.MatchString(setting) {
 			settings = append(settings, setting)
 		}
@@ -71,27 +75,10 @@ func (t *target) createLocalStage(ctx context.Context, name string, table layout
 	if len(table.partitionKey) > 0 {
 		partition = "PARTITION BY (" + strings.Join(table.partitionKey, ", ") + ")"
 	}
-	allowed := statementSettings()
-	allowed["allow_suspicious_low_cardinality_types"] = 1
 	err = t.runWith(ctx, fmt.Sprintf("CREATE TABLE %s (%s) ENGINE = MergeTree %s ORDER BY tuple() SETTINGS %s",
-		t.beside(name), strings.Join(items, ", "), partition, strings.Join(settings, ", ")), allowed)
+		t.beside(name), strings.Join(items, ", "), partition, strings.Join(settings, ", ")), asDeclared())
 	if err != nil {
 		return fmt.Errorf("make a staging table like it: %w", err)
 	}
 	return nil
-}
-
-// declared returns what a table's definition lists in its brackets, and its settings.
-func (l layout) declared() (items, settings []string) {
-	bare := quotedText.ReplaceAllStringFunc(l.definition, func(text string) string { return strings.Repeat("_", len(text)) })
-	start, end := strings.Index(bare, "("), strings.Index(bare, ") ENGINE = ")
-	if end < 0 {
-		return nil, nil
-	}
-	const keyword = " SETTINGS "
-	if at := strings.LastIndex(bare, keyword); at > end {
-		list, _, _ := strings.Cut(bare[at+len(keyword):], " COMMENT ")
-		settings = native.SplitList(l.definition[at+len(keyword):][:len(list)])
-	}
-	return native.SplitList(l.definition[start+1 : end]), settings
 }

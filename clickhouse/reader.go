@@ -92,7 +92,15 @@ func (r Reader) StartReader(ctx context.Context, env haul.Env) (haul.ReadCloser,
 		if err := s.checkPolicies(ctx); err != nil {
 			return err
 		}
-		return s.advance(ctx)
+		tables, err := s.tablesRead(ctx)
+		if err != nil {
+			return err
+		}
+		for _, table := range tables {
+			usersOf(env).add(use{client: c, table: table})
+		}
+		s.since, err = s.reach(ctx, s.logger, tables...)
+		return err
 	})
 	if err != nil {
 		return nil, err

@@ -338,3 +338,32 @@ func TestAnInsertOfUnknownStatusIsStoredOnceOnReplicas(t *testing.T) {
 		p.Want(table, "SELECT n FROM "+table+" ORDER BY n", "1 2")
 	}
 }
+
+func TestARefreshReachesBothReplicasOnReplicas(t *testing.T) {
+	t.Parallel()
+	p := clickhousetest.Replicas(t)
+	p.Create("t", "n Int64", "MergeTree() ORDER BY n")
+	p.A.Exec(oldRows)
+	for _, db := range []*database{p.A, p.B, p.B} { // equal parts must not be dropped as repeats
+		job := refreshing(clickhouse.Writer{DSN: db.DSN})
+		job.Verify = true
+		run(t, job)
+		equal(t, numbers(db), "1 2 3 4")
+		p.Want("t", inOrder, "1 2 3 4")
+	}
+
+	p.A.Exec(oldRows)
+	proxy := newSaboteur(t, p.B)
+	job := staged(clickhouse.Writer{DSN: proxy.dsn, Mode: clickhouse.Refresh})
+	proxy.breaks(t, job, &sabotage{text: "'switched'"})
+	run(t, job)
+	p.Want("t", inOrder, "1 2 3 4")
+
+	run(t, haul.Job{Reader: clickhouse.Reader{DSN: p.A.DSN, Table: "t"}, Writer: clickhouse.Writer{DSN: p.B.DSN, Table: "twin", CreateTable: true}})
+	equal(t, created(p.B, "twin"), "n Int64) ENGINE = MergeTree ORDER BY n SETTINGS index_granularity = 8192")
+
+	run(t, haul.Job{Reader: clickhouse.Reader{DSN: p.B.DSN, Table: "twin", Where: "0"}, Writer: clickhouse.Writer{DSN: p.B.DSN, Table: "t", Mode: clickhouse.Refresh}})
+	p.Want("t", inOrder, "")
+	p.Create("parted", "n Int64", byParity)
+	wantError(t, checkOnly(t, haul.Job{Reader: job.Reader, Writer: clickhouse.Writer{DSN: p.A.DSN, Table: "parted", Mode: clickhouse.Refresh}}), "partitions of a replicated table")
+}

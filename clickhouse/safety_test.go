@@ -123,7 +123,7 @@ func TestAResumeNoticesARunInBetween(t *testing.T) {
 				db := clickhousetest.Native(t)
 				db.Exec(partitioned)
 				proxy := newSaboteur(t, db)
-				job := staged(clickhouse.Writer{DSN: proxy.dsn, Before: truncate})
+				job := staged(clickhouse.Writer{DSN: proxy.dsn, Before: truncate, InPlace: true})
 				proxy.breaks(t, job, at())
 				between := clickhouse.Writer{DSN: db.DSN, Table: "t", Before: truncate}
 				if user == "loader" {
@@ -275,6 +275,11 @@ func TestRowsThatAPolicyHidesAreRefused(t *testing.T) {
 	equal(t, len(read(t, clickhouse.Reader{DSN: dsn, Table: tenants + ".some", RowSecurity: true}, 1)), 1)
 	// Rows that the writer cannot see are not taken for lost.
 	run(t, haul.Job{Reader: loose(haul.Row(1), haul.Row(2)), Writer: clickhouse.Writer{DSN: dsn, Table: tenants + ".some", Before: truncate}})
+
+	// A policy and a grant outlast a refresh that exchanges the table.
+	run(t, haul.Job{Reader: loose(haul.Row(1)), Writer: clickhouse.Writer{DSN: db.DSN, Table: tenants + ".none", Mode: clickhouse.Refresh}})
+	equal(t, db.Value("SELECT id FROM "+tenants+".none"), "1")
+	equal(t, len(read(t, clickhouse.Reader{DSN: dsn, Table: tenants + ".none", RowSecurity: true}, 1)), 0)
 }
 
 func TestCancellingStopsTheServersQuery(t *testing.T) {

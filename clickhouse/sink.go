@@ -39,19 +39,19 @@ type sink struct {
 	rows     int
 	// sent counts the rows that the server has, or may have.
 	sent int
-	// stage takes the blocks of a resumable load, in place of the target.
+	// stage takes the blocks of a resumable load or a refresh, in place of the target.
 	stage *stage
 }
 
 // open looks at the table anew, since Before may have changed it.
-func (t *target) open(ctx context.Context, task haul.Task) (haul.Sink, error) {
+func (t *target) open(ctx context.Context, task haul.Task, refresh bool) (haul.Sink, error) {
 	plan, err := t.planInsert(ctx, task.Load)
 	if err != nil {
 		return nil, t.wrap(err)
 	}
 	s := &sink{target: t, task: task, plan: plan, rules: t.rules}
-	if task.Resumable {
-		if s.stage, err = t.createStage(ctx, task); err != nil {
+	if task.Resumable || refresh {
+		if s.stage, err = t.createStage(ctx, task, refresh); err != nil {
 			return nil, t.wrap(err)
 		}
 		s.plan.table = t.beside(s.stage.Name)
@@ -146,7 +146,7 @@ func (s *sink) send(ctx context.Context) error {
 	}
 
 	// A replicated table drops a block that equals an earlier one, unless their tokens differ.
-	settings := synchronous()
+	settings := s.plan.settings()
 	if _, ok := s.target.profile["insert_deduplication_token"]; ok {
 		settings["insert_deduplication_token"] = rand.Text()
 	} else {

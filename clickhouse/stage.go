@@ -20,13 +20,17 @@ import (
 const (
 	// formatVersion is that of splits, tokens, receipts and the ledger.
 	formatVersion = 1
+	// refreshVersion is that of a refresh's token, which an earlier release must not take for an insert's.
+	refreshVersion = 2
 	// firstStagingVersion is the oldest server with all that moving parts uses.
 	firstStagingVersion = 21
 	// noMerges, unlike SYSTEM STOP MERGES, outlasts a restart.
 	noMerges = "max_bytes_to_merge_at_max_space_in_pool = 0"
+
+	stagingPrivileges = "CREATE TABLE, DROP TABLE, ALTER TABLE, SELECT, INSERT"
 )
 
-// stage is the table that takes one attempt of a resumable load, and is that attempt's receipt.
+// stage is the table that takes one attempt of a resumable load or a refresh, and is that attempt's receipt.
 type stage struct {
 	Version int    `json:"version"`
 	Shard   int    `json:"shard"`
@@ -50,32 +54,40 @@ func (t *target) beside(name string) tableName { return tableName{t.table.databa
 
 var lazyTables = regexp.MustCompile(`\blazy_load_tables = '?(1|true)`)
 
+func (t *target) databaseEngine(ctx context.Context) (engine string, lazy bool, _ error) {
+	list := "COLUMNS('^engine(_full)?$')" // older servers have no engine_full
+	if t.major < firstStagingVersion {
+		list = "engine"
+	}
+	rows, err := t.lookup(ctx, "SELECT "+list+" FROM system.databases WHERE name = "+t.table.databaseLiteral())
+	if len(rows) == 0 {
+		return "", false, cmp.Or(err, errNoDatabase)
+	}
+	return rows[0][0], slices.ContainsFunc(rows[0], lazyTables.MatchString), err
+}
+
 // checkStaging finds what would stop any table in the target's database from being loaded in stages.
 func (t *target) checkStaging(ctx context.Context) error {
-	engine := "COLUMNS('^engine(_full)?$')" // older servers have no engine_full
 	if t.major < firstStagingVersion {
-		engine = "engine"
 		if table, err := t.layoutOf(ctx, t.table); err != nil || !t.copies(table) {
 			return cmp.Or(err, t.cannotMove())
 		}
 	}
-	rows, err := t.lookup(ctx, "SELECT "+engine+" FROM system.databases WHERE name = "+t.table.databaseLiteral())
-	if err != nil {
+	switch engine, lazy, err := t.databaseEngine(ctx); {
+	case errors.Is(err, errNoDatabase): // Before may make it
+	case err != nil:
 		return err
-	}
-	if len(rows) == 1 && rows[0][0] != "Atomic" && rows[0][0] != "Ordinary" {
-		return cannotResume("its database has the engine %s, and not Atomic or Ordinary", rows[0][0])
-	}
-	if len(rows) == 1 && slices.ContainsFunc(rows[0], lazyTables.MatchString) {
+	case engine != "Atomic" && engine != "Ordinary":
+		return cannotResume("its database has the engine %s, and not Atomic or Ordinary", engine)
+	case lazy:
 		return cannotResume("its database has lazy_load_tables set, under which the server does not list a table's parts")
 	}
-	const privileges = "CREATE TABLE, DROP TABLE, ALTER TABLE, SELECT, INSERT"
-	rows, err = t.lookup(ctx, "CHECK GRANT "+privileges+" ON "+t.ledgerTable().String())
+	rows, err := t.lookup(ctx, "CHECK GRANT "+stagingPrivileges+" ON "+t.ledgerTable().String())
 	if err != nil && !refused(err) { // a server that refuses is too old to be asked
 		return err
 	}
 	if len(rows) == 1 && rows[0][0] == "0" {
-		return cannotResume("staging needs the privileges %s on its database", privileges)
+		return cannotResume("staging needs the privileges %s on its database", stagingPrivileges)
 	}
 	if _, err = t.parts(ctx, t.table); hasCode(err, codeUnknownTable) {
 		return nil
@@ -83,11 +95,7 @@ func (t *target) checkStaging(ctx context.Context) error {
 	return err
 }
 
-func (t *target) checkTakesParts(ctx context.Context) error {
-	table, err := t.layoutOf(ctx, t.table)
-	if err != nil {
-		return err
-	}
+func (t *target) checkTakesParts(ctx context.Context, table layout) error {
 	if reason := table.whyNoParts(); reason != "" {
 		return cannotResume("%s", reason)
 	}
@@ -126,24 +134,35 @@ func cannotResume(format string, args ...any) error {
 }
 
 // createStage makes a table like the target under a name that no other attempt has.
-func (t *target) createStage(ctx context.Context, task haul.Task) (*stage, error) {
+func (t *target) createStage(ctx context.Context, task haul.Task, refresh bool) (*stage, error) {
 	table, err := t.layoutOf(ctx, t.table)
 	if err != nil {
 		return nil, err
 	}
-	s := &stage{Version: formatVersion, Shard: t.shard, Name: fmt.Sprint(t.prefix, task.Split.Index, "_", rand.Text()[:12])}
-	if s.Copied = t.copies(table); s.Copied {
-		err = t.createLocalStage(ctx, s.Name, table)
-	} else {
-		// Where merges could leave nothing, only an unmerged stage shows whether rows were lost.
-		unmerged := table.losesRows() && (task.Verify || table.mayEmpty())
+	s := &stage{Version: formatVersion, Shard: t.shard, Name: t.prefix, Copied: t.copies(table) && !refresh}
+	if refresh {
+		s.Name += t.refreshMark()
+	}
+	s.Name += fmt.Sprint(task.Split.Index, "_", rand.Text()[:12])
+	// Where merges could leave nothing, only an unmerged stage shows whether rows were lost.
+	unmerged := table.losesRows() && (task.Verify || table.mayEmpty()) && !t.cannotKeepStaged(table)
+	if !s.Copied {
 		s.Shrinks, s.Empties = table.losesRows() && !unmerged, table.mayEmpty()
+	}
+	switch {
+	case s.Copied:
+		err = t.createLocalStage(ctx, s.Name, table)
+	case refresh && unmerged:
+		err = t.createLike(ctx, s.Name, table, neverMerged()...)
+	case refresh:
+		err = t.createLike(ctx, s.Name, table)
+	default:
 		err = t.run(ctx, fmt.Sprintf("CREATE TABLE %s AS %s", t.beside(s.Name), t.table))
 		if err == nil && unmerged {
 			err = t.run(ctx, fmt.Sprintf("ALTER TABLE %s MODIFY SETTING %s", t.beside(s.Name), noMerges))
 		}
 	}
-	if err == nil {
+	if err == nil && task.Resumable {
 		err = t.checkLedger(ctx) // only now, so that either Forget sees the table or this sees Forget
 	}
 	if err != nil {
@@ -181,8 +200,12 @@ func (t *target) forget(ctx context.Context) error {
 	if err := t.drop(ctx, t.ledgerTable().name); err != nil {
 		return err
 	}
+	return t.dropAll(ctx, t.prefix)
+}
+
+func (t *target) dropAll(ctx context.Context, prefix string) error {
 	rows, err := t.lookup(ctx, fmt.Sprintf("SELECT name FROM system.tables WHERE database = %s AND startsWith(name, %s)",
-		t.table.databaseLiteral(), native.QuoteString(t.prefix)))
+		t.table.databaseLiteral(), native.QuoteString(prefix)))
 	for i := 0; err == nil && i < len(rows); i++ {
 		err = t.drop(ctx, rows[i][0])
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul/clickhouse/internal/native"
-	"github.com/rowhaul/haul/record"
 )
 
 // tableName is a table in a database, or else in the connection's own.
@@ -115,35 +114,6 @@ type layout struct {
 	views string
 }
 
-// Describe implements [connector.Describer]. The sorting key is a plain index, since rows may share it.
-func (r *sources) Describe(ctx context.Context) (described record.Table, _ error) {
-	s := r.shards[0]
-	name, named := parseTableName(s.from)
-	if !named {
-		return described, nil
-	}
-	found, err := s.layoutOf(ctx, name)
-	if err != nil {
-		return described, err
-	}
-	var key []string
-	for _, expression := range found.sortingKey {
-		c, _ := findColumn(s.columns, expression)
-		key = append(key, c.name)
-	}
-	if len(key) > 0 {
-		described.Indexes = []record.Index{{Columns: key}}
-	}
-	rows, err := s.lookup(ctx, fmt.Sprintf("SELECT comment FROM system.tables WHERE database = %s AND name = %s", name.databaseLiteral(), native.QuoteString(name.name)))
-	if len(rows) > 0 {
-		described.Comment = rows[0][0]
-	}
-	if hasCode(err, codeUnknownIdentifier) { // an old server has no comments on tables
-		return described, nil
-	}
-	return described, err
-}
-
 // quotedText is a string or a name in the server's own spelling.
 var quotedText = regexp.MustCompile("'(?:[^'\\\\]|\\\\.)*'|`(?:[^`\\\\]|\\\\.)*`")
 
@@ -165,11 +135,10 @@ func (c *client) layoutOf(ctx context.Context, table tableName) (found layout, _
 		match := distributedArguments.FindStringSubmatch(rows[0][1])
 		if match == nil {
 			row := rows[0]
-			found.engine, found.sortingKey, found.partitionKey = row[0], keyExpressions(row[2]), keyExpressions(row[3])
-			found.expires, found.views = strings.Contains(quotedText.ReplaceAllString(row[4], ""), " TTL "), row[5]
-			found.definition = row[4]
-			found.deletes = hasDeletingTTL(row[1]) || replacingWithDeletes.MatchString(quotedText.ReplaceAllString(row[1], ""))
-			return found, nil
+			own := newLayout(row[0], row[1], row[4])
+			own.sortingKey, own.partitionKey, own.views = keyExpressions(row[2]), keyExpressions(row[3]), row[5]
+			own.distributed, own.cluster, own.shard = found.distributed, found.cluster, found.shard
+			return own, nil
 		}
 		found.distributed = true
 		arguments := native.SplitList(match[1])
@@ -180,6 +149,13 @@ func (c *client) layoutOf(ctx context.Context, table tableName) (found layout, _
 		found.cluster, found.shard = unquote(arguments[0]), table
 	}
 	return found, nil
+}
+
+func newLayout(engine, fullEngine, definition string) layout {
+	return layout{
+		engine: engine, definition: definition, expires: strings.Contains(masked(definition), " TTL "),
+		deletes: hasDeletingTTL(fullEngine) || replacingWithDeletes.MatchString(quotedText.ReplaceAllString(fullEngine, "")),
+	}
 }
 
 // hasDeletingTTL is given a table's full engine clause, which has no TTL of a column.

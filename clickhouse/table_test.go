@@ -31,8 +31,9 @@ func TestAColumnThatMarksDeletedRowsIsNotTakenForAReplicasName(t *testing.T) {
 }
 
 func TestADefinitionIsCutOutsideItsQuotes(t *testing.T) {
-	items, settings := layout{definition: "CREATE TABLE d.`a (1)` (`n` Int8 COMMENT ') ENGINE = ', CONSTRAINT c CHECK n IN (1, 2)) ENGINE = ReplicatedMergeTree('/a', 'r')" +
-		" ORDER BY n SETTINGS storage_policy = 'a, b', x = 1 COMMENT ' SETTINGS '"}.declared()
+	d := parseDefinition("CREATE TABLE d.`a (1)` (`n` Int8 COMMENT ') ENGINE = ', CONSTRAINT c CHECK n IN (1, 2)) ENGINE = ReplicatedMergeTree('/a', 'r')" +
+		" ORDER BY n SETTINGS storage_policy = 'a, b', x = 1 COMMENT ' SETTINGS '")
+	items, settings := d.items, d.settings
 	if !slices.Equal(items, []string{"`n` Int8 COMMENT ') ENGINE = '", "CONSTRAINT c CHECK n IN (1, 2)"}) || !slices.Equal(settings, []string{"storage_policy = 'a, b'", "x = 1"}) {
 		t.Errorf("got %q and %q", items, settings)
 	}

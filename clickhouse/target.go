@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	ch "github.com/ClickHouse/clickhouse-go/v2"
@@ -32,8 +32,9 @@ type target struct {
 	// prefix begins the names of the tables that a resumable run makes beside it.
 	prefix string
 	env    haul.Env
-	// writers has the prefixes of the run's streams that write to a table of this name.
-	writers *sync.Map
+	// deletes is the effect of a Before that only deletes rows, once that is known.
+	deletes *atomic.Pointer[effect]
+	users   *users
 	// repeated says that an earlier process had begun to prepare the load.
 	repeated bool
 	// loaded is the moment at which After began.
@@ -75,25 +76,26 @@ type insert struct {
 	table   tableName
 	columns []column
 	types   []*native.Type
-	// written has the positions of the values that are sent: those whose column is not generated.
+	// written has the positions of the values that are sent: those that the server is not left to compute.
 	written []int
 }
 
 func (t *target) planInsert(ctx context.Context, load haul.Load) (plan insert, err error) {
-	plan.table = t.table
 	all, err := t.describe(ctx, t.table.String())
 	if err != nil {
 		return plan, err
 	}
+	return t.match(all, load)
+}
+
+// match pairs the values of a record with columns of the table.
+func (t *target) match(all []column, load haul.Load) (plan insert, err error) {
+	plan.table = t.table
 	var described []table.Column
-	var names, list []string
 	for _, c := range all {
 		described = append(described, table.Column{Name: c.name, Generated: c.generated(), Hidden: !c.ordinary()})
-		names = append(names, c.name)
 	}
-	for _, text := range t.config.Columns {
-		list = append(list, columnName(all, text))
-	}
+	names, list := t.columnNames(all)
 	if t.config.CreateTable {
 		if err := table.CheckCreated(names, list, load); err != nil {
 			return plan, err
@@ -105,7 +107,7 @@ func (t *target) planInsert(ctx context.Context, load haul.Load) (plan insert, e
 	}
 	for i, at := range positions {
 		plan.columns = append(plan.columns, all[at])
-		if !all[at].generated() {
+		if !all[at].generated() || t.config.CreateTable && materializedAlike(all[at], load) {
 			plan.written = append(plan.written, i)
 		}
 	}
@@ -117,6 +119,25 @@ func (t *target) planInsert(ctx context.Context, load haul.Load) (plan insert, e
 		plan.types = append(plan.types, parsed)
 	}
 	return plan, nil
+}
+
+// columnNames returns those of the table, and the writer's own list without its quotes.
+func (t *target) columnNames(all []column) (names, list []string) {
+	for _, c := range all {
+		names = append(names, c.name)
+	}
+	for _, text := range t.config.Columns {
+		list = append(list, columnName(all, text))
+	}
+	return names, list
+}
+
+func (i insert) settings() ch.Settings {
+	settings := synchronous()
+	if slices.ContainsFunc(i.written, func(at int) bool { return i.columns[at].generated() }) {
+		settings["insert_allow_materialized_columns"] = 1
+	}
+	return settings
 }
 
 func (i insert) statement() string {
@@ -132,39 +153,64 @@ func (i insert) statement() string {
 
 var insertValues = regexp.MustCompile(`(?is)^\s*INSERT\s+INTO\s+[^\s(]+\s*(\([^)]*\))?\s*VALUES\b`)
 
-func (t *target) check(ctx context.Context, load haul.Load) error {
+func (t *target) check(ctx context.Context, load settled) error {
 	if t.major < 20 && slices.ContainsFunc(slices.Concat(t.config.Before, t.config.After), insertValues.MatchString) {
 		return errors.New("a server this old may wait for ever on INSERT ... VALUES; write INSERT ... SELECT")
 	}
-	create, err := t.mustCreate(ctx)
-	if create {
-		err = t.checkCreate(ctx, load.Schema)
-	} else if err == nil {
-		err = t.tryInsert(ctx, load)
+	if t.config.Mode == Refresh {
+		if err := t.checkAlone(ctx); err != nil {
+			return err
+		}
 	}
-	if err == nil && !create {
-		err = t.checkPromises(ctx, load, len(t.config.Before) == 0)
+	pending, err := t.checkTable(ctx, load)
+	if err == nil {
+		err = t.checkPromises(ctx, load, pending, len(t.config.Before) == 0)
 	}
-	if err != nil || !load.Resumable {
+	if err != nil || !load.Resumable || load.refresh {
 		return err
 	}
 	return t.checkStaging(ctx)
 }
 
-// checkPromises refuses a table in which the load could not be resumed or verified, if it is to be.
+// checkTable compares the load with the table. pending says that Prepare has yet to give that its columns.
+func (t *target) checkTable(ctx context.Context, load settled) (pending bool, _ error) {
+	if create, err := t.mustCreate(ctx); create || err != nil {
+		if err == nil {
+			err = t.checkCreate(ctx, load.Load)
+		}
+		return true, err
+	}
+	if t.madeByBefore(ctx, load.Load) {
+		return true, nil
+	}
+	changes, err := t.checkAlter(ctx, load.Load)
+	if changes || err != nil {
+		return true, err
+	}
+	return false, t.tryInsert(ctx, load.Load)
+}
+
+// checkPromises refuses a table in which the load could not be refreshed, resumed or verified, if it is to be.
 // Until the table is ready, Before may yet empty it.
-func (t *target) checkPromises(ctx context.Context, load haul.Load, ready bool) (err error) {
-	if load.Resumable {
-		err = t.checkTakesParts(ctx)
-	} else if load.Verify {
-		if err = t.checkKeepsRows(ctx); err == nil && ready {
+func (t *target) checkPromises(ctx context.Context, load settled, pending, ready bool) error {
+	table, err := t.layoutFor(ctx, load.Load)
+	switch {
+	case err != nil || pending && table.engine == "":
+		return err
+	case t.config.Mode == Refresh:
+		err = t.checkRefresh(ctx, load.Load, table)
+	case load.refresh:
+	case load.Resumable:
+		err = t.checkTakesParts(ctx, table)
+	case load.Verify:
+		if err = table.checkKeepsRows(); err == nil && ready && !pending {
 			err = t.checkEmpty(ctx)
 		}
 	}
-	if err != nil || !load.Verify {
+	if err != nil || !load.Verify || pending {
 		return err
 	}
-	return t.checkReadable(ctx, load)
+	return t.checkReadable(ctx, load.Load)
 }
 
 // tryInsert begins an insert with no rows, so that the server checks the privileges.
@@ -175,7 +221,7 @@ func (t *target) tryInsert(ctx context.Context, load haul.Load) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	batch, err := t.begin(ctx, plan, synchronous())
+	batch, err := t.begin(ctx, plan, plan.settings())
 	if err != nil {
 		return err
 	}
@@ -183,14 +229,14 @@ func (t *target) tryInsert(ctx context.Context, load haul.Load) error {
 		return explain(ctx, err)
 	}
 	// Over HTTP the driver sends nothing until it has rows, except by this call.
-	err = t.conn.InsertFormat(t.with(ctx, synchronous()), "Native", plan.statement(), strings.NewReader(""))
+	err = t.conn.InsertFormat(t.with(ctx, plan.settings()), "Native", plan.statement(), strings.NewReader(""))
 	if errors.Is(err, ch.ErrFormatNativeUnsupported) {
 		return nil
 	}
 	return explain(ctx, err)
 }
 
-func (t *target) prepare(ctx context.Context, load haul.Load) error {
+func (t *target) prepare(ctx context.Context, load settled) error {
 	e, err := t.effect(ctx)
 	if err == nil && e.Replaces {
 		err = t.fence(ctx, e)
@@ -198,22 +244,32 @@ func (t *target) prepare(ctx context.Context, load haul.Load) error {
 	if err == nil && load.Resumable {
 		err = t.createLedger(ctx, e)
 	}
-	if err == nil && load.Resumable && len(t.config.Before) > 0 {
+	if err == nil && load.Resumable && !load.refresh && len(t.config.Before) > 0 {
 		err = t.tryLocalStage(ctx)
 	}
-	if err != nil {
+	if err == nil {
+		err = t.createIfMissing(ctx, load.Load)
+	}
+	if err == nil {
+		err = t.runBefore(ctx, load)
+	}
+	if err == nil && t.config.AlterTable {
+		err = t.alter(ctx, load.Load)
+	}
+	return err
+}
+
+func (t *target) runBefore(ctx context.Context, load settled) error {
+	if _, empties, err := t.onlyDeletes(ctx); err != nil || empties && load.refresh || len(t.config.Before) == 0 {
 		return err
 	}
-	if err := t.createIfMissing(ctx, load.Schema); err != nil || len(t.config.Before) == 0 {
-		return err
-	}
-	if err := t.runStatements(ctx, load, "before", t.config.Before); err != nil {
+	if err := t.runStatements(ctx, load.Load, "before", t.config.Before); err != nil {
 		return err
 	}
 	if err := t.checkEmptied(ctx); err != nil {
 		return err
 	}
-	return t.createIfMissing(ctx, load.Schema)
+	return t.createIfMissing(ctx, load.Load)
 }
 
 // checkEmptied fails if Before has left old rows behind a Distributed table. A TRUNCATE of that table deletes none.
@@ -222,7 +278,7 @@ func (t *target) checkEmptied(ctx context.Context) error {
 	if err != nil || !table.distributed {
 		return err
 	}
-	e, err := t.effectWith(ctx, nil)
+	e, err := t.effectOf(ctx, t.config.Before, nil)
 	if err != nil || !e.Replaces || !e.Countable || e.Purges || !statements.ClickHouse.Repeat(t.named(t.config.Before)).Harmless {
 		return err
 	}

@@ -29,15 +29,12 @@ func (t *target) merging(table layout, plan insert, schema haul.Schema) haul.Com
 }
 
 // checkKeepsRows refuses a table that may not show every row that was inserted.
-func (t *target) checkKeepsRows(ctx context.Context) error {
-	const advice = "only a resumable run can be verified, on its staged rows"
-	table, err := t.layoutOf(ctx, t.table)
+func (l layout) checkKeepsRows() error {
+	const advice = "only a resumable run or a refresh can be verified, on its staged rows"
 	switch {
-	case err != nil:
-		return err
-	case !table.keepsRows():
-		return fmt.Errorf("it cannot be verified: the engine %s may merge or drop rows; in a MergeTree of any kind, %s", cmp.Or(table.engine, "behind it"), advice)
-	case table.expires:
+	case !l.keepsRows():
+		return fmt.Errorf("it cannot be verified: the engine %s may merge or drop rows; in a MergeTree of any kind, %s", cmp.Or(l.engine, "behind it"), advice)
+	case l.expires:
 		return fmt.Errorf("it has a TTL, so %s", advice)
 	}
 	return nil
@@ -96,7 +93,10 @@ func (w *targets) Comparison(ctx context.Context, load haul.Load) (comparison ha
 	prepared, err := readToken(load)
 	if err == nil && load.Token == nil {
 		if prepared.Types, err = w.columnTypes(ctx, load); err == nil {
-			err = w.eachTarget(func(t *target) error { return t.checkKeepsRows(ctx) })
+			err = w.eachTarget(func(t *target) error {
+				table, err := t.layoutOf(ctx, t.table)
+				return cmp.Or(err, table.checkKeepsRows())
+			})
 		}
 	}
 	if err != nil {
@@ -113,10 +113,13 @@ func (w *targets) Comparison(ctx context.Context, load haul.Load) (comparison ha
 }
 
 func (w *targets) ReadBack(ctx context.Context, load haul.Load, receipts []haul.Receipt) (haul.Reader, error) {
-	staged := load.Resumable && receipts != nil
+	prepared, err := readToken(load)
+	if err != nil {
+		return nil, err
+	}
+	staged := (load.Resumable || prepared.Refresh) && receipts != nil
 	var stages []stage
 	if staged {
-		var err error
 		if stages, err = w.stages(receipts...); err == nil {
 			err = w.checkHome(ctx, load)
 		}
@@ -125,7 +128,7 @@ func (w *targets) ReadBack(ctx context.Context, load haul.Load, receipts []haul.
 		}
 	}
 	back := new(sources)
-	err := w.eachTarget(func(t *target) error {
+	err = w.eachTarget(func(t *target) error {
 		plan, err := t.planInsert(ctx, load)
 		if err != nil {
 			return err

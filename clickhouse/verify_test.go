@@ -86,7 +86,7 @@ func TestWhatCannotBeVerifiedIsRefusedBeforeAnyRow(t *testing.T) {
 	_, err := haul.Run(t.Context(), job)
 	wantError(t, err, "holds other rows")
 	equal(t, db.Value("SELECT n FROM used"), "9")
-	job.Writer = clickhouse.Writer{DSN: db.DSN, Table: "used", Before: []string{"TRUNCATE TABLE used"}}
+	job.Writer = clickhouse.Writer{DSN: db.DSN, Table: "used", Before: []string{"TRUNCATE TABLE used"}, InPlace: true}
 	run(t, job)
 
 	job.Writer = clickhouse.Writer{DSN: db.DSN, Table: "replacing"}

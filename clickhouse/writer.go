@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 
@@ -25,6 +27,7 @@ import (
 //
 // A resumable load instead fills a staging table for each attempt, and moves their parts into the
 // table at the end, or copies their rows if it is replicated. It needs a MergeTree of any kind that feeds no view.
+// A [Refresh] fills staging tables too, and shows all their rows at once.
 type Writer struct {
 	// DSN and Conn are as in [Reader].
 	DSN  string
@@ -38,9 +41,15 @@ type Writer struct {
 	// Columns names the column for each value of a record; see [table.Match]. "*" is all but the MATERIALIZED,
 	// ALIAS and EPHEMERAL ones. The server computes the first two, so values for them are left out.
 	Columns []string
-	// CreateTable makes a missing table from the source's schema, with the names in Columns if there
-	// are any, as a MergeTree with no sorting key. It does so ahead of Before, and again if Before drops it.
+	// Mode is Insert or Refresh.
+	Mode Mode
+	// CreateTable makes a missing table, with the names in Columns if there are any: like its source if that is a whole
+	// ClickHouse table, and otherwise as a MergeTree in the order of the source's key. It does so ahead of Before, and again if Before drops it.
 	CreateTable bool
+	// AlterTable adds the columns that the source has gained, and widens those that it has outgrown. Nothing is dropped.
+	AlterTable bool
+	// InPlace runs a Before that only empties the table as it is written. By default such a load is a [Refresh] where that is safe.
+	InPlace bool
 	// Before runs once the checks have passed, and After once the load has succeeded. They run for
 	// each table, with its name in place of @table.
 	Before, After []string
@@ -63,6 +72,7 @@ var (
 	_ haul.WriterStarter       = Writer{}
 	_ haul.Checker             = (*targets)(nil)
 	_ haul.Publisher           = (*targets)(nil)
+	_ connector.Switcher       = (*targets)(nil)
 	_ connector.Targeter       = (*targets)(nil)
 	_ connector.ColumnAccepter = (*targets)(nil)
 	_ haul.Resumer             = (*targets)(nil)
@@ -75,6 +85,9 @@ func (Writer) Open(context.Context, haul.Task) (haul.Sink, error) { return nil, 
 
 // StartWriter connects.
 func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser, error) {
+	if err := w.checkMode(); err != nil {
+		return nil, fmt.Errorf("clickhouse: %w", err)
+	}
 	switch {
 	case w.BlockBytes < 0 || w.BlockBytes > 1<<30:
 		return nil, errors.New("clickhouse: BlockBytes must be between 0 and 1 GiB")
@@ -82,21 +95,25 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 		w.BlockBytes = int64(max(8<<20/max(env.Workers, 1), 2<<20))
 	}
 	started := &targets{servers: servers{env: env}, identity: w.identity()}
+	users := usersOf(env)
+	users.addBefore(w.Before)
 	err := started.each(ctx, Shard{DSN: w.DSN, Conn: w.Conn, Table: w.Table}, w.Shards, func(c *client, shard Shard) error {
 		name, ok := parseTableName(shard.Table)
 		if !ok || shard.Query != "" {
 			return fmt.Errorf("clickhouse: Table must be name or database.name, with no Query, not %q", shard.Table)
 		}
-		t := &target{client: c, config: w, table: name, logger: env.Logger, env: env, shard: len(started.shards)}
+		t := &target{client: c, config: w, table: name, logger: env.Logger, env: env, users: users, deletes: new(atomic.Pointer[effect]), shard: len(started.shards)}
 		t.config.Table, t.prefix = shard.Table, stagingPrefix(env.RunID, t.shard)
 		t.rules = native.Rules{Zone: env.Zone, Rounding: table.Rounding{Allowed: w.CutFractions && !w.Exact || env.Round}, Empty: table.NullInNumbers.If(w.EmptyAsNull)}
-		t.registerWriter()
 		first := !slices.ContainsFunc(started.shards, func(o *target) bool { return o.client == c })
 		started.shards = append(started.shards, t)
 		if first {
 			if err := t.seekLedger(ctx); err != nil {
 				return err
 			}
+		}
+		if err := t.registerWriter(ctx); err != nil {
+			return err
 		}
 		return t.findCalendars(ctx)
 	})
@@ -111,6 +128,10 @@ type targets struct {
 	servers
 	shards   []*target
 	identity string
+
+	choosing sync.Mutex
+	// refreshes is nil until a load that only empties its tables has been settled.
+	refreshes *bool
 }
 
 // TakesVerbatim takes ClickHouse's strings that are not UTF-8.
@@ -118,16 +139,21 @@ func (*targets) TakesVerbatim(_ int, from record.Native) bool { return from.Stor
 
 // WriterTraits rests on Abort, which fails once a block has been sent to the table.
 func (w *targets) WriterTraits() haul.WriterTraits {
-	return haul.WriterTraits{Atomic: true, Identity: w.identity}
+	config := w.shards[0].config
+	return haul.WriterTraits{Atomic: true, Creates: config.CreateTable || config.AlterTable, Identity: w.identity}
 }
 
-func (w *targets) Check(ctx context.Context, load haul.Load) error {
-	if err := table.CheckShards(load, len(w.shards)); err != nil {
+func (w *targets) Check(ctx context.Context, given haul.Load) error {
+	if err := table.CheckShards(given, len(w.shards)); err != nil {
 		return err
 	}
-	err := w.eachTarget(func(t *target) error { return t.check(ctx, load) })
-	if err == nil && load.Verify && !w.shards[0].config.CreateTable {
-		_, err = w.columnTypes(ctx, load)
+	load, err := w.settle(ctx, given)
+	if err == nil {
+		err = w.eachTarget(func(t *target) error { return t.check(ctx, load) })
+	}
+	config := w.shards[0].config
+	if err == nil && load.Verify && !config.CreateTable && !config.AlterTable && !slices.ContainsFunc(config.Before, remakes.MatchString) {
+		_, err = w.columnTypes(ctx, given)
 	}
 	return err
 }
@@ -135,6 +161,8 @@ func (w *targets) Check(ctx context.Context, load haul.Load) error {
 // token is what Prepare found.
 type token struct {
 	Version int `json:"version"`
+	// Refresh means that the old rows stay until Switch.
+	Refresh bool `json:"refresh,omitempty"`
 	// Types are those of a verified load's columns. After may have dropped the table when they are needed.
 	Types []string `json:"types,omitempty"`
 	// Baselines has one for each shard of a load with no stages.
@@ -144,18 +172,29 @@ type token struct {
 }
 
 func readToken(load haul.Load) (token, error) {
-	return table.Decode[token]("token", load.Token, formatVersion)
+	return table.Decode[token]("token", load.Token, refreshVersion)
 }
 
-func (w *targets) Prepare(ctx context.Context, load haul.Load) (json.RawMessage, error) {
-	err := w.eachTarget(func(t *target) error { return t.prepare(ctx, load) })
+func (w *targets) Prepare(ctx context.Context, given haul.Load) (json.RawMessage, error) {
+	load, err := w.settle(ctx, given)
 	if err == nil {
-		err = w.eachTarget(func(t *target) error { return t.checkPromises(ctx, load, true) })
+		err = w.eachTarget(func(t *target) error { return t.prepare(ctx, load) })
+	}
+	if err == nil {
+		err = w.eachTarget(func(t *target) error { return t.checkPromises(ctx, load, false, true) })
 	}
 	prepared := token{Version: formatVersion, Homes: map[int]string{}}
+	if load.refresh {
+		prepared.Version, prepared.Refresh = refreshVersion, true
+	}
 	if err == nil {
 		err = w.eachTarget(func(t *target) error {
-			if load.Resumable {
+			switch {
+			case load.refresh && load.Resumable:
+				return t.noteHome(ctx, prepared.Homes)
+			case load.refresh:
+				return nil
+			case load.Resumable:
 				return cmp.Or(t.noteHome(ctx, prepared.Homes), t.noteKept(ctx))
 			}
 			b, err := t.findBaseline(ctx)
@@ -164,7 +203,7 @@ func (w *targets) Prepare(ctx context.Context, load haul.Load) (json.RawMessage,
 		})
 	}
 	if err == nil && load.Verify {
-		prepared.Types, err = w.columnTypes(ctx, load)
+		prepared.Types, err = w.columnTypes(ctx, given)
 	}
 	if err != nil {
 		return nil, err
@@ -180,26 +219,34 @@ func (w *targets) Open(ctx context.Context, task haul.Task) (haul.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	return t.open(ctx, task)
+	load, err := w.settle(ctx, task.Load)
+	if err != nil {
+		return nil, err
+	}
+	return t.open(ctx, task, load.refresh)
 }
 
 func (w *targets) Publish(ctx context.Context, load haul.Load, receipts []haul.Receipt) error {
-	if load.Resumable {
-		err := w.checkHome(ctx, load)
-		if err == nil {
+	prepared, err := readToken(load)
+	switch {
+	case err != nil:
+	case prepared.Refresh:
+		err = w.checkHome(ctx, load)
+	case load.Resumable:
+		if err = w.checkHome(ctx, load); err == nil {
 			err = w.publishStages(ctx, receipts)
 		}
 		if err != nil { // a ledger that seems gone may be on a replica that has just gone away
 			return cmp.Or(w.leftHome(ctx, load), err)
 		}
-	} else if err := w.checkStored(ctx, load, receipts); err != nil {
+	default:
+		err = w.checkStored(ctx, load, receipts)
+	}
+	if err != nil {
 		return err
 	}
 	return w.eachTarget(func(t *target) error { return t.runAfter(ctx, load) })
 }
-
-// Rollback can take nothing back from the table, and leaves the stages to Forget.
-func (*targets) Rollback(context.Context, haul.Load) error { return nil }
 
 func (w *targets) eachTarget(do func(*target) error) error {
 	for _, t := range w.shards {

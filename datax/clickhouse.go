@@ -25,7 +25,7 @@ func clickhouseReader(p Param) haul.Reader {
 	// One query sees one moment, as DataX's does.
 	whole := strings.TrimSpace(strings.Join(key.Texts(), "")) == ""
 	return sqlSource(p, clickhouseAddress(p), func(s sqlcore.Source) haul.Reader {
-		r := clickhouse.Reader{Shards: clickhouseShards(s.Shards), Columns: s.Columns, Where: s.Where, Whole: whole, RowSecurity: rowSecurity}
+		r := clickhouse.Reader{DSN: s.DSN, Shards: clickhouseShards(s.Shards), Columns: s.Columns, Where: s.Where, Whole: whole, RowSecurity: rowSecurity}
 		if !ownKeys {
 			r.SplitKey = s.SplitKey
 		}
@@ -38,12 +38,16 @@ func clickhouseReader(p Param) haul.Reader {
 
 func clickhouseWriter(p Param) haul.Writer {
 	t, lenient := sqlTarget(p, clickhouseAddress(p)), !p.Settings().Strict
-	if t.Mode != sqlcore.Insert {
-		p.Get("writeMode").Refuse("ClickHouse can only insert; a ReplacingMergeTree table keeps the last row of each key")
+	switch t.Mode {
+	case sqlcore.Insert, sqlcore.Refresh:
+	case sqlcore.Mirror:
+		p.Get("writeMode").Refuse("ClickHouse cannot replace rows by key at one moment; use refresh")
+	default:
+		p.Get("writeMode").Refuse("ClickHouse can only insert or refresh; a ReplacingMergeTree table keeps the last row of each key")
 	}
 	return clickhouse.Writer{
 		Shards: clickhouseShards(t.Shards), Columns: t.Columns, Before: t.Before, After: t.After,
-		CreateTable: p.Get("createTable").Bool(false), EmptyAsNull: p.Get("emptyAsNull").Bool(lenient),
+		Mode: t.Mode, CreateTable: t.CreateTable, AlterTable: t.AlterTable, InPlace: t.InPlace, EmptyAsNull: p.Get("emptyAsNull").Bool(lenient),
 		CutFractions: lenient, Exact: true, // states know the job by the first; round reaches the writer through its stream
 	}
 }

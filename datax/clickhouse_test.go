@@ -145,6 +145,7 @@ func TestClickhouseOptionsThatCannotBeHonouredAreRefused(t *testing.T) {
 		"asks for TLS":            clickhouseJob(good+"?trustStore=a.jks", ""),
 		"as an instant":           clickhouseJob(good+"?use_time_zone=UTC", ""),
 		"unknown parameter":       clickhouseJob(good+"?maxTotl=1", ""),
+		"use refresh":             clickhouseJob(good, `"writeMode": "mirror",`),
 		"can only insert":         clickhouseJob(good, `"writeMode": "replace",`),
 		"SET name = value":        clickhouseJob(good, `"session": ["USE other"],`),
 		"split by its own keys":   jobText("clickhousereader", clickhouseParameters(new(clickhousetest.DB), "t", `"splitPk": "rand()",`), "streamwriter", "{}"),

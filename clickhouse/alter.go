@@ -1,0 +1,126 @@
+package clickhouse
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/clickhouse/internal/native"
+	"github.com/rowhaul/haul/connector/table"
+	"github.com/rowhaul/haul/internal/store/drift"
+	"github.com/rowhaul/haul/internal/store/statements"
+)
+
+// alteration returns the statement that makes the table fit the load, or none if it does.
+func (t *target) alteration(ctx context.Context, load haul.Load, widen bool) (string, error) {
+	all, err := t.describe(ctx, t.table.String())
+	if err != nil {
+		return "", err
+	}
+	types, err := t.typeChooser(ctx)
+	if err != nil {
+		return "", err
+	}
+	var actions []string
+	names, list := t.columnNames(all)
+	for _, from := range table.Gained(names, list, load) {
+		from.NotNull = false // the old rows have no value
+		actions = append(actions, "ADD COLUMN "+types.item(from.Name, from))
+		all = append(all, column{name: from.Name, typeName: types.declare(from)})
+	}
+	plan, err := t.match(all, load)
+	if err != nil {
+		return "", err
+	}
+	found, err := t.layoutOf(ctx, t.table)
+	if err != nil {
+		return "", err
+	}
+	keys := strings.Join(slices.Concat(found.sortingKey, found.partitionKey, parseDefinition(found.definition).arguments), ", ")
+	for i, from := range load.Schema {
+		c := plan.columns[i]
+		// The server does not change the columns of a key. A value that such a one cannot hold is a bad row.
+		if !widen || from.Native.Store == "" || c.generated() || statements.Mentions(keys, c.name) {
+			continue
+		}
+		from.NotNull = !drift.Nullable(from, load)
+		if wider := types.widen(c.typeName, from); wider != c.typeName {
+			actions = append(actions, strings.TrimSpace(strings.Join([]string{"MODIFY COLUMN", native.QuoteName(c.name), wider, c.computed, c.expression}, " ")))
+		}
+	}
+	if len(actions) == 0 {
+		return "", nil
+	}
+	statement := "ALTER TABLE " + t.table.String() + " " + strings.Join(actions, ", ")
+	if widen && (found.distributed || !found.hasParts() && found.engine != "Memory") {
+		return "", fmt.Errorf("only a MergeTree or Memory table is altered, and no Distributed one: give it, and any table behind it, the effect of %s", statement)
+	}
+	return statement, nil
+}
+
+// checkAlter reports whether Prepare will alter the table. If the job has not asked for that, a column that it lacks is an error.
+func (t *target) checkAlter(ctx context.Context, load haul.Load) (bool, error) {
+	if !t.config.AlterTable {
+		_, err := t.planInsert(ctx, load)
+		if err != nil && !refused(err) {
+			if statement, _ := t.alteration(ctx, load, false); statement != "" {
+				err = fmt.Errorf("%w; to add what it lacks, set alterTable, or run %s", err, statement)
+			}
+		}
+		return false, err
+	}
+	statement, err := t.alteration(ctx, load, true)
+	if statement == "" {
+		return false, err
+	}
+	granted, err := t.lookup(ctx, "CHECK GRANT ALTER ADD COLUMN, ALTER MODIFY COLUMN, INSERT ON "+t.table.String())
+	switch {
+	case err != nil && !refused(err): // a server that refuses is too old to be asked
+		return false, err
+	case t.profile["readonly"] != "0" || len(granted) == 1 && granted[0][0] == "0":
+		return false, fmt.Errorf("the login may not alter and fill it, and it needs %s", statement)
+	}
+	return true, nil
+}
+
+func (t *target) alter(ctx context.Context, load haul.Load) error {
+	statement, err := t.alteration(ctx, load, true)
+	if statement == "" {
+		return err
+	}
+	t.logger.Info("altering a table", "statement", statement)
+	settings := asDeclared()
+	settings["mutations_sync"] = 1
+	if err := t.runWith(ctx, statement, settings); err != nil {
+		return fmt.Errorf("%s: %w", statement, err)
+	}
+	return nil
+}
+
+// widen returns a type that holds every value of a declared one and of a source's column, as far as there is one.
+func (c typeChooser) widen(declared string, from haul.Column) string {
+	has, err := native.Parse(declared)
+	if err != nil || has.Nested() || strings.HasPrefix(declared, "SimpleAggregateFunction") {
+		return declared
+	}
+	needs, err := native.Parse(c.declare(from))
+	if err != nil {
+		return declared
+	}
+	wider := has.Widen(needs, from.Scale)
+	if !c.canDeclare(wider) || strings.HasPrefix(wider, "Decimal") && !c.hasDecimal(wider) {
+		wider = has.Name
+	}
+	if !has.Nullable && !from.NotNull {
+		wider = "Nullable(" + wider + ")"
+	}
+	at := strings.LastIndex(declared, has.Name)
+	return declared[:at] + wider + declared[at+len(has.Name):]
+}
+
+func (c typeChooser) hasDecimal(name string) bool {
+	t, err := native.Parse(name)
+	return err == nil && (t.Column("").Precision <= 38 || c.has("Decimal256"))
+}
