@@ -52,7 +52,7 @@ func TestVerifyFindsOneBadRowAndNamesItsRange(t *testing.T) {
 		_, during := haul.Run(t.Context(), job)
 		_, after := haul.Verify(t.Context(), job, haul.VerifyOptions{})
 		for _, err := range []error{during, after} {
-			bounds := regexp.MustCompile(`where id is from (\d+) to (\d+)$`).FindStringSubmatch(fmt.Sprint(err))
+			bounds := regexp.MustCompile(`where id is from (\d+) to (\d+)\n`).FindStringSubmatch(fmt.Sprint(err))
 			if !errors.Is(err, haul.ErrMismatch) || bounds == nil || out.published > 0 {
 				t.Fatalf("%s: got error %v, and %d publishes", what, err, out.published)
 			}

@@ -52,4 +52,7 @@ type Form struct {
 	// with and without blanks. It sees each value, NULL too, before its conversion to Kind and again
 	// after it. It is called from many goroutines.
 	Normalize func(record.Value) record.Value
+	// Label, if not nil, is for a column of the key whose values hold more than the key, or cannot be read by a person.
+	// It comes last, and returns what a difference is named by. It is called from many goroutines.
+	Label func(record.Value) record.Value
 }

@@ -32,6 +32,9 @@ type Target struct {
 	// LoseStaging destroys the rows that an unfinished run has staged, and none of the run's other records.
 	LoseStaging func(ctx context.Context) error
 
+	// Mirror is Writer set to mirror. The place's key must be the schema's first column.
+	Mirror haul.Writer
+
 	// Limited names the columns of decimals and times that hold no more digits than their Scale.
 	Limited []string
 	// Typed names the columns that are declared as datetimes or instants. They must take text and the
@@ -69,6 +72,7 @@ func (s writerSuite) checks() []check {
 		{"resume", s.resume},
 		{"late commit", s.lateCommit},
 		{"verify", s.verify},
+		{"mirror", s.mirror},
 		{"columns", s.columns},
 		{"statements", s.statements},
 		{"staging", s.staging},

@@ -38,6 +38,7 @@ func New() *Collector {
 	count("rows_rejected_total", "Bad rows.", func(p haul.Progress) int64 { return p.Rejected })
 	count("rows_filtered_total", "Rows dropped by a transform.", func(p haul.Progress) int64 { return p.Filtered })
 	count("rows_ignored_total", "Rows that a writer left out as it was asked to.", func(p haul.Progress) int64 { return p.Ignored })
+	count("rows_unchanged_total", "Rows that a mirror's target had already.", func(p haul.Progress) int64 { return p.Unchanged })
 	count("bytes_total", "Size of the values given to writers.", func(p haul.Progress) int64 { return p.Bytes })
 	count("retries_total", "Attempts at splits that were redone.", func(p haul.Progress) int64 { return int64(p.Retries) })
 	count("splits_total", "Splits to be copied.", func(p haul.Progress) int64 { return int64(p.Splits) })

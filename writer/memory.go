@@ -13,14 +13,20 @@ import (
 )
 
 // Memory keeps the records of successful runs, in the source's order whatever the number of
-// workers. A run that fails adds nothing. It can resume and verify. The zero value is ready to use.
+// workers. A run that fails adds nothing. It can resume, verify and mirror. The zero value is ready to use.
 type Memory struct {
+	// MirrorBy names the columns of a key, and makes each run leave the source's records and no others.
+	// Those that were there unchanged come first.
+	MirrorBy []string
+
 	mu      sync.Mutex
 	schema  haul.Schema
 	records []haul.Record
 	// staged holds each unpublished run's commits, by its token.
 	staged map[string][][]haul.Record
-	runs   int
+	// gone holds the keys that each mirroring run is to delete.
+	gone map[string][]haul.Record
+	runs int
 }
 
 var _ interface {
@@ -48,11 +54,17 @@ func (m *Memory) StartWriter(_ context.Context, env haul.Env) (haul.WriteCloser,
 	if env.Distributed {
 		return nil, errors.New("writer.Memory cannot span machines")
 	}
+	if len(m.MirrorBy) > 0 {
+		return memoryMirror{&memoryRun{m}}, nil
+	}
 	return &memoryRun{m}, nil
 }
 
 // Open serves a caller that wraps m and so hides StartWriter: records then appear as each split commits.
 func (m *Memory) Open(_ context.Context, task haul.Task) (haul.Sink, error) {
+	if len(m.MirrorBy) > 0 {
+		return nil, errors.New("writer.Memory cannot mirror behind a writer that hides its StartWriter: use writer.Wrap")
+	}
 	return &memorySink{m, func(records []haul.Record) (haul.Receipt, error) {
 		m.schema, m.records = task.Schema, append(m.records, records...)
 		return nil, nil
@@ -125,6 +137,7 @@ func (r *memoryRun) Forget(_ context.Context, load haul.Load) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.staged, string(load.Token))
+	delete(r.gone, string(load.Token))
 	return nil
 }
 

@@ -24,6 +24,13 @@ func TestMemoryConforms(t *testing.T) {
 	}, sample())
 }
 
+func TestAMirroringMemoryConforms(t *testing.T) {
+	haultest.Writer(t, func(*testing.T, haul.Schema) haultest.Target {
+		out := &writer.Memory{MirrorBy: []string{"id"}}
+		return haultest.Target{Writer: out, Mirror: out, ReadBack: func(context.Context) ([]haul.Record, error) { return out.Records(), nil }}
+	}, sample())
+}
+
 func TestFuncConforms(t *testing.T) {
 	haultest.Writer(t, func(*testing.T, haul.Schema) haultest.Target {
 		var kept []haul.Record

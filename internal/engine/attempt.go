@@ -34,6 +34,7 @@ type attempt struct {
 
 	written *verify.Tracker     // nil unless the load is verified
 	window  *incremental.Window // nil unless it is incremental
+	sifter  *verify.Sifter      // nil unless it is mirrored by a key
 
 	// wakeEmitter asks the emitter to leave its fast path at the next row.
 	wakeEmitter      atomic.Bool
@@ -76,6 +77,10 @@ func (a *attempt) run(parent context.Context) (connector.Receipt, error) {
 		endSink(nil)
 		background.Wait()
 	}()
+	if err := a.startSifting(ctx, sinkCtx); err != nil {
+		a.fail(err)
+		return nil, context.Cause(ctx)
+	}
 	background.Go(func() { a.watchdog(ctx) })
 
 	a.writing.Start()
@@ -124,15 +129,8 @@ func (a *attempt) transfer(ctx, sinkCtx context.Context, sink connector.Sink) {
 		if !ok {
 			return
 		}
-		a.sinkUsed = true
-		a.update(func(s *run.Stats) { s.Written += int64(len(b.Records())) })
 		a.writing.Start()
-		err := step.Guard(func() error {
-			if err := a.written.Add(b.Records()); err != nil {
-				return err
-			}
-			return sink.Write(sinkCtx, b.Records())
-		})
+		err := step.Guard(func() error { return a.write(sinkCtx, sink, b.Records()) })
 		a.writing.Stop()
 		if err != nil {
 			a.fail(fmt.Errorf("writer: %w", err))
@@ -140,6 +138,25 @@ func (a *attempt) transfer(ctx, sinkCtx context.Context, sink connector.Sink) {
 		}
 		queue.recycle(b)
 	}
+}
+
+func (a *attempt) write(ctx context.Context, sink connector.Sink, batch []record.Record) error {
+	if err := a.written.Add(batch); err != nil {
+		return err
+	}
+	changed, err := a.sifter.Changed(batch)
+	if err != nil {
+		return err
+	}
+	a.update(func(s *run.Stats) {
+		s.Written += int64(len(changed))
+		s.Unchanged += int64(len(batch) - len(changed))
+	})
+	if len(changed) == 0 {
+		return nil
+	}
+	a.sinkUsed = true
+	return sink.Write(ctx, changed)
 }
 
 func (a *attempt) read(ctx context.Context, queue *batchQueue) error {
@@ -223,7 +240,7 @@ func (a *attempt) discard() {
 func (a *attempt) conclude(committed bool) (summary, error) {
 	done := a.summary()
 	if !committed {
-		done.Written, done.Ignored = 0, 0
+		done.Written, done.Ignored, done.Unchanged = 0, 0, 0
 	}
 	a.session.meter.end(a, done.Stats, committed)
 	return done, a.deliverRejects()
@@ -232,4 +249,5 @@ func (a *attempt) conclude(committed bool) (summary, error) {
 func (a *attempt) close() {
 	a.rejects.Close()
 	a.written.Close()
+	a.sifter.Close()
 }

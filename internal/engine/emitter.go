@@ -23,6 +23,7 @@ type emitter struct {
 	schema  record.Schema // after the transforms
 	steps   []applyFunc
 	scratch record.Record
+	keyFrom []int // for a mirror: where the source has each column of the key, if it has them all
 
 	batch            *record.Batch
 	maxRows, maxSize int
@@ -40,6 +41,9 @@ func newEmitter(ctx context.Context, a *attempt, queue *batchQueue) (*emitter, e
 	e.steps = e.showPlain(steps)
 	if a.merged {
 		e.steps = e.watchKeys(e.steps)
+	}
+	if a.sifter != nil {
+		e.traceKey()
 	}
 	if a.window != nil {
 		e.steps = slices.Insert(e.steps, 0, a.window.Pass)
@@ -75,11 +79,15 @@ func (e *emitter) Reject(row record.Record, reason error) error {
 		return err
 	}
 	e.uncounted.Read++
-	return e.reject(stageReader, row, row, reason)
+	return e.reject(stageReader, row, reason)
 }
 
-func (e *emitter) reject(stage string, original, row record.Record, reason error) error {
-	return e.attempt.reject(badRow{stage, row, reason, original, e.counted + e.uncounted.Read})
+// reject is given the row as it was read, so that it can be loaded again through the transforms.
+func (e *emitter) reject(stage string, original record.Record, reason error) error {
+	if err := e.spare(stage, original, reason); err != nil {
+		return e.check(err)
+	}
+	return e.attempt.reject(badRow{stage, original, reason, e.counted + e.uncounted.Read})
 }
 
 func (e *emitter) Note(what string, count int64) { sinkTally{e.attempt}.Note(what, count) }
@@ -120,7 +128,7 @@ func (e *emitter) convertAndTransform(original record.Record) (record.Record, er
 	}
 	for _, apply := range e.steps {
 		if row, err = apply(row); err != nil {
-			return nil, e.reject(stageTransform, original, original, err)
+			return nil, e.reject(stageTransform, original, err)
 		}
 		if row == nil {
 			e.uncounted.Filtered++
@@ -146,7 +154,7 @@ func (e *emitter) conform(stage string, original, row record.Record, schema reco
 		}
 		v, err := e.convert(row[i], column)
 		if err != nil {
-			return nil, e.reject(stage, original, row, connector.BadRow(column.Name, err))
+			return nil, e.reject(stage, original, connector.BadRow(column.Name, err))
 		}
 		e.scratch[i] = v
 	}

@@ -19,7 +19,7 @@ func checkTotals(l run.ErrorLimit, c run.Counts) error {
 		return nil
 	case l.Fraction > 0 && float64(c.Rejected)/float64(c.Read) > l.Fraction:
 		return fmt.Errorf("%w: %d of %d, more than the limit of %.6g%%", run.ErrErrorLimit, c.Rejected, c.Read, l.Fraction*100)
-	case l.Rows == run.Unlimited && c.Written+c.Ignored == 0:
+	case l.Rows == run.Unlimited && c.Written+c.Ignored+c.Unchanged == 0:
 		return fmt.Errorf("%w: %d of %d, and none was written", run.ErrErrorLimit, c.Rejected, c.Read)
 	}
 	return checkRejected(l, c.Rejected)

@@ -25,6 +25,10 @@ type sinkTally struct{ attempt *attempt }
 func (t sinkTally) Reject(row record.Record, reason error) error {
 	t.attempt.update(func(s *run.Stats) { s.Written-- })
 	t.attempt.written.Remove(row)
+	if err := t.attempt.sifter.Rejected(row); err != nil {
+		t.attempt.fail(err)
+		return err
+	}
 	return t.attempt.reject(badRow{stage: stageWriter, record: row, reason: reason})
 }
 
@@ -36,14 +40,12 @@ func (t sinkTally) Note(what string, count int64) {
 	t.attempt.update(func(s *run.Stats) { s.Note(what, count) })
 }
 
-// badRow is a row as the stage that rejects it saw it.
+// badRow is a row as it was read or, if the writer rejects it, as that saw it.
 type badRow struct {
 	stage  string
 	record record.Record
 	reason error
-	// original is the row as it was read, and number its place in the split. The writer knows neither.
-	original record.Record
-	number   int64
+	number int64 // its place in the split, which the writer does not know
 }
 
 // reject holds a bad row back until the attempt's fate is known, so that a redo reports it once.
@@ -90,7 +92,7 @@ func (a *attempt) owe(bad badRow) bool {
 		blamed = a.source.Index(cause.Column)
 	}
 	if bad.stage != stageWriter {
-		return a.window.Owe(bad.original, a.source, false, blamed)
+		return a.window.Owe(bad.record, a.source, false, blamed)
 	}
 	if targets := a.stream.Targets; named && len(targets) > 0 && targets[0].Columns.Index(cause.Column) >= 0 {
 		blamed = targets[0].Columns.Index(cause.Column) // the target may call it otherwise
@@ -105,7 +107,7 @@ func (a *attempt) describe(bad badRow, rejection run.Rejection) error {
 	case bad.stage == stageWriter:
 		row = incremental.NameRow(bad.record, a.task.Schema)
 	case a.source.Key() != nil: // no other value is shown, since a transform may be there to hide it
-		row = incremental.NameRow(bad.original, a.source)
+		row = incremental.NameRow(bad.record, a.source)
 	}
 	if row != "" {
 		row = "the row where " + row

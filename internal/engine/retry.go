@@ -103,6 +103,9 @@ func (a *attempt) finish(ctx context.Context, err error, result *run.Result) err
 	if err = errors.Join(a.explain(err), rejectErr); err != nil {
 		return err
 	}
+	if err := a.sifter.Commit(); err != nil {
+		return err
+	}
 	return a.written.LookUp(ctx, a.task.Split.Table, 0)
 }
 

@@ -36,7 +36,7 @@ func (s *Session) verifyStreams(ctx context.Context, options run.VerifyOptions, 
 	for i, st := range s.streams {
 		var stats run.Stats
 		errs[i] = st.Wrap(step.Guard(func() (err error) {
-			stats, each[i], err = s.readSource(ctx, st, options)
+			stats, each[i], err = st.readSource(ctx, options)
 			return err
 		}))
 		report.Add(stats)
@@ -59,7 +59,7 @@ func (s *Session) verifyStreams(ctx context.Context, options run.VerifyOptions, 
 }
 
 // readSource returns no expectation if it has looked the rows up by key.
-func (s *Session) readSource(ctx context.Context, st *stream, options run.VerifyOptions) (run.Stats, *expectation, error) {
+func (st *stream) readSource(ctx context.Context, options run.VerifyOptions) (run.Stats, *expectation, error) {
 	_, schema, err := st.schemas(ctx)
 	if err != nil {
 		return run.Stats{}, nil, err
@@ -69,25 +69,38 @@ func (s *Session) readSource(ctx context.Context, st *stream, options run.Verify
 		return run.Stats{}, nil, err
 	}
 	source := c.SourceDigester(-1, 0)
+	e := &expectation{stream: st, comparer: c, rows: source.Sum()}
+	if st.Reads.Traits().Replayable {
+		e.source = st.rereadAll
+	}
 	for _, rejection := range options.Rejected {
 		if rejection.Stream == st.Name && rejection.Stage == stageWriter && len(rejection.Record) == len(schema) {
 			source.Exclude(rejection.Record)
+			e.rejected = append(e.rejected, rejection.Record)
 		}
 	}
-	report, err := s.reread(ctx, st, connector.Split{}, nil, source)
+	report, err := st.reread(ctx, connector.Split{}, nil, source)
+	if errors.Is(err, run.ErrMismatch) {
+		err = e.explain(ctx, err, nil)
+	}
 	if err != nil || c.ByKey {
 		return report.Stats, nil, err
 	}
-	return report.Stats, &expectation{stream: st, comparer: c, rows: source.Sum()}, nil
+	return report.Stats, e, nil
 }
 
-// reread gives a digester the rows of one split, as the stream's writer would get them.
-func (s *Session) reread(ctx context.Context, st *stream, split connector.Split, first []connector.Transform, to *verify.Digester) (run.Report, error) {
+// reread gives a writer the rows of one split, as the stream's writer would get them.
+func (st *stream) reread(ctx context.Context, split connector.Split, first []connector.Transform, to connector.Writer) (run.Report, error) {
 	return Run(ctx, Job{
 		Reader: oneSplit{st.Reader, split, st.Reads}, Transforms: append(first, st.Transforms...), Writer: to,
-		ErrorLimit: run.ErrorLimit{Fraction: 1}, Limiter: s.job.Limiter, Retry: s.job.Retry, StallTimeout: s.job.StallTimeout, Zone: s.env.Zone, Notation: s.env.Notation,
-		Round: st.Env.Round,
+		ErrorLimit: run.ErrorLimit{Fraction: 1}, Limiter: st.job.Limiter, Retry: st.job.Retry, StallTimeout: st.job.StallTimeout,
+		Zone: st.Env.Zone, Notation: st.Env.Notation, Round: st.Env.Round,
 	})
+}
+
+func (st *stream) rereadAll(ctx context.Context, to connector.Writer) error {
+	_, err := st.reread(ctx, connector.Split{}, nil, to)
+	return err
 }
 
 // lookUpAgain verifies a split whose own attempt did not live to. The keys died with it, so the
@@ -102,7 +115,7 @@ func (a *attempt) lookUpAgain(ctx context.Context, rejected int64) error {
 	if st.inc.Increment != nil {
 		first = append(first, st.inc.Refilter(a.task.Split))
 	}
-	_, err = a.session.reread(ctx, st, a.task.Split, first, c.SourceDigester(a.task.Split.Table, rejected))
+	_, err = st.reread(ctx, a.task.Split, first, c.SourceDigester(a.task.Split.Table, rejected))
 	if errors.Is(err, run.ErrMismatch) {
 		return fmt.Errorf("%w (an earlier attempt committed this split and the source was read again, so a row that has changed there since differs too)", err)
 	}

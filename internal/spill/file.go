@@ -21,11 +21,10 @@ type File struct {
 // Write appends p.
 func (f *File) Write(p []byte) (int, error) {
 	if f.file == nil {
-		file, err := os.CreateTemp(f.Dir, "haul-spill-")
+		file, err := createTemp(f.Dir)
 		if err != nil {
-			return 0, fmt.Errorf("keep rows in a temporary file: %w", err)
+			return 0, err
 		}
-		_ = os.Remove(file.Name()) // where an open file can lose its name, not even a crash leaves it behind
 		f.file, f.buffer = file, bufio.NewWriterSize(file, 64<<10)
 	}
 	n, err := f.buffer.Write(p)
@@ -57,9 +56,22 @@ func (f *File) Section(start, end int64) io.Reader {
 
 // Close removes the file. Its content is no longer wanted, so nothing can fail.
 func (f *File) Close() {
-	if f.file != nil {
-		_ = f.file.Close()
-		_ = os.Remove(f.file.Name())
-	}
+	removeTemp(f.file)
 	*f = File{Dir: f.Dir}
+}
+
+func createTemp(dir string) (*os.File, error) {
+	file, err := os.CreateTemp(dir, "haul-spill-")
+	if err != nil {
+		return nil, fmt.Errorf("keep rows in a temporary file: %w", err)
+	}
+	_ = os.Remove(file.Name()) // where an open file can lose its name, not even a crash leaves it behind
+	return file, nil
+}
+
+func removeTemp(file *os.File) {
+	if file != nil {
+		_ = file.Close()
+		_ = os.Remove(file.Name())
+	}
 }

@@ -41,8 +41,11 @@ func NewComparer(ctx context.Context, st *pipe.Pipe, load connector.Load, adjust
 	if err != nil {
 		return nil, fmt.Errorf("verify: %w", err)
 	}
+	// A mirror is compared whole. It must not round: it would keep the old row for one that the writer rejects.
+	mirrors := st.Writes.Mirrorer != nil
+	given.ByKey = given.ByKey && !mirrors
 	adjust(&given)
-	c := &Comparer{Comparison: given, Load: load, zone: st.Env.Zone, limit: st.Limit}
+	c := &Comparer{Comparison: given, Load: load, zone: st.Env.Zone, limit: st.Limit, exact: mirrors && !st.Env.Round}
 	c.finder = st.Writes.KeyFinder
 	outside := func(column int) bool { return column < 0 || column >= len(load.Schema) }
 	switch {
@@ -57,7 +60,7 @@ func NewComparer(ctx context.Context, st *pipe.Pipe, load connector.Load, adjust
 		c.Columns[i].Kind = cmp.Or(c.Columns[i].Kind, column.Kind)
 	}
 	c.target = new(*c)
-	c.target.Columns, c.notation = slices.Clone(c.Columns), st.Env.Notation
+	c.target.Columns, c.target.exact, c.notation = slices.Clone(c.Columns), mirrors, st.Env.Notation
 	for i := range c.target.Columns {
 		c.target.Columns[i].Stored = nil
 	}
@@ -127,6 +130,47 @@ func (c *Comparer) ordinal(row record.Record) uint64 {
 		return 0
 	}
 	return ordinal(c.canonical(c.Key[0], row[c.Key[0]]))
+}
+
+// takesVerbatim asks for the values in the form in which the copy had them.
+// A reader that reads the target back may mark more columns itself.
+func (c *Comparer) takesVerbatim(column int, from record.Native) bool {
+	return from.Verbatim || column < len(c.Load.Schema) && c.Load.Schema[column].Native.Verbatim
+}
+
+func (c *Comparer) names(columns []int) (names []string) {
+	for _, column := range columns {
+		names = append(names, c.Load.Schema[column].Name)
+	}
+	return names
+}
+
+// findRows gives found the target's rows that have the keys of these. It is for a writer that can look keys up.
+func (c *Comparer) findRows(ctx context.Context, table int, rows []record.Record, found func(record.Record) error) error {
+	for part := range slices.Chunk(rows, lookUpKeys) {
+		keys, cells := make([]record.Record, 0, len(part)), make(record.Record, 0, len(part)*len(c.Key))
+		for _, row := range part {
+			for _, column := range c.Key {
+				cells = append(cells, c.sought(column, row[column]))
+			}
+			keys = append(keys, slices.Clip(cells[len(cells)-len(c.Key):]))
+		}
+		if err := c.findKeys(ctx, table, keys, found); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Comparer) findKeys(ctx context.Context, table int, keys []record.Record, found func(record.Record) error) error {
+	return c.limit.Do(ctx, func(ctx context.Context) error {
+		return c.finder.FindKeys(ctx, c.Load, table, keys, func(row record.Record) error {
+			if err := c.checkWidth(row); err != nil {
+				return err
+			}
+			return found(row)
+		})
+	})
 }
 
 func (c *Comparer) checkWidth(row record.Record) error {

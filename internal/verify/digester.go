@@ -39,9 +39,8 @@ func (d *Digester) Sum() *Digest { return &d.total }
 func (*Digester) WriterTraits() connector.WriterTraits { return connector.WriterTraits{Atomic: true} }
 
 // TakesVerbatim asks for the values in the form in which the copy had them.
-// A reader that reads the target back may mark more columns itself.
 func (d *Digester) TakesVerbatim(column int, from record.Native) bool {
-	return from.Verbatim || column < len(d.Load.Schema) && d.Load.Schema[column].Native.Verbatim
+	return d.takesVerbatim(column, from)
 }
 
 // Open begins a split.

@@ -86,6 +86,14 @@ func (t *Tracker) Remove(row record.Record) {
 	t.rejected[t.hash(row)]++
 }
 
+// keep takes a row of a mirror's target that stays in the place of a bad one.
+func (t *Tracker) keep(old entry) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.digest.Rows++
+	t.digest.add(old.ordinal, old.row)
+}
+
 // Encode returns the digest for the split's commit.
 func (t *Tracker) Encode() []byte {
 	if t == nil {
@@ -143,14 +151,9 @@ func (t *Tracker) find(ctx context.Context, table int, keys []record.Record) (ma
 	if len(keys) == 0 {
 		return stored, nil
 	}
-	err := t.limit.Do(ctx, func(ctx context.Context) error {
-		return t.finder.FindKeys(ctx, t.Load, table, keys, func(row record.Record) error {
-			err := t.checkWidth(row)
-			if err == nil {
-				stored[t.target.hash(row)] = true
-			}
-			return err
-		})
+	err := t.findKeys(ctx, table, keys, func(row record.Record) error {
+		stored[t.target.hash(row)] = true
+		return nil
 	})
 	if err != nil {
 		return nil, fmt.Errorf("verify: %w", err)
@@ -165,11 +168,7 @@ func (t *Tracker) missed(misses map[string]int) error {
 			first = key
 		}
 	}
-	names := make([]string, len(t.Key))
-	for i, column := range t.Key {
-		names[i] = t.Load.Schema[column].Name
-	}
-	return fmt.Errorf("%w: at least %d of the rows are missing or changed, the first where %v is %.200s", run.ErrMismatch, len(misses), names, first)
+	return fmt.Errorf("%w: at least %d of the rows are missing or changed, the first where %v is %.200s", run.ErrMismatch, len(misses), t.names(t.Key), first)
 }
 
 // Close frees the keys.
