@@ -23,6 +23,7 @@ type driver struct {
 	traits     haul.WriterTraits
 	task       haul.Task
 	receipt    haul.Receipt
+	written    int64
 	afterWrite func()
 }
 
@@ -56,7 +57,11 @@ func withDriver(ctx context.Context, w haul.Writer, schema haul.Schema, use func
 		}
 	}
 	d.traits = can.Traits()
-	switch err = errors.Join(checkJSON("token", d.task.Token), use(d), ctx.Err()); {
+	err = errors.Join(checkJSON("token", d.task.Token), use(d), ctx.Err())
+	if err == nil && can.Switcher != nil {
+		err = can.Switcher.Switch(ctx, d.task.Load, connector.Staged{Receipts: []haul.Receipt{d.receipt}, Written: d.written})
+	}
+	switch {
 	case !publishes:
 		return err
 	case err != nil:
@@ -82,6 +87,7 @@ func (d *driver) attempt(records []haul.Record, commit bool) error {
 	}
 	if err == nil && commit {
 		if d.receipt, err = sink.Commit(ctx); err == nil {
+			d.written = int64(len(records))
 			return checkJSON("receipt", d.receipt)
 		}
 	}
