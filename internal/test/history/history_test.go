@@ -42,7 +42,7 @@ func TestAfterEverySuccessTheTargetEqualsTheModel(t *testing.T) {
 		pool.Go(func() error {
 			t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					played := play(t, seed)
+					played := play(t, seed, shapes)
 					mu.Lock()
 					defer mu.Unlock()
 					for event, n := range played {
@@ -57,23 +57,23 @@ func TestAfterEverySuccessTheTargetEqualsTheModel(t *testing.T) {
 	for _, event := range slices.Sorted(maps.Keys(total)) {
 		fmt.Printf("%8d %s\n", total[event], event)
 	}
-	for _, event := range []string{"successes", "killed", "overlapped", "rerun", "abandoned", "wrong variable", "left until the next night"} {
+	for _, event := range []string{"successes", "killed", "overlapped", "rerun", "abandoned", "wrong variable", "left until the next night", "failed and left the old rows", "rows deleted by a mirror"} {
 		if total[event] == 0 && *histories >= 4*len(shapes) && total["histories"] == *histories {
 			t.Errorf("in no history: %s", event)
 		}
 	}
 }
 
-// These seeds have each found a fault that is too rare for the first few.
+// These seeds have each found a fault that is too rare for the first few. They chose among the shapes that there were then.
 func TestHistoriesThatOnceFailed(t *testing.T) {
 	for _, seed := range []uint64{1648, 3505, 4945, 5072, 6800, 6972, 8028} {
-		synctest.Test(t, func(t *testing.T) { play(t, seed) })
+		synctest.Test(t, func(t *testing.T) { play(t, seed, shapes[:16]) })
 	}
 }
 
-func play(t *testing.T, seed uint64) tally {
+func play(t *testing.T, seed uint64, among []shape) tally {
 	time.Sleep(time.Until(time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)))
-	m := newMonth(t.Context(), seed, t.TempDir())
+	m := newMonth(t.Context(), seed, among[seed%uint64(len(among))], t.TempDir())
 	m.fail(m.create())
 	m.play(days)
 	m.fail(m.close())

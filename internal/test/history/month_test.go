@@ -11,6 +11,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/file"
+	"github.com/rowhaul/haul/sqlite"
 	"github.com/rowhaul/haul/state"
 )
 
@@ -28,6 +29,8 @@ type month struct {
 	dt string
 	// since is when today's first unfinished run began. A resumed run may lack what has changed since then.
 	since time.Time
+	// unfinished is the same for any day.
+	unfinished time.Time
 	// troubled says that something has happened for which haul may rightly refuse the next run.
 	troubled bool
 
@@ -36,9 +39,9 @@ type month struct {
 	fault error
 }
 
-func newMonth(ctx context.Context, seed uint64, dir string) *month {
+func newMonth(ctx context.Context, seed uint64, kind shape, dir string) *month {
 	random := rand.New(rand.NewPCG(seed, 12))
-	m := &month{ctx: ctx, store: &store{shape: shapes[seed%uint64(len(shapes))], dir: dir}, tally: tally{}}
+	m := &month{ctx: ctx, store: &store{shape: kind, dir: dir}, tally: tally{}}
 	m.model = &model{random: random, rows: map[int64]row{}}
 	m.tells, m.remote, m.byPath, m.updates = m.chance(2), m.chance(2), m.chance(10), true
 	if m.incremental || m.chance(2) {
@@ -49,6 +52,10 @@ func newMonth(ctx context.Context, seed uint64, dir string) *month {
 		if m.chance(3) {
 			m.cursor, m.updates = "id", false
 		}
+	}
+	if m.whole {
+		// A table that is only emptied is loaded in place if there may be bad rows.
+		m.deletes, m.rejects = true, m.chance(3) && m.before == ""
 	}
 	return m
 }
@@ -180,22 +187,31 @@ func (m *month) run(target string, store haul.StateStore, calm bool) error {
 	if m.remote {
 		system = mortalFS{p}
 	}
-	job := haul.Job{Reader: reader{m.model, p, m.files != nil}, Writer: p.watch(m.writer(target, m.dt, system)), Incremental: haul.Incremental{Column: m.cursor}}
+	job := haul.Job{Reader: reader{m.model, p, m.files != nil || m.atOnce}, Writer: p.watch(m.writer(target, m.dt, system)), Incremental: haul.Incremental{Column: m.cursor}}
 	if m.daily {
 		job.Transforms = []haul.Transform{stamp(m.dt)}
 	}
 	if store != nil {
 		job.State = mortalState{store, p}
 	}
+	job.AllowEmpty = m.deletes
 	if m.rejects {
 		job.ErrorLimit.Rows = 100
 	}
 	if m.since.IsZero() {
 		m.since = time.Now()
 	}
-	since := m.since
+	if m.unfinished.IsZero() {
+		m.unfinished = m.since
+	}
+	since, unfinished := m.since, m.unfinished
+	old, err := m.readOld(target)
+	m.fail(err)
 	report, err := haul.Run(ctx, job)
 	m.note("runs", target, m.dt, report.Counts, err)
+	if m.atOnce && (err != nil || p.dead.Load()) {
+		m.fail(m.compareFailed(target, old, unfinished))
+	}
 	switch {
 	case p.dead.Load() || struck && err != nil:
 		return errors.Join(errStruck, err)
@@ -204,8 +220,12 @@ func (m *month) run(target string, store haul.StateStore, calm bool) error {
 	}
 	m.tally["successes"]++
 	m.fail(m.compare(target, since))
+	if m.mode == sqlite.Mirror {
+		m.tally["rows deleted by a mirror"] += int(report.Deleted)
+		m.fail(m.compareMirrored(target, old, report, !struck && !m.troubled))
+	}
 	if target == right && !struck && (m.state == nil || job.State != nil) {
-		m.since, m.troubled = time.Time{}, false
+		m.since, m.unfinished, m.troubled = time.Time{}, time.Time{}, false
 	}
 	return nil
 }
@@ -236,7 +256,10 @@ func (m *month) compare(target string, since time.Time) error {
 	}
 	for id := range m.lastID + 1 {
 		switch want, exists := m.rows[id]; {
-		case !exists || want.bad || want.changed.After(since) || latest[id] == want.version:
+		case !exists || want.bad || want.changed.After(since):
+		case want.deleted && latest[id] != 0:
+			return fmt.Errorf("not deleted: %v", want)
+		case want.deleted, latest[id] == want.version:
 		case latest[id] == 0:
 			return fmt.Errorf("lost: %v", want)
 		default:

@@ -16,8 +16,9 @@ type row struct {
 	id, version int64
 	at          time.Time
 	// bad rows are rejected until they are mended, which leaves their cursor alone.
-	bad bool
-	// changed is when this version showed, or was mended.
+	bad     bool
+	deleted bool
+	// changed is when this version showed, or was mended or deleted.
 	changed time.Time
 }
 
@@ -36,8 +37,8 @@ type model struct {
 	random *rand.Rand
 	// tells says that it knows its open transactions, which may then last for days.
 	tells bool
-	// updates and rejects say whether rows change, and whether some are bad.
-	updates, rejects bool
+	// updates, deletes and rejects say whether rows change, whether they go, and whether some are bad.
+	updates, deletes, rejects bool
 
 	rows   map[int64]row
 	open   []transaction
@@ -65,9 +66,15 @@ func (m *model) write() {
 	now := time.Now()
 	id := 1 + m.random.Int64N(m.lastID+1)
 	old, exists := m.rows[id]
+	exists = exists && !old.deleted
 	locked := slices.ContainsFunc(m.open, func(t transaction) bool { return t.id == id })
 	if exists && old.bad {
 		old.bad, old.changed = false, now
+		m.rows[id] = old
+		return
+	}
+	if m.deletes && exists && !locked && m.chance(4) {
+		old.deleted, old.changed = true, now
 		m.rows[id] = old
 		return
 	}
@@ -118,7 +125,7 @@ var schema = haul.Schema{
 type reader struct {
 	*model
 	process *process
-	// rejectsItself is for a target that would take a bad row.
+	// rejectsItself is for a target that would take a bad row, or stage it.
 	rejectsItself bool
 }
 
@@ -158,7 +165,7 @@ func (r reader) Read(_ context.Context, split haul.Split, out haul.Emitter) erro
 	}
 	for id := int64(split.Index); id <= r.lastID; id += splits {
 		row, exists := r.rows[id]
-		if !exists {
+		if !exists || row.deleted {
 			continue
 		}
 		record := haul.Record{haul.Long(id), haul.Long(row.version), haul.DateTime(row.at.UTC()), haul.String("-"), haul.Long(1)}
@@ -167,7 +174,7 @@ func (r reader) Read(_ context.Context, split haul.Split, out haul.Emitter) erro
 		}
 		var err error
 		if row.bad && r.rejectsItself {
-			err = out.Reject(record, errors.New("it is bad"))
+			err = out.Reject(record, haul.BadRow("quality", errors.New("it is bad")))
 		} else {
 			err = out.Emit(record)
 		}

@@ -23,6 +23,10 @@ type shape struct {
 	files         *file.Mode
 	keyed         bool
 	before, after string
+	mode          sqlite.Mode
+	inPlace       bool
+	// whole says that the source deletes rows too, which the target must then lose. atOnce says that a run shows all its rows or none.
+	whole, atOnce bool
 	// daily says that each day has a folder or a part of the table.
 	daily bool
 	// versions says that the target keeps earlier versions of a row.
@@ -40,7 +44,7 @@ var shapes = []shape{
 	{name: "files, truncate", files: new(file.Overwrite)},
 	{name: "files by day, truncate", files: new(file.Overwrite), daily: true},
 	{name: "files by day, nonConflict", files: new(file.NonConflict), daily: true},
-	{name: "table, emptied", before: empty},
+	{name: "table, emptied in place", before: empty, inPlace: true},
 	{name: "table, a day deleted", before: emptyDay, daily: true},
 	{name: "table, upsert", keyed: true},
 	{name: "increments to files, append", incremental: true, files: new(file.Append), versions: true},
@@ -56,6 +60,10 @@ var shapes = []shape{
 		name: "increments through a staging table, a day deleted", incremental: true, before: empty, daily: true, versions: true,
 		after: "DELETE FROM $target WHERE dt = '$dt'; INSERT INTO $target SELECT * FROM @table",
 	},
+	{name: "table, emptied", before: empty, whole: true, atOnce: true},
+	{name: "files by version, refresh", files: new(file.Refresh), whole: true, atOnce: true},
+	{name: "table, refresh", mode: sqlite.Refresh, keyed: true, whole: true, atOnce: true},
+	{name: "table, mirror", mode: sqlite.Mirror, keyed: true, whole: true, atOnce: true},
 }
 
 // store holds a history's targets: the right one, and one that a wrong variable leads to.
@@ -105,6 +113,9 @@ func (s *store) writer(target, dt string, system file.System) haul.Writer {
 		if s.daily {
 			w.Dir += "/dt=" + dt
 		}
+		if w.Mode == file.Refresh { // each update moves a row, and leaves some partitions empty
+			w.Partitions = []file.Partition{{Name: "v", From: "version"}}
+		}
 		return w
 	}
 	fill := func(statement string) []string {
@@ -113,13 +124,13 @@ func (s *store) writer(target, dt string, system file.System) haul.Writer {
 		}
 		return strings.Split(strings.NewReplacer("$dt", dt, "$target", target).Replace(statement), "; ")
 	}
-	w := sqlite.Writer{DB: s.db, Table: target, Before: fill(s.before), After: fill(s.after)}
+	w := sqlite.Writer{DB: s.db, Table: target, Before: fill(s.before), After: fill(s.after), Mode: s.mode, InPlace: s.inPlace}
 	if s.byPath {
 		w.DB, w.Path = nil, s.path()
 	}
 	if s.after != "" {
 		w.Table += "_stage"
-	} else if s.keyed {
+	} else if s.keyed && s.mode == sqlite.Insert {
 		w.Mode = sqlite.Update
 	}
 	return w
@@ -162,7 +173,7 @@ func (s *store) read(target string) (rows []stored, _ error) {
 }
 
 func (s *store) readTable(target string) (rows []stored, _ error) {
-	result, err := s.db.Query("SELECT id, version, dt FROM " + target)
+	result, err := s.db.Query("SELECT id, version, dt FROM " + target + " ORDER BY 1, 2, 3")
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,2 @@
+// Package mirror tests the write mode mirror on real servers, and measures it against a refresh.
+package mirror
