@@ -157,6 +157,7 @@ func (a *attempt) deliverRejects() error {
 			}
 			return s.job.OnReject(run.Rejection{
 				RunID: s.env.RunID, Stream: a.stream.Name, Split: a.task.Split.ID, Stage: r.Stage, Column: r.Column, Reason: r.Reason, Record: row,
+				Columns: a.columnsOf(r),
 			})
 		})
 	})
@@ -164,6 +165,18 @@ func (a *attempt) deliverRejects() error {
 		return fmt.Errorf("report a bad row: %w", err)
 	}
 	return nil
+}
+
+// columnsOf is nil for a row of which a reader knows only the raw text.
+func (a *attempt) columnsOf(r heldRejection) []string {
+	schema := a.source
+	if r.Stage == stageWriter {
+		schema = a.task.Schema
+	}
+	if len(schema) != r.Values {
+		return nil
+	}
+	return schema.Names()
 }
 
 // classed adds a class to an error and leaves its message alone.
