@@ -222,22 +222,20 @@ func TestAMirrorOutlivesRetriesAndResumes(t *testing.T) {
 	}
 }
 
-func TestAMirrorOnSeveralMachinesReadsItsTargetOnce(t *testing.T) {
-	before, after := nights(5000, asIs)
-	out := newSheet(before...)
-	job := haul.Job{Reader: reader.Memory(peopleSchema, after...), Writer: out, SplitRows: 1000, Distributed: true, RunID: "r"}
+// runApart takes each step in a session of its own, until one fails.
+func runApart(t *testing.T, job haul.Job) (report haul.Report, failed error) {
+	job.SplitRows, job.Distributed, job.RunID = 1000, true, "r"
 	var (
 		plan    haul.Plan
 		results []haul.Result
-		report  haul.Report
 	)
 	step := func(do func(*haul.Session) error) {
-		session, err := haul.Start(t.Context(), job)
-		if err == nil {
-			err = errors.Join(do(session), session.Close(t.Context()))
+		if failed != nil {
+			return
 		}
-		if err != nil {
-			t.Fatal(err)
+		session, err := haul.Start(t.Context(), job)
+		if failed = err; err == nil {
+			failed = errors.Join(do(session), session.Close(t.Context()))
 		}
 	}
 	step(func(s *haul.Session) (err error) { plan, err = s.Plan(t.Context()); return err })
@@ -251,10 +249,34 @@ func TestAMirrorOnSeveralMachinesReadsItsTargetOnce(t *testing.T) {
 	}
 	step(func(s *haul.Session) (err error) { plan, err = s.Verify(t.Context(), plan, results); return err })
 	step(func(s *haul.Session) (err error) { report, err = s.Publish(t.Context(), plan, results); return err })
-	if report.Written != 100 || report.Deleted != 50 || out.readBacks != 1 {
-		t.Errorf("got %+v after reading the target %d times", report.Counts, out.readBacks)
+	return report, failed
+}
+
+func TestAMirrorOnSeveralMachinesReadsItsTargetOnce(t *testing.T) {
+	before, after := nights(5000, asIs)
+	out := newSheet(before...)
+	report, err := runApart(t, haul.Job{Reader: reader.Memory(peopleSchema, after...), Writer: out})
+	if err != nil || report.Written != 100 || report.Deleted != 50 || out.readBacks != 1 {
+		t.Errorf("got %+v and error %v after reading the target %d times", report.Counts, err, out.readBacks)
 	}
 	wantRows(t, out.records(), after...)
+}
+
+func TestAMirrorDistrustsASecondReadingThatLacksManyRows(t *testing.T) {
+	rows, _ := nights(1000, asIs)
+	out, seen := newSheet(), map[haul.Value]bool{}
+	halfOnlyOnce := edit(func(row haul.Record) (haul.Record, error) {
+		if seen[row[0]] {
+			return nil, nil
+		}
+		seen[row[0]] = len(seen)%2 == 0
+		return row, nil
+	})
+	_, err := runApart(t, haul.Job{Reader: reader.Memory(peopleSchema, rows...), Transforms: []haul.Transform{halfOnlyOnce}, Writer: out})
+	if !errors.Is(err, haul.ErrSourceChanged) {
+		t.Errorf("got error %v", err)
+	}
+	wantRows(t, out.records(), rows...)
 }
 
 // edit is a transform of rows that keep their columns.

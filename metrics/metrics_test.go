@@ -52,6 +52,7 @@ haul_rows_filtered_total{name="orders"} 4
 haul_rows_ignored_total{name="orders"} 5
 haul_rows_read_total{name="orders"} 1100
 haul_rows_rejected_total{name="orders"} 3
+haul_rows_unchanged_total{name="orders"} 0
 haul_rows_written_total{name="orders"} 2
 haul_splits_committed_total{name="orders"} 9
 haul_splits_total{name="orders"} 8

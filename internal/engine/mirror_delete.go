@@ -2,26 +2,24 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/pipe"
-	"github.com/rowhaul/haul/internal/step"
 	"github.com/rowhaul/haul/internal/verify"
 	"github.com/rowhaul/haul/record"
 	"github.com/rowhaul/haul/run"
 )
 
-// errUnmirrored is in the error of a mirror whose source or job must be mended.
-var errUnmirrored = errors.New("the target cannot be made to equal the source")
+// A source that is read again may lack lostRows of the rows that were copied, or one in lostShare. One that lacks more is
+// more likely being reloaded, or filtered by a function that remembers, than in ordinary use.
+const lostRows, lostShare = 100, 100
 
 // unmirrored ends the run for good: if it were resumed, it would never read the mended source.
 func unmirrored(format string, args ...any) error {
-	return classed(classed(fmt.Errorf(format, args...), errUnmirrored), connector.ErrSuperseded)
+	return classed(fmt.Errorf(format, args...), connector.ErrSuperseded)
 }
 
 func errWipe(target string) error {
@@ -45,18 +43,22 @@ func (st *stream) targetName(table int) string {
 // deleteGone gives each mirror the keys that its source no longer has.
 func (s *Session) deleteGone(ctx context.Context, plan run.Plan, results [][]run.Result) (run.Plan, error) {
 	plan.Streams = slices.Clone(plan.Streams)
+	return plan, s.eachMirror(results, func(i int, st *stream) (err error) {
+		defer st.mirror.close()
+		plan.Streams[i].Deleted, err = s.deleteGoneOf(ctx, i, plan.Streams[i], sumCounts(results[i]).Counts)
+		return err
+	})
+}
+
+// eachMirror gives a stream as many of the workers as it had splits.
+func (s *Session) eachMirror(results [][]run.Result, do func(int, *stream) error) error {
+	var mirrors []int
 	for i, st := range s.streams {
-		if st.Writes.Mirrorer == nil {
-			continue
+		if st.Writes.Mirrorer != nil {
+			mirrors = append(mirrors, i)
 		}
-		deleted, err := step.Guarded(func() (int64, error) { return s.deleteGoneOf(ctx, i, plan.Streams[i], sumCounts(results[i]).Counts) })
-		st.mirror.close()
-		if err != nil {
-			return plan, st.Wrap(err)
-		}
-		plan.Streams[i].Deleted = deleted
 	}
-	return plan, nil
+	return s.eachOf(mirrors, func(i int) int { return max(s.toAsk(i), len(results[i])) }, do)
 }
 
 func (s *Session) deleteGoneOf(ctx context.Context, stream int, planned run.StreamPlan, counts run.Counts) (int64, error) {
@@ -81,14 +83,18 @@ func (s *Session) deleteGoneOf(ctx context.Context, stream int, planned run.Stre
 	}
 	// Where rows are written in place, one may have taken over a key that is spelt otherwise, and must not go with that.
 	outdated := m.HasRead() && counts.Written > 0 && !st.Every(pipe.Staged)
+	met := counts.Unchanged // of the rows that the target is read to have
 	if !m.HasRead() {
 		if err := st.readMirrored(ctx, load); err != nil {
 			return 0, err
 		}
+		if st.Every(func(t connector.Target) bool { return !t.Staged }) {
+			met += counts.Written
+		}
 	}
 	survey, err := m.Survey(ctx, whole, others...)
 	if err == nil {
-		err = st.checkSurvey(survey, counts)
+		err = st.checkSurvey(survey, counts, met)
 	}
 	if err != nil || survey.Gone == 0 {
 		return 0, err
@@ -109,13 +115,17 @@ func (s *Session) deleteGoneOf(ctx context.Context, stream int, planned run.Stre
 	}, whole, others...)
 }
 
-func (st *stream) checkSurvey(survey verify.Survey, counts run.Counts) error {
-	switch {
+// checkSurvey is told how many of the target's rows the splits are known to have met in the source.
+func (st *stream) checkSurvey(survey verify.Survey, counts run.Counts, met int64) error {
+	switch lost := min(survey.Gone, met-(survey.Old-survey.Gone)); {
 	case survey.Repeated != nil:
 		return unmirrored("two of the source's rows have the key %.200q in %s, and %s can hold only one: keep them apart, or give it a key that does",
 			survey.Repeated, strings.Join(st.mirror.rows.KeyNames(), " and "), st.targetName(0))
 	case survey.Old < counts.Unchanged:
 		return fmt.Errorf("%w: %s has %d rows, and had at least %d when the run began", connector.ErrSuperseded, st.targetName(0), survey.Old, counts.Unchanged)
+	case lost > max(lostRows, met/lostShare):
+		return fmt.Errorf("%w: read again, it lacks at least %d of the rows that were copied; a transform must give the same rows each time",
+			connector.ErrSourceChanged, lost)
 	case survey.Gone > 0 && survey.Untold > 0:
 		return unmirrored("%d rows of %s are not among the source's good rows, and may be those of %d bad rows whose keys cannot be told: "+
 			"mend the bad rows, or use the mode refresh, which drops their old ones", survey.Gone, st.targetName(0), survey.Untold)
@@ -144,55 +154,4 @@ func (st *stream) checkReplacing(ctx context.Context, load connector.Load, count
 		return unmirrored("%s has no key by which the old rows of %d bad ones could be kept: mend those, or use the mode refresh, which drops them", st.targetName(0), counts.Rejected)
 	}
 	return errWipe(st.targetName(0))
-}
-
-// checkMirrors looks at the mirrors' targets once they show the load, and before any statement follows it.
-func (s *Session) checkMirrors(ctx context.Context, plan run.Plan, results [][]run.Result) error {
-	for i, st := range s.streams {
-		if st.Writes.Mirrorer == nil {
-			continue
-		}
-		check := st.countMirror
-		if plan.Streams[i].Load.Verify {
-			check = st.verifyMirror
-		}
-		if err := check(ctx, plan.Streams[i], results[i]); err != nil {
-			return st.Wrap(err)
-		}
-	}
-	return nil
-}
-
-func (st *stream) verifyMirror(ctx context.Context, planned run.StreamPlan, results []run.Result) error {
-	c, err := st.compare(ctx, planned.Load)
-	if err != nil {
-		return err
-	}
-	e, err := st.expectCopied(c, results, nil)
-	if err == nil {
-		err = expectations{}.check(ctx, e)
-	}
-	if errors.Is(err, run.ErrMismatch) {
-		return classed(err, connector.ErrSuperseded) // only a new run compares the rows again
-	}
-	return err
-}
-
-// countMirror notices keys that only the target takes for equal, and rows that others have added or deleted.
-func (st *stream) countMirror(ctx context.Context, planned run.StreamPlan, results []run.Result) error {
-	if err := st.LearnTargets(ctx, planned.Load); err != nil {
-		return err
-	}
-	counts := sumCounts(results)
-	least := counts.Written + counts.Unchanged
-	most := least + counts.Rejected
-	if st.Env.Distributed { // the deletes go by a later reading of the source than the splits
-		least, most = least-planned.Deleted, math.MaxInt64
-	}
-	rows, err := st.Count(ctx, st.Targets, math.MaxInt64)
-	if err != nil || rows < 0 || least <= rows && rows <= most {
-		return err
-	}
-	return fmt.Errorf("%w: %s has %d rows, and should have %d: either it takes two of the source's keys for equal, as a collation may, "+
-		"or one side has changed during the run, which the next one mends", connector.ErrSuperseded, st.targetName(0), rows, counts.Written+counts.Unchanged)
 }
