@@ -92,18 +92,18 @@ func (c Command) Run(ctx context.Context, args ...string) int {
 func (c Command) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "haul",
-		Short:         "Copy tables and files between stores, as DataX job files say",
+		Short:         "Copy tables and files between stores, in one line or as DataX job files say",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		RunE: func(*cobra.Command, []string) error {
-			return errors.New("name a command, such as run or check")
+			return errors.New("name a command, such as copy, run or check")
 		},
 	}
 	for _, takesJob := range []*cobra.Command{c.runCommand(), c.checkCommand(), c.verifyCommand(), c.abandonCommand(), c.ddlCommand(), c.dataxCommand()} {
 		takesJob.ValidArgsFunction = cobra.FixedCompletions([]string{"json"}, cobra.ShellCompDirectiveFilterFileExt)
 		root.AddCommand(takesJob)
 	}
-	root.AddCommand(c.templateCommand(), c.workerCommand(), c.attachCommand(), c.stateCommand(), c.versionCommand())
+	root.AddCommand(c.copyCommand(), c.replayCommand(), c.templateCommand(), c.workerCommand(), c.attachCommand(), c.stateCommand(), c.versionCommand())
 	return root
 }
 

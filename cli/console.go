@@ -75,7 +75,11 @@ func (c *console) drawBar(p haul.Progress) {
 }
 
 func progressText(p haul.Progress) string {
-	text := fmt.Sprintf("%3d%%  %s  %s", int(p.Fraction*100), count(p.Read, "row"), speed(p.Counts, p.Elapsed))
+	text := fmt.Sprintf("%3d%%  ", int(p.Fraction*100))
+	if p.Remaining > 0 { // early, since a narrow terminal cuts the end
+		text += max(p.Remaining.Round(time.Second), time.Second).String() + " left  "
+	}
+	text += count(p.Read, "row") + "  " + speed(p.Counts, p.Elapsed)
 	if p.Rejected > 0 {
 		text += "  " + humanize.Comma(p.Rejected) + " rejected"
 	}
@@ -100,7 +104,13 @@ func (c *console) summarize(result outcome) {
 		printf(c, "Dry run passed: nothing was copied.\n")
 		return
 	case len(result.Streams) == 0: // it ended before any row was read
+		if result.Retryable {
+			printf(c, "%s\n", retryText(result))
+		}
 		return
+	case result.err == nil && result.Unchanged+result.Deleted > 0:
+		printf(c, "Copied %s, deleted %s and found %s unchanged in %v (%s).\n", count(result.Written, "row"),
+			humanize.Comma(result.Deleted), humanize.Comma(result.Unchanged), rounded(result.Elapsed), speed(result.Counts, result.Elapsed))
 	case result.err == nil:
 		printf(c, "Copied %s in %v (%s).\n", count(result.Written, "row"), rounded(result.Elapsed), speed(result.Counts, result.Elapsed))
 	default:
@@ -118,6 +128,16 @@ func (c *console) summarize(result outcome) {
 	for _, line := range changes(result) {
 		printf(c, "%s\n", line)
 	}
+	if result.err != nil && !result.cancelled {
+		printf(c, "%s\n", retryText(result))
+	}
+}
+
+func retryText(result outcome) string {
+	if result.Retryable {
+		return "A retry can help: the cause may pass, and the same command doubles no row."
+	}
+	return "A retry alone will not help, or could double rows: see the error first."
 }
 
 func streamText(s haul.StreamReport) string {
@@ -128,7 +148,7 @@ func streamText(s haul.StreamReport) string {
 	for _, other := range []struct {
 		name string
 		rows int64
-	}{{"rejected", s.Rejected}, {"filtered", s.Filtered}, {"ignored", s.Ignored}} {
+	}{{"rejected", s.Rejected}, {"filtered", s.Filtered}, {"ignored", s.Ignored}, {"unchanged", s.Unchanged}, {"deleted", s.Deleted}} {
 		if other.rows > 0 {
 			text += fmt.Sprintf(", %s %s", other.name, humanize.Comma(other.rows))
 		}
@@ -148,6 +168,9 @@ func streamText(s haul.StreamReport) string {
 	}
 	if s.Verified {
 		text += "; verified"
+	}
+	if len(s.Incomplete) > 0 {
+		text += "; INCOMPLETE: " + strings.Join(s.Incomplete, ", ")
 	}
 	return text
 }

@@ -133,7 +133,7 @@ func (l *dataxLog) success(r haul.Report, zone *time.Location) {
 		line("任务结束时刻", started.Add(r.Elapsed).Format(time.DateTime))+
 		line("任务总计耗时", fmt.Sprintf("%ds", r.Elapsed/time.Second))+
 		line("任务平均流量", dataxSize(r.Bytes/seconds)+"/s")+
-		line("记录写入速度", fmt.Sprintf("%drec/s", (r.Written+r.Ignored)/seconds))+
+		line("记录写入速度", fmt.Sprintf("%drec/s", (r.Written+r.Ignored+r.Unchanged)/seconds))+
 		line("读出记录总数", r.Read-r.Filtered)+
 		line("读写失败总数", r.Rejected))
 	if l.transforms && r.Read > 0 {

@@ -23,7 +23,7 @@ func (f *loadFlags) register(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringArrayVarP(&f.params, "params", "p", nil, "set variables, as in -p \"-Ddt=2025-01-15 -Dwhere='id > 5'\"")
 	flags.BoolVar(&f.strict, "strict", false, "fail on what a job file is otherwise only warned of, write NULL distinctly, and default to UTC")
-	flags.StringVar(&f.core, "core", "", "take the settings that a job lacks from `FILE`, such as DataX's conf/core.json")
+	registerCore(command, &f.core)
 	flags.StringVar(&f.encoding, "encoding", "", "the job file's own encoding, such as gbk (default UTF-8); a UTF-8 file that it is given for is garbled")
 	command.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		if strings.HasPrefix(err.Error(), "unknown shorthand flag: 'D'") { // the rest may be a password
@@ -31,6 +31,10 @@ func (f *loadFlags) register(command *cobra.Command) {
 		}
 		return err
 	})
+}
+
+func registerCore(command *cobra.Command, path *string) {
+	command.Flags().StringVar(path, "core", "", "take the settings that a job lacks from `FILE`, such as DataX's conf/core.json")
 }
 
 func (c Command) options(f loadFlags) (datax.Options, error) {

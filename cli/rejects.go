@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -15,7 +16,7 @@ import (
 const rejectVersion = 1
 
 // rejectJSON is one line of a reject file.
-type rejectJSON[Cell any] struct {
+type rejectJSON struct {
 	Version int    `json:"version"`
 	Run     string `json:"run"`
 	Stream  string `json:"stream,omitempty"`
@@ -23,7 +24,9 @@ type rejectJSON[Cell any] struct {
 	Stage   string `json:"stage"`
 	Column  string `json:"column"`
 	Reason  string `json:"reason"`
-	Record  []Cell `json:"record"`
+	// Columns is absent from the files of earlier releases.
+	Columns []string          `json:"columns,omitempty"`
+	Record  []json.RawMessage `json:"record"`
 	// Kinds tells a string from a decimal, a date or base64.
 	Kinds []haul.Kind `json:"kinds"`
 }
@@ -54,59 +57,29 @@ func (f *rejectFile) add(r haul.Rejection) (err error) {
 		}
 	}
 	f.used = true
-	line := rejectJSON[haul.Value]{rejectVersion, r.RunID, r.Stream, r.Split, r.Stage, r.Column, r.Reason, haul.Record{}, []haul.Kind{}}
+	line := rejectJSON{rejectVersion, r.RunID, r.Stream, r.Split, r.Stage, r.Column, r.Reason, r.Columns, []json.RawMessage{}, []haul.Kind{}}
 	for _, v := range r.Record {
 		if !utf8.Valid(v.Raw()) {
 			v = haul.Bytes(v.Raw()) // JSON would replace what made the row bad
 		}
-		line.Record, line.Kinds = append(line.Record, v), append(line.Kinds, v.Kind())
+		cell, err := withOffset(v).MarshalJSON()
+		if err != nil {
+			return err
+		}
+		line.Record, line.Kinds = append(line.Record, cell), append(line.Kinds, v.Kind())
 	}
 	encoder := json.NewEncoder(f.file)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(line)
 }
 
-// readRejects returns the bad rows of the file's last run.
-func readRejects(path string) (rejections []haul.Rejection, err error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("--rejects: %w", err)
+// withOffset spells out the offset of a datetime that stands for a moment.
+func withOffset(v haul.Value) haul.Value {
+	offset, known := v.Offset()
+	if !known || v.Kind() != haul.KindDateTime {
+		return v
 	}
-	defer func() { _ = file.Close() }() // nothing was written
-	for decoder, number := json.NewDecoder(file), 1; decoder.More(); number++ {
-		var line rejectJSON[json.RawMessage]
-		if err := decoder.Decode(&line); err != nil || line.Version != rejectVersion || len(line.Kinds) != len(line.Record) {
-			return nil, fmt.Errorf("%s: row %d is not a bad row of version %d", path, number, rejectVersion)
-		}
-		if len(rejections) > 0 && rejections[0].RunID != line.Run {
-			rejections = nil
-		}
-		rejection := haul.Rejection{RunID: line.Run, Stream: line.Stream, Stage: line.Stage, Record: make(haul.Record, len(line.Record))}
-		for i, cell := range line.Record {
-			if rejection.Record[i], err = parseCell(line.Kinds[i], cell); err != nil {
-				return nil, fmt.Errorf("%s: row %d: %w", path, number, err)
-			}
-		}
-		rejections = append(rejections, rejection)
-	}
-	return rejections, nil
-}
-
-func parseCell(kind haul.Kind, cell json.RawMessage) (haul.Value, error) {
-	var (
-		text   string
-		binary []byte
-	)
-	switch {
-	case kind == haul.KindNull:
-		return haul.Null(), nil
-	case kind == haul.KindBytes:
-		err := json.Unmarshal(cell, &binary)
-		return haul.Bytes(binary), err
-	case json.Unmarshal(cell, &text) != nil:
-		text = string(cell)
-	}
-	return haul.Parse(kind, []byte(text), nil)
+	return haul.String(v.String() + strings.TrimSuffix(time.Unix(0, 0).In(time.FixedZone("", offset)).Format("-07:00:00"), ":00"))
 }
 
 // close returns the file's full name if it holds any row.

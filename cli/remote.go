@@ -61,37 +61,38 @@ type follower struct {
 	temporalFlags
 	name, report, metrics string
 	logLevel              slog.Level
+	line                  *copyLine
 	// load gives the warnings to show, and find gives the run.
 	load func() (*datax.File, error)
 	find func(context.Context, client.Client, *slog.Logger) (*temporal.Run, error)
 }
 
-func (c Command) runRemotely(ctx context.Context, path string, options datax.Options, flags runFlags, remote remoteFlags, logLevel slog.Level) error {
-	sent := jobFile{Version: jobFileVersion, Name: filepath.Base(path), Strict: options.Strict, Verify: flags.verify}
-	f := follower{Command: c, temporalFlags: remote.temporalFlags, name: path, report: flags.report, metrics: flags.metrics, logLevel: logLevel}
+func (c Command) runRemotely(ctx context.Context, job givenJob, flags launchFlags) error {
+	sent := jobFile{Version: jobFileVersion, Name: filepath.Base(job.name), Strict: job.options.Strict, Verify: flags.verify}
+	f := follower{Command: c, temporalFlags: flags.remote.temporalFlags, name: job.name, line: job.line, report: flags.report, metrics: flags.metrics, logLevel: flags.logLevel}
 	f.load = func() (*datax.File, error) {
-		text, err := datax.Portable(path, options)
+		text, err := job.portable()
 		if err != nil {
 			return nil, err
 		}
 		sent.Text = string(text)
-		return loadWithoutEnv(path, sent.Text, options)
+		return loadWithoutEnv(job, sent.Text)
 	}
 	f.find = func(ctx context.Context, connected client.Client, logger *slog.Logger) (*temporal.Run, error) {
-		return submit(ctx, connected, sent, remote, logger)
+		return submit(ctx, connected, sent, flags.remote, logger)
 	}
 	return f.do(ctx)
 }
 
 // loadWithoutEnv checks a job file whose environment is the workers'. If it does not load with
 // stand-ins for that, only a worker can tell whether it is wrong.
-func loadWithoutEnv(path, text string, options datax.Options) (*datax.File, error) {
-	options.LookupEnv = func(name string) (string, bool) { return "1", strings.Contains(text, "${env:"+name+"}") }
-	file, err := datax.Load(path, options)
+func loadWithoutEnv(job givenJob, text string) (*datax.File, error) {
+	job.options.LookupEnv = func(name string) (string, bool) { return "1", strings.Contains(text, "${env:"+name+"}") }
+	file, err := job.load()
 	problem, _ := errors.AsType[datax.Problem](err)
 	switch {
 	case err != nil && problem.Variable == "" && strings.Contains(text, "${env:"):
-		doubt := datax.Problem{File: path, Warning: true, Message: "it cannot be checked without the workers' environment, where haul check shows its warnings"}
+		doubt := datax.Problem{File: job.name, Warning: true, Message: "it cannot be checked without the workers' environment, where haul check shows its warnings"}
 		return &datax.File{Warnings: []datax.Problem{doubt}}, nil
 	case err != nil:
 		return nil, err
@@ -151,7 +152,7 @@ func (c Command) attachCommand() *cobra.Command {
 func (f follower) do(ctx context.Context) error {
 	console := newConsole(f.Stderr)
 	logger := slog.New(slog.NewTextHandler(console, &slog.HandlerOptions{Level: f.logLevel}))
-	r := run{flags: runFlags{report: f.report}, load: f.load, stdout: f.Stdout, logger: logger}
+	r := run{flags: runFlags{report: f.report}, load: f.load, line: f.line, stdout: f.Stdout, logger: logger}
 	r.elsewhere = func(ctx context.Context, result *outcome) {
 		console.watch(result.file)
 		result.err = f.follow(ctx, result, logger)

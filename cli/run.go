@@ -53,12 +53,23 @@ func sameFile(a, b string) bool {
 	return infoA.Mode().IsRegular() && os.SameFile(infoA, infoB)
 }
 
+// launchFlags are those of both haul run and haul copy.
+type launchFlags struct {
+	runFlags
+	remote   remoteFlags
+	logLevel slog.Level
+}
+
+func (f *launchFlags) register(command *cobra.Command) {
+	f.runFlags.register(command)
+	f.remote.register(command)
+	registerLogLevel(command, &f.logLevel)
+}
+
 func (c Command) runCommand() *cobra.Command {
 	var (
-		load     loadFlags
-		flags    runFlags
-		remote   remoteFlags
-		logLevel slog.Level
+		load  loadFlags
+		flags launchFlags
 	)
 	command := &cobra.Command{
 		Use:   "run [flags] JOB",
@@ -67,32 +78,34 @@ func (c Command) runCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			options, err := c.options(load)
-			if err = errors.Join(err, flags.check(args[0]), remote.check(command)); err != nil {
+			if err = errors.Join(err, flags.check(args[0]), flags.remote.check(command)); err != nil {
 				return err
 			}
-			if remote.address != "" {
-				return c.runRemotely(command.Context(), args[0], options, flags, remote, logLevel)
-			}
-			console := newConsole(c.Stderr)
-			r := run{
-				name: args[0], flags: flags, stdout: c.Stdout,
-				load:   func() (*datax.File, error) { return datax.Load(args[0], options) },
-				logger: slog.New(slog.NewTextHandler(console, &slog.HandlerOptions{Level: logLevel})),
-				watch:  console.watch,
-			}
-			result := r.do(command.Context())
-			console.summarize(result)
-			if result.err != nil {
-				return c.fail(result.err)
-			}
-			return nil
+			return c.launch(command.Context(), givenJob{name: args[0], options: options}, flags)
 		},
 	}
 	load.register(command)
 	flags.register(command)
-	remote.register(command)
-	registerLogLevel(command, &logLevel)
 	return command
+}
+
+// launch runs a job here or on workers, and shows it.
+func (c Command) launch(ctx context.Context, job givenJob, flags launchFlags) error {
+	if flags.remote.address != "" {
+		return c.runRemotely(ctx, job, flags)
+	}
+	console := newConsole(c.Stderr)
+	r := run{
+		name: job.name, flags: flags.runFlags, stdout: c.Stdout, load: job.load, line: job.line,
+		logger: slog.New(slog.NewTextHandler(console, &slog.HandlerOptions{Level: flags.logLevel})),
+		watch:  console.watch,
+	}
+	result := r.do(ctx)
+	console.summarize(result)
+	if result.err != nil {
+		return c.fail(result.err)
+	}
+	return nil
 }
 
 func registerLogLevel(command *cobra.Command, level *slog.Level) {
@@ -103,6 +116,7 @@ func registerLogLevel(command *cobra.Command, level *slog.Level) {
 type run struct {
 	name   string
 	load   func() (*datax.File, error)
+	line   *copyLine // nil for a job file
 	flags  runFlags
 	stdout io.Writer
 	logger *slog.Logger
@@ -130,6 +144,7 @@ func (r run) do(ctx context.Context) outcome {
 	var result outcome
 	if result.file, result.err = r.load(); result.err == nil {
 		r.execute(ctx, &result)
+		result.err = r.line.reword(r.flags.explain(result.err, r.line == nil))
 	}
 	result.cancelled = result.err != nil && (ctx.Err() != nil || r.elsewhere != nil && errors.Is(result.err, context.Canceled))
 	if err := report.write(result); err != nil {
@@ -142,7 +157,6 @@ func (r run) do(ctx context.Context) outcome {
 func (r run) execute(ctx context.Context, result *outcome) {
 	if r.elsewhere != nil {
 		r.elsewhere(ctx, result)
-		result.err = r.flags.explain(result.err)
 		return
 	}
 	file := result.file
@@ -170,8 +184,7 @@ func (r run) execute(ctx context.Context, result *outcome) {
 	if r.flags.speed != "" {
 		defer followSpeed(ctx, r.flags.speed, &file.Job, r.logger)()
 	}
-	result.Report, err = haul.Run(ctx, file.Job)
-	result.err = r.flags.explain(err)
+	result.Report, result.err = haul.Run(ctx, file.Job)
 	if result.rejectFile, err = rejects.close(); err != nil {
 		r.logger.Error("could not finish the file of bad rows", "error", err)
 	}

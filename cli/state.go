@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/datax"
 	"github.com/rowhaul/haul/state"
 )
 
@@ -31,10 +30,11 @@ func (f safetyFlags) apply(job *haul.Job) {
 }
 
 // explain says how to go on after a failure.
-func (f safetyFlags) explain(err error) error {
+func (f safetyFlags) explain(err error, inJobFile bool) error {
 	switch {
 	case errors.Is(err, haul.ErrJobChanged):
 		return fmt.Errorf("%w; undo the change to finish that run, or give it up with haul abandon --state %s", err, f.state)
+	case !inJobFile:
 	case errors.Is(err, haul.ErrInexact):
 		return fmt.Errorf(`%w; to round such values, add "round": true to job.setting; to leave such rows out, add %s`, err, errorLimitLine)
 	case errors.Is(err, haul.ErrErrorLimit):
@@ -47,23 +47,23 @@ const errorLimitLine = `"errorLimit": {"record": 100}`
 
 func (c Command) abandonCommand() *cobra.Command {
 	var (
-		load loadFlags
+		load jobFlags
 		dir  string
 	)
 	command := &cobra.Command{
-		Use:   "abandon --state DIR [flags] [JOB]",
+		Use:   "abandon --state DIR [flags] [JOB | SOURCE TARGET]",
 		Short: "Give up a job's unfinished run",
 		Long: "Give up the unfinished run that a state folder holds, so that the next run starts anew. Watermarks are kept, and\n" +
 			"rows committed to a table stay there. Given the job and its variables, it also removes what the run staged.",
-		Args: cobra.MaximumNArgs(1),
+		Args: cobra.MaximumNArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
-			options, err := c.options(load)
+			given, err := c.givenJob(load, args)
 			if err = errors.Join(err, needState(dir)); err != nil {
 				return err
 			}
 			var job haul.Job
 			if len(args) > 0 {
-				file, err := datax.Load(args[0], options)
+				file, err := given.load()
 				if err != nil {
 					return c.fail(fmt.Errorf("%w\nwithout the job file, haul abandon works from the state alone", err))
 				}

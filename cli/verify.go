@@ -6,26 +6,26 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/datax"
 )
 
 func (c Command) verifyCommand() *cobra.Command {
 	var (
-		load    loadFlags
+		load    jobFlags
 		rejects string
 		how     haul.VerifyOptions
 	)
 	command := &cobra.Command{
-		Use:   "verify [flags] JOB",
+		Use:   "verify [flags] JOB | SOURCE TARGET",
 		Short: "Compare a job's target with its source",
-		Long:  "Read a job's source and its target, and compare them. It changes nothing. The exit code is 1 if they differ.",
-		Args:  cobra.ExactArgs(1),
+		Long: "Read a job's source and its target, and compare them. It changes nothing. The exit code is 1 if they differ.\n" +
+			"SOURCE, TARGET and their flags are those of haul copy.",
+		Args: cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
-			options, err := c.options(load)
+			job, err := c.givenJob(load, args)
 			if err != nil {
 				return err
 			}
-			file, err := datax.Load(args[0], options)
+			file, err := job.load()
 			if err == nil && rejects != "" {
 				how.Rejected, err = readRejects(rejects)
 			}
@@ -43,7 +43,7 @@ func (c Command) verifyCommand() *cobra.Command {
 				}
 			}
 			if err != nil {
-				return c.fail(err)
+				return c.fail(job.line.reword(err))
 			}
 			return nil
 		},

@@ -39,6 +39,9 @@ type Options struct {
 	// Legacy is for a job that is under way on Temporal and cannot be edited, having been sent by a
 	// release that was lenient by default. It keeps the leniency that it began with.
 	Legacy bool
+	// Replay is for loading some more rows into the targets of a job that has run. Its writers then add rows, or merge
+	// them by key, and delete none. They run no preSql or postSql, and create no table.
+	Replay bool
 	// Encoding is the job file's own, such as "gbk". The default is UTF-8.
 	Encoding string
 	// Stdin is what a reader's path "-" stands for. The default is [os.Stdin].
@@ -117,6 +120,9 @@ func Parse(name string, data []byte, options Options) (*File, error) {
 	}
 	l := newLoader(name, doc, options)
 	l.core = core
+	if options.Replay {
+		l.onlyAdd()
+	}
 	file := l.file(Param{loader: l, node: doc.Root, near: doc.Root})
 	if file.Warnings, err = l.finish(); err != nil {
 		return nil, err

@@ -21,9 +21,9 @@ func builtinReaders() map[string]ReaderPlugin {
 		"clickhousereader": clickhouseReader,
 
 		"mongodbreader":    mongoReader,
-		"ftpreader":        ftpReader,
-		"hdfsreader":       hdfsReader,
-		"txtfilereader":    txtFileReader,
+		"ftpreader":        withEachFile(ftpReader),
+		"hdfsreader":       withEachFile(hdfsReader),
+		"txtfilereader":    withEachFile(txtFileReader),
 		"streamreader":     streamReader,
 		"odpsreader":       odpsReader,
 		"mysqlreader":      mysqlReader,

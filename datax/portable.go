@@ -25,10 +25,15 @@ func Portable(path string, options Options) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return PortableText(path, data, options)
+}
+
+// PortableText is [Portable] for a job that is already in memory. The name stands in messages.
+func PortableText(name string, data []byte, options Options) ([]byte, error) {
 	mark := rand.Text()
 	reference := regexp.MustCompile(mark + `\((\w+)\)`)
 	options.LookupEnv = func(name string) (string, bool) { return mark + "(" + name + ")", true }
-	doc, err := parseDocument(path, data, options)
+	doc, err := parseDocument(name, data, options)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +42,7 @@ func Portable(path string, options Options) ([]byte, error) {
 		return nil, err
 	}
 	mergeCore(doc, core)
-	l := newLoader(path, doc, options)
+	l := newLoader(name, doc, options)
 	l.checkRepeatedKeys() // which the other machine cannot see
 
 	var (

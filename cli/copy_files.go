@@ -1,0 +1,227 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+var (
+	formatExtensions = map[string]string{".csv": "csv", ".tsv": "tsv", ".tab": "tsv", ".txt": "tsv", ".orc": "orc", ".parquet": "parquet"}
+	codecExtensions  = map[string]string{".gz": "gzip", ".zst": "zstd", ".bz2": "bzip2", ".zip": "zip", ".deflate": "deflate", ".snappy": "hadoop-snappy", ".sz": "framing-snappy"}
+	anyExtension     = regexp.MustCompile(`[^/.]\.[a-zA-Z]\w{0,9}$`)
+)
+
+// fileName is what the end of a path tells.
+type fileName struct{ stem, format, codec string }
+
+func parseFileName(whole string) (name fileName) {
+	name.stem = path.Base(whole)
+	cut := func(known map[string]string) string {
+		extension := path.Ext(name.stem)
+		meaning := known[strings.ToLower(extension)]
+		if meaning != "" {
+			name.stem = strings.TrimSuffix(name.stem, extension)
+		}
+		return meaning
+	}
+	name.codec = cut(codecExtensions)
+	name.format = cut(formatExtensions)
+	if name.stem == "." || name.stem == ".." || name.stem == "/" {
+		name.stem = ""
+	}
+	return name
+}
+
+func (p place) isGlob() bool { return isPattern(p.path) }
+
+// isFolder reports whether the path is known to be one without asking a server.
+func (p place) isFolder() bool {
+	if p.store == storeLocal {
+		if info, err := os.Stat(p.path); err == nil {
+			return info.IsDir()
+		}
+	}
+	return p.store != storePipe && !anyExtension.MatchString(p.path)
+}
+
+func (l *copyLine) readFiles() error {
+	if err := l.refuse("is not for a source of files", "query", "where", "where-for", "cursor-for", "snapshot", "split-by"); err != nil {
+		return err
+	}
+	keys := &l.source.Parameter
+	keys.Path, l.job.Job.Content[0].Incremental.Column = l.source.path, l.cursor.text
+	folder, last := path.Split(l.source.path)
+	switch inFolder := l.source.isGlob() && !isPattern(folder); {
+	case inFolder && (l.namesTargets() || l.target.store.holdsFiles() && l.target.isFolder() && !l.into.given):
+		if l.firstGiven("tables") != "" {
+			return errors.New("--tables does not go with a pattern in SOURCE: give its folder")
+		}
+		l.each, keys.Path, keys.EachFile = true, cmp.Or(folder, "."), []string{last}
+	case len(l.tables) > 0 && (l.source.isGlob() || !l.source.isFolder()):
+		return l.refuse("is for a database or a folder; --into names the target's table", "tables", "exclude")
+	case len(l.tables) > 0:
+		l.each, keys.EachFile = true, l.tables
+	case l.source.isGlob() && l.source.store == storeLocal:
+		l.source.Name, keys.DefaultFS = "hdfsreader", "file:///" // whose * does not look into subfolders
+	}
+	keys.ExcludeTable = l.exclude
+	return nil
+}
+
+func (l *copyLine) writeFiles() error {
+	keys, to := &l.target.Parameter, l.target.place
+	keys.Path = to.path
+	switch isFile := !to.isFolder(); {
+	case l.alter:
+		return errors.New("--alter is not for files")
+	case l.each && (to.store == storePipe || isFile && parseFileName(to.path).format != ""):
+		return errors.New("TARGET takes one table; for many, name a folder and give --format")
+	case l.each && l.targetHasMark():
+		return errMarkInTarget
+	case l.each && l.into.given && !strings.Contains(l.into.text, "*"):
+		return errors.New("for many tables, --into needs a * for the name of each, as in --into 'ods_*'")
+	case l.each:
+		keys.FileName = strings.ReplaceAll(cmp.Or(l.into.text, "*"), "*", tableMark)
+		keys.Path = path.Join(to.path, keys.FileName)
+	case isFile && l.into.given:
+		return errors.New("--into is for a database or a folder")
+	case isFile && to.store != storePipe:
+		keys.SingleFile, keys.Path, keys.FileName = true, path.Dir(to.path), path.Base(to.path)
+	case !isFile:
+		keys.FileName = strings.ReplaceAll(cmp.Or(l.into.text, "*"), "*", cmp.Or(l.sourceName(), "part"))
+	}
+	return nil
+}
+
+// chooseFormats takes each side's format from its name. --format is for a side whose name tells none, or for the only one.
+func (l *copyLine) chooseFormats() error {
+	var source, target string
+	fromFiles, toFiles := l.source.store.holdsFiles(), l.target.store.holdsFiles()
+	if fromFiles {
+		source = cmp.Or(parseFileName(l.source.path).format, l.source.formatInside())
+	}
+	if toFiles {
+		target = parseFileName(l.target.path).format
+	}
+	given := formatExtensions["."+strings.ToLower(l.format.text)]
+	switch {
+	case !fromFiles && !toFiles:
+		return l.refuse("is for files", "format", "compress", "delimiter", "null", "charset", "header")
+	case !l.format.given:
+	case given == "":
+		return errors.New("--format must be csv, tsv, orc or parquet")
+	case !fromFiles:
+		target = given
+	case !toFiles:
+		source = given
+	case source != "" && target != "" && given != target:
+		return errors.New("--format has nothing to decide: SOURCE and TARGET tell their formats")
+	default:
+		source, target = cmp.Or(source, given), cmp.Or(target, given)
+	}
+
+	texts := 0
+	for _, s := range []*side{&l.source, &l.target} {
+		format, other := source, target
+		if s == &l.target {
+			format, other = target, source
+		}
+		switch {
+		case !s.store.holdsFiles():
+			continue
+		case format == "" && s.store == storePipe:
+			format = "csv"
+		case format == "":
+			return fmt.Errorf("%s is no URL of a database and does not end in .csv, .tsv, .orc, .parquet or .db; for a folder or another file, give --format", s.label)
+		}
+		if format == "csv" || format == "tsv" {
+			texts++
+			l.describeText(s, format, other)
+			format = "csv"
+		}
+		if s.Parameter.DefaultFS != "" {
+			s.Parameter.FileType = format
+		} else {
+			s.Parameter.FileFormat = format
+		}
+	}
+	if texts == 0 && l.firstGiven("delimiter", "null", "charset", "header") != "" {
+		return l.refuse("is for text", "delimiter", "null", "charset", "header")
+	}
+	return l.chooseCodec(target)
+}
+
+func (l *copyLine) describeText(s *side, format, otherFormat string) {
+	keys := &s.Parameter
+	keys.Header, keys.Encoding = l.header, l.charset.text
+	if l.null.given {
+		keys.Null = &l.null.text
+	}
+	if format == "tsv" {
+		keys.Delimiter = "\t"
+	}
+	if l.delimiter.given && (format == "csv" || otherFormat != "csv") {
+		keys.Delimiter = l.delimiter.text
+		if meant, err := strconv.Unquote(`"` + keys.Delimiter + `"`); err == nil {
+			keys.Delimiter = meant
+		}
+	}
+}
+
+func (l *copyLine) chooseCodec(format string) error {
+	keys := &l.target.Parameter
+	if !l.target.store.holdsFiles() {
+		if l.source.store != storePipe {
+			return l.refuse("is for a target of files, or for standard input", "compress")
+		}
+		l.source.Parameter.Compress = l.compress.text
+		return nil
+	}
+	keys.Compress = cmp.Or(codecExtensions["."+l.compress.text], l.compress.text)
+	isText, named := format == "csv" || format == "tsv", parseFileName(l.target.path).codec
+	switch {
+	case keys.SingleFile && !isText && named != "":
+		return fmt.Errorf("TARGET: %s compresses itself; end the name in .%[1]s and give --compress", format)
+	case keys.SingleFile && isText && l.compress.given && keys.Compress != cmp.Or(named, "none"):
+		return errors.New("--compress differs from what the extension of TARGET says")
+	case keys.SingleFile && isText:
+		keys.Compress = named
+	case format == "tsv" && keys.FileName != "":
+		keys.Suffix = ".tsv"
+		for extension, codec := range codecExtensions {
+			if codec == keys.Compress {
+				keys.Suffix += extension
+			}
+		}
+	}
+	return nil
+}
+
+// formatInside returns the format of the first file in a local folder whose name tells one.
+func (p place) formatInside() (format string) {
+	if p.store != storeLocal {
+		return ""
+	}
+	_ = fs.WalkDir(os.DirFS(p.path), ".", func(name string, entry fs.DirEntry, err error) error { // the reader reports what is wrong
+		switch hidden := name != "." && slices.Contains([]byte("._"), path.Base(name)[0]); {
+		case err != nil:
+			return err
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case !hidden && !entry.IsDir():
+			if format = parseFileName(name).format; format != "" {
+				return fs.SkipAll
+			}
+		}
+		return nil
+	})
+	return format
+}
