@@ -52,6 +52,9 @@ Passwords come from the URL, from HAUL_SOURCE_PASSWORD and HAUL_TARGET_PASSWORD,
 			if err := errors.Join(flags.check(""), flags.remote.check(command), job.line.checkLaunch(flags)); err != nil {
 				return err
 			}
+			if what.workers > 1 && job.line.source.store == storeMySQL && what.firstGiven("snapshot", "split-by") == "" {
+				printf(c.Stderr, "MySQL is read in one transaction, so that all tables show one moment. To read in parallel too, add --snapshot.\n")
+			}
 			return c.launch(command.Context(), job, flags)
 		},
 	}

@@ -99,7 +99,7 @@ func (s *side) describeServer(role string, lookupEnv func(string) (string, bool)
 	}
 
 	if s.password != "" || s.user != "" && s.store != storeHDFS {
-		return errors.New("takes no password")
+		return errors.New("takes no login of this kind")
 	}
 	switch s.store {
 	case storeHDFS:
