@@ -48,9 +48,19 @@ type plugin struct {
 		serverKeys
 		tableKeys
 		fileKeys
-		Column    []string `json:"column"`
+		Column    []column `json:"column"`
 		WriteMode string   `json:"writeMode,omitempty"`
 	} `json:"parameter"`
+}
+
+// column is all columns, or a field of MongoDB's with its type.
+type column struct{ name, kind string }
+
+func (c column) MarshalJSON() ([]byte, error) {
+	if c.kind == "" {
+		return json.Marshal(c.name)
+	}
+	return json.Marshal(map[string]string{"name": c.name, "type": c.kind})
 }
 
 // serverKeys say where a store is, and how to log in.

@@ -59,8 +59,8 @@ func (l *copyLine) chooseMode() error {
 		keys.Key = l.key
 	case len(l.key) > 0:
 		var quoted []string
-		for _, column := range l.key {
-			quoted = append(quoted, postgres.Quote(column))
+		for _, name := range l.key {
+			quoted = append(quoted, postgres.Quote(name))
 		}
 		keys.WriteMode += " (" + strings.Join(quoted, ", ") + ")"
 	}

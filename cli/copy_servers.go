@@ -49,7 +49,7 @@ func (s *side) describeServer(role string, lookupEnv func(string) (string, bool)
 		password = variable(usual)
 	}
 	keys := &s.Parameter
-	keys.Column = []string{"*"}
+	keys.Column = []column{{name: "*"}}
 	jdbc := func(name, url, user string) error {
 		s.Name, keys.Username, keys.Password, keys.Connection = name+role, user, password, []connection{{JDBCURL: url}}
 		if user == "" {

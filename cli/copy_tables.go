@@ -94,6 +94,11 @@ func (l *copyLine) readTables() error {
 
 	l.each = l.manyTables() || l.namesTargets() && !l.query.given && from != storeODPS && !l.targetHasMark()
 	cursor := l.cursor.text
+	if from == storeMongo && l.cursor.given { // a collection declares no types
+		var isInteger bool
+		cursor, isInteger = strings.CutSuffix(cursor, ":int")
+		keys.Column = append(keys.Column, column{cursor, map[bool]string{false: "date", true: "long"}[isInteger]})
+	}
 	if l.each && l.cursor.given {
 		keys.PerTable, cursor = []tableRule{{Table: "*", Cursor: cursor}}, ""
 	}
@@ -129,7 +134,7 @@ func (l *copyLine) readTables() error {
 func (l *copyLine) checkSourceFlags() error {
 	from := l.source.store
 	lacking := map[store][]string{
-		storeSQLite: {"snapshot"}, storeClickHouse: {"snapshot"}, storeMongo: {"query", "snapshot", "split-by"},
+		storeSQLite: {"snapshot"}, storeClickHouse: {"snapshot"}, storeMongo: {"query", "cursor-for", "snapshot", "split-by"},
 		storeODPS: {"query", "where", "where-for", "cursor-for", "exclude", "snapshot", "split-by"},
 	}[from]
 	switch {
