@@ -25,7 +25,8 @@ var flagWords = []struct {
 	said  *regexp.Regexp
 	meant string
 }{
-	{regexp.MustCompile(`requireEmpty is set`), "no --mode is given"},
+	{regexp.MustCompile(`: write in a mode .*requireEmpty to add to them`), ""},
+	{regexp.MustCompile(`"(rowSecurity|onDelimiter)": \S+|\b(sharedTargets|inPlace|incremental\.aheadSeconds)\b`), "$0 in the job that --print-job gives"},
 	{regexp.MustCompile(`"?\b[aA]lterTable\b("?: true|")?( \(in Go, \w+\))?`), "--alter"},
 	{regexp.MustCompile(`"?(job\.setting\.|Job\.)?\b[aA]llowEmpty\b("?: true|")?( in job\.setting)?( \(in Go, [\w.]+\))?`), "--allow-empty"},
 	{regexp.MustCompile(`"nullFormat"(: "")?( \(in Go, \w+\))?`), "--null"},
@@ -57,7 +58,7 @@ func (l *copyLine) reword(err error) error {
 		}
 	}
 	for _, words := range flagWords {
-		text = words.said.ReplaceAllLiteralString(text, words.meant)
+		text = words.said.ReplaceAllString(text, words.meant)
 	}
 	switch {
 	case errors.Is(err, haul.ErrNotEmpty), l.target.Parameter.WriteMode == "nonConflict" && targetTaken.MatchString(text):

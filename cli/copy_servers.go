@@ -39,8 +39,10 @@ func (s *side) passwordVariable() string { return "HAUL_" + s.label + "_PASSWORD
 // describeServer names the plugin, and fills in how it reaches the store.
 func (s *side) describeServer(role string, lookupEnv func(string) (string, bool)) error {
 	env := func(name string) string {
-		value, _ := lookupEnv(name)
-		return value
+		if value, set := lookupEnv(name); set {
+			return value
+		}
+		return ""
 	}
 	var password variable
 	if s.password != "" || env(s.passwordVariable()) != "" {

@@ -144,7 +144,7 @@ func TestCopyHasModesConditionsAndCursors(t *testing.T) {
 	const line = "copy shop.db dw.db --tables people --tables orders"
 	sh.run(0, line+" --where 'id < 3' --where-for 'orders=total = 10'")
 	wantEqual(t, lite(t, "dw.db", "SELECT id FROM people UNION ALL SELECT total FROM orders"), "1 2 10")
-	sh.says(1, line, "no --mode is given", "--mode append, refresh, mirror, update, ignore")
+	sh.says(1, line, `rows already in \S+, \S+; say`, "--mode append, refresh, mirror, update, ignore")
 	sh.says(1, line+" --mode append", "give a higher --error-limit")
 	lite(t, "shop.db", "UPDATE orders SET total = total + 1")
 	sh.run(0, line+" --mode ignore")
@@ -225,7 +225,11 @@ func TestCopyReachesFileServersMongoDBAndODPS(t *testing.T) {
 			}
 			sh.run(0, "copy shop.db "+url+" --tables orders --mode refresh"+there)
 			sh.run(0, "copy "+url+" shop.db"+back)
-			wantEqual(t, lite(t, "shop.db", "SELECT id || ':' || total FROM back ORDER BY id"), "1:10 2:0")
+			query := "SELECT id || ':' || total FROM back ORDER BY 1"
+			if name == "mongodb" {
+				query = "SELECT (document ->> 'id') || ':' || (document ->> 'total') FROM back ORDER BY 1"
+			}
+			wantEqual(t, lite(t, "shop.db", query), "1:10 2:0")
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/rowhaul/haul/datax"
 )
@@ -43,6 +44,8 @@ func (f *jobFlags) register(command *cobra.Command) {
 	f.file.register(command)
 	f.copy = new(copyFlags)
 	f.copy.register(command.Flags())
+	f.copy.all.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	command.Long += "\nIn place of JOB, it takes the SOURCE, TARGET and flags of haul copy."
 }
 
 var errURLForJob = errors.New("give a job file, or both SOURCE and TARGET")

@@ -34,12 +34,12 @@ func TestReplayRoutesRowsAndKeepsThoseThatAreStillBad(t *testing.T) {
 	lite(t, "dw.db", `CREATE TABLE people ("full name" TEXT NOT NULL, id INT)`, "CREATE TABLE orders (id INT, total INT CHECK (total > 0))")
 	const line = " shop.db dw.db --tables people,orders"
 	sh.run(0, "copy"+line+" --error-limit 2 --rejects bad")
-	mend(t, "bad", "[1,null]", `[1,"Ann"]`, "[2,0]", `[2,"seven"]`)
+	mend(t, "bad", "[1,null]", `[1,"Ann"]`, "[2,0]", `[2,"-7"]`)
 	sh.says(1, "replay"+line+" --mode refresh bad --rejects worse", `1 row replayed, and 1 still bad: mend and replay \S+worse`)
 	wantEqual(t, lite(t, "dw.db", `SELECT id || "full name" FROM people ORDER BY id`), "1Ann 2 3a,$b")
-	wantText(t, readFile(t, "worse"), `^\{.*"stream":"orders".*"reason":"line \d: .*seven.*\n$`)
+	wantText(t, readFile(t, "worse"), `^\{.*"stream":"orders".*"reason":"line \d: .*CHECK.*\n$`)
 
-	mend(t, "worse", `,"seven"]`, `,7]`)
+	mend(t, "worse", `,-7]`, `,7]`)
 	sh.says(0, "replay dw.db worse", "Replayed 1 row")
 	sh.says(0, "replay dw.db worse", "An earlier replay has loaded", "Replayed 0 rows")
 	wantEqual(t, lite(t, "dw.db", "SELECT total FROM orders"), "10 7")

@@ -17,9 +17,8 @@ func (c Command) verifyCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "verify [flags] JOB | SOURCE TARGET",
 		Short: "Compare a job's target with its source",
-		Long: "Read a job's source and its target, and compare them. It changes nothing. The exit code is 1 if they differ.\n" +
-			"SOURCE, TARGET and their flags are those of haul copy.",
-		Args: cobra.RangeArgs(1, 2),
+		Long:  "Read a job's source and its target, and compare them. It changes nothing. The exit code is 1 if they differ.",
+		Args:  cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
 			job, err := c.givenJob(load, args)
 			if err != nil {
