@@ -129,7 +129,12 @@ type rowFilter struct {
 type tableRule struct {
 	Table string `json:"table"`
 	rowFilter
-	Cursor string `json:"cursor,omitempty"`
+	Cursor cursorKeys `json:"cursor,omitzero"`
+}
+
+type cursorKeys struct {
+	Column string `json:"column"`
+	Type   string `json:"type,omitempty"`
 }
 
 type fileKeys struct {

@@ -93,28 +93,28 @@ func (l *copyLine) readTables() error {
 	}
 
 	l.each = l.manyTables() || l.namesTargets() && !l.query.given && from != storeODPS && !l.targetHasMark()
-	cursor := l.cursor.text
-	if from == storeMongo && l.cursor.given { // a collection declares no types
-		var isInteger bool
-		cursor, isInteger = strings.CutSuffix(cursor, ":int")
-		keys.Column = append(keys.Column, column{cursor, map[bool]string{false: "date", true: "long"}[isInteger]})
-	}
-	if l.each && l.cursor.given {
-		keys.PerTable, cursor = []tableRule{{Table: "*", Cursor: cursor}}, ""
+	switch cursor := cursorIn(from, l.cursor.text); {
+	case !l.cursor.given:
+	case l.each:
+		keys.PerTable = []tableRule{{Table: "*", Cursor: cursor}}
+	case from == storeMongo:
+		keys.Column = append(keys.Column, column{cursor.Column, cursor.Type})
+		fallthrough
+	default:
+		l.job.Job.Content[0].Incremental.Column = cursor.Column
 	}
 	for i, given := range slices.Concat(l.whereFor, l.cursorFor) {
 		table, value, _ := strings.Cut(given, "=")
 		table, value = strings.TrimSpace(table), strings.TrimSpace(value)
-		rule := tableRule{Table: listed(table), Cursor: value}
+		rule := tableRule{Table: listed(table), Cursor: cursorIn(from, value)}
 		if i < len(l.whereFor) {
-			rule.rowFilter, rule.Cursor = filter(value), ""
+			rule.rowFilter, rule.Cursor = filter(value), cursorKeys{}
 		}
 		if table == "" || value == "" {
 			return errors.New("write --where-for TABLE=CONDITION and --cursor-for TABLE=COLUMN")
 		}
 		keys.PerTable = append(keys.PerTable, rule)
 	}
-	l.job.Job.Content[0].Incremental.Column = cursor
 
 	switch choice := (tableChoice{EachTable: listedAll(l.tables), ExcludeTable: listedAll(l.exclude)}); {
 	case l.each && from == storeMongo:
@@ -131,10 +131,21 @@ func (l *copyLine) readTables() error {
 	return nil
 }
 
+// cursorIn also gives the type of a collection's field, which nothing declares.
+func cursorIn(from store, text string) cursorKeys {
+	if from != storeMongo {
+		return cursorKeys{Column: text}
+	}
+	if name, isInteger := strings.CutSuffix(text, ":int"); isInteger {
+		return cursorKeys{name, "long"}
+	}
+	return cursorKeys{text, "date"}
+}
+
 func (l *copyLine) checkSourceFlags() error {
 	from := l.source.store
 	lacking := map[store][]string{
-		storeSQLite: {"snapshot"}, storeClickHouse: {"snapshot"}, storeMongo: {"query", "cursor-for", "snapshot", "split-by"},
+		storeSQLite: {"snapshot"}, storeClickHouse: {"snapshot"}, storeMongo: {"query", "snapshot", "split-by"},
 		storeODPS: {"query", "where", "where-for", "cursor-for", "exclude", "snapshot", "split-by"},
 	}[from]
 	switch {

@@ -234,6 +234,17 @@ func TestCopyReachesFileServersMongoDBAndODPS(t *testing.T) {
 	}
 }
 
+func TestCopyTakesACollectionsCursor(t *testing.T) {
+	sh := inShop(t)
+	url := "mongodb://" + testenv.Get(t, "MONGO_OPEN") + "/haul_copy"
+	sh.run(0, "copy shop.db "+url+" --tables orders --into counted --mode refresh")
+	for range 2 {
+		sh.run(0, "copy "+url+" a.db --tables counted --cursor-for counted=id:int --state a")
+		sh.run(0, "copy "+url+` a.db --tables counted --into one --cursor id:int --where '{"total": 10}' --state b`)
+		wantEqual(t, lite(t, "a.db", "SELECT id FROM counted UNION ALL SELECT id FROM one ORDER BY 1"), "1 1 2")
+	}
+}
+
 func TestCopyRunsOnWorkers(t *testing.T) {
 	db := mysqltest.MySQL(t).As()
 	remote, _ := withWorker(t)

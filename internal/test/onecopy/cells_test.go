@@ -61,6 +61,9 @@ func spellCell(typ string, cell any) string {
 	case []byte:
 		text = string(v)
 	case time.Time:
+		if typ == "date" { // a driver may give it in the server's zone
+			return v.Format("2006-01-02 15:04:05.999999999")
+		}
 		return v.UTC().Format(time.RFC3339Nano)
 	}
 	switch typ {

@@ -35,7 +35,8 @@ func line(t *testing.T, wantCode int, args ...string) (report haul.Report, said 
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	command := cli.Command{Stdout: &stdout, Stderr: &stderr, LookupEnv: func(name string) (string, bool) {
-		return "haul-secret", name == "HAUL_SOURCE_PASSWORD" || name == "HAUL_TARGET_PASSWORD"
+		value, set := map[string]string{"HAUL_SOURCE_PASSWORD": "haul-secret", "HAUL_TARGET_PASSWORD": "haul-secret"}[name]
+		return value, set
 	}}
 	args = append(args, "--report", "-", "--rejects", filepath.Join(t.TempDir(), "rejects"))
 	if code := command.Run(t.Context(), args...); code != wantCode {
