@@ -35,7 +35,10 @@ var flagWords = []struct {
 	{regexp.MustCompile(`connection\[0\]\.jdbcUrl\[0\]: |jdbc:`), ""},
 }
 
-var targetTaken = regexp.MustCompile(`already (has|holds|exists)|exists already`)
+var (
+	targetTaken  = regexp.MustCompile(`already (has|holds|exists)|exists already`)
+	missingTable = regexp.MustCompile(`n.t exist|no such table|tables matches`)
+)
 
 // reworded is an error in other words.
 type reworded struct {
@@ -63,6 +66,8 @@ func (l *copyLine) reword(err error) error {
 	switch {
 	case errors.Is(err, haul.ErrNotEmpty), l.target.Parameter.WriteMode == "nonConflict" && targetTaken.MatchString(text):
 		text += fmt.Sprintf("; say what becomes of what is there with --mode %s", strings.Join(l.modes(), ", "))
+	case missingTable.MatchString(text) && !l.source.store.holdsFiles() && strings.Contains(l.tables.String(), "."):
+		text += "; --tables takes bare names: " + schemaAdvice
 	case errors.Is(err, haul.ErrInexact):
 		text += "; to round such values, add --round; to leave such rows out, add --error-limit 100"
 	case errors.Is(err, haul.ErrErrorLimit):

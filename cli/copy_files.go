@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/rowhaul/haul/internal/store/tables"
 )
 
 var (
@@ -40,7 +42,13 @@ func parseFileName(whole string) (name fileName) {
 	return name
 }
 
-func (p place) isGlob() bool { return isPattern(p.path) }
+// isGlob takes brackets and braces for part of a name if there is such a local file.
+func (p place) isGlob() bool {
+	if _, err := os.Stat(p.path); err == nil && p.store == storeLocal {
+		return tables.IsPattern(p.path)
+	}
+	return strings.ContainsAny(p.path, "*?[{")
+}
 
 // isFolder reports whether the path is known to be one without asking a server.
 func (p place) isFolder() bool {
@@ -59,7 +67,7 @@ func (l *copyLine) readFiles() error {
 	keys := &l.source.Parameter
 	keys.Path, l.job.Job.Content[0].Incremental.Column = l.source.path, l.cursor.text
 	folder, last := path.Split(l.source.path)
-	switch inFolder := l.source.isGlob() && !isPattern(folder); {
+	switch inFolder := tables.IsPattern(last) && !tables.IsPattern(folder) && !strings.ContainsAny(last, "[{"); {
 	case inFolder && (l.namesTargets() || l.target.store.holdsFiles() && l.target.isFolder() && !l.into.given):
 		if l.firstGiven("tables") != "" {
 			return errors.New("--tables does not go with a pattern in SOURCE: give its folder")
@@ -106,7 +114,11 @@ func (l *copyLine) chooseFormats() error {
 	var source, target string
 	fromFiles, toFiles := l.source.store.holdsFiles(), l.target.store.holdsFiles()
 	if fromFiles {
-		source = cmp.Or(parseFileName(l.source.path).format, l.source.formatInside())
+		inside := l.formatsInside()
+		if len(inside) > 1 {
+			return fmt.Errorf("SOURCE holds files of %s: choose those of one format by a pattern, or with --tables", strings.Join(inside, " and "))
+		}
+		source = cmp.Or(parseFileName(l.source.path).format, strings.Join(inside, ""))
 	}
 	if toFiles {
 		target = parseFileName(l.target.path).format
@@ -205,23 +217,29 @@ func (l *copyLine) chooseCodec(format string) error {
 	return nil
 }
 
-// formatInside returns the format of the first file in a local folder whose name tells one.
-func (p place) formatInside() (format string) {
-	if p.store != storeLocal {
-		return ""
+// formatsInside returns those that the names in a local source folder tell, in the tables that are copied.
+func (l *copyLine) formatsInside() (formats []string) {
+	if l.source.store != storeLocal {
+		return nil
 	}
-	_ = fs.WalkDir(os.DirFS(p.path), ".", func(name string, entry fs.DirEntry, err error) error { // the reader reports what is wrong
-		switch hidden := name != "." && slices.Contains([]byte("._"), path.Base(name)[0]); {
-		case err != nil:
+	among := func(wanted names, entry string) bool {
+		return slices.ContainsFunc(wanted, func(item string) bool { return len(tables.Find([]string{entry, parseFileName(entry).stem}, item)) > 0 })
+	}
+	_ = fs.WalkDir(os.DirFS(l.source.path), ".", func(name string, entry fs.DirEntry, err error) error { // the reader reports what is wrong
+		if err != nil || name == "." {
 			return err
-		case hidden && entry.IsDir():
+		}
+		isTable := len(l.tables) > 0 && name == entry.Name()
+		hidden := entry.Name()[0] == '.' || entry.Name()[0] == '_' && (!isTable || !entry.IsDir())
+		switch skipped := hidden || isTable && (!among(l.tables, name) || among(l.exclude, name)); {
+		case skipped && entry.IsDir():
 			return fs.SkipDir
-		case !hidden && !entry.IsDir():
-			if format = parseFileName(name).format; format != "" {
-				return fs.SkipAll
+		case !skipped && !entry.IsDir():
+			if format := parseFileName(name).format; format != "" && !slices.Contains(formats, format) {
+				formats = append(formats, format)
 			}
 		}
 		return nil
 	})
-	return format
+	return formats
 }

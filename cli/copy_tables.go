@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rowhaul/haul/internal/store/tables"
 	"github.com/rowhaul/haul/mysql"
 	"github.com/rowhaul/haul/postgres"
 )
@@ -62,10 +63,8 @@ func (f *copyFlags) line(source, target string, lookupEnv func(string) (string, 
 	return l, nil
 }
 
-func isPattern(name string) bool { return strings.ContainsAny(name, "*?") }
-
 func (l *copyLine) manyTables() bool {
-	return len(l.tables) > 1 || len(l.exclude) > 0 || slices.ContainsFunc(l.tables, isPattern)
+	return len(l.tables) > 1 || len(l.exclude) > 0 || slices.ContainsFunc(l.tables, tables.IsPattern)
 }
 
 // namesTargets reports whether each target table is called after its source.
@@ -162,8 +161,10 @@ func (l *copyLine) checkSourceFlags() error {
 }
 
 func (l *copyLine) writeTables() error {
-	name := cmp.Or(l.into.text, "*")
+	name := strings.ReplaceAll(cmp.Or(l.into.text, "*"), `\.`, ".")
 	switch {
+	case l.target.store != storeMongo && strings.Count(l.into.text, ".") > strings.Count(l.into.text, `\.`):
+		return errors.New(`--into takes a bare name, in which a dot is \.; ` + schemaAdvice)
 	case l.each && !strings.Contains(name, "*"):
 		return errors.New("for many tables, --into needs a * for the name of each, as in --into 'ods_*'")
 	case l.each && l.targetHasMark():
@@ -183,6 +184,8 @@ func (l *copyLine) writeTables() error {
 	}
 	return nil
 }
+
+const schemaAdvice = "a database belongs in the URL, and so does a PostgreSQL schema, as ?schema=NAME"
 
 var errMarkInTarget = errors.New("many tables cannot be copied to a path or a name that holds " + tableMark + ": copy them one by one")
 

@@ -136,7 +136,9 @@ func TestCopyGivesEachTableAFolderAndEachFileATable(t *testing.T) {
 	sh.run(0, "copy 'in/*.csv' x.db --into whole")
 	wantEqual(t, lite(t, "x.db", allTables), "a b c whole")
 	wantEqual(t, lite(t, "x.db", "SELECT n FROM whole ORDER BY n"), "1 2 3")
-	sh.says(1, "copy in x.db --tables nope", `nothing in in matches "nope"`)
+	writeFile(t, "in/f.tsv", "n\tm\n")
+	sh.says(2, "copy in y.db --tables '*'", "files of csv and tsv")
+	sh.says(1, "copy in y.db --tables a,nope", `nothing in in matches "nope"`)
 }
 
 func TestCopyHasModesConditionsAndCursors(t *testing.T) {
@@ -268,6 +270,7 @@ func TestAMistypedCopyIsToldInTheCommandsOwnWords(t *testing.T) {
 		"shop.db x.db --where a --where b":  "only once",
 		"shop.db x.db --tables a --mode up": "--mode must be one of",
 
+		"shop.db x.db --tables a --into ods.a":         "?schema=NAME",
 		"shop.db x.db --tables a,b --into c":           "--into needs a *",
 		"shop.db x.db --tables a --cursor id":          "needs --state",
 		"shop.db x.db --tables a --where-for id":       "TABLE=CONDITION",

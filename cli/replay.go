@@ -143,7 +143,7 @@ func (r *replay) jobs(args []string) ([]givenJob, error) {
 			own.into.text = "*"
 		}
 		if name != "" {
-			own.into = once{strings.ReplaceAll(own.into.text, "*", name), true}
+			own.into = once{strings.ReplaceAll(own.into.text, "*", strings.ReplaceAll(name, ".", `\.`)), true}
 		}
 		load := r.load
 		load.copy = &own
