@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ var flagWords = []struct {
 	said  *regexp.Regexp
 	meant string
 }{
-	{regexp.MustCompile(`: write in a mode .*requireEmpty to add to them`), ""},
+	{regexp.MustCompile(`the job requires empty targets, but |: write in a mode .* to add to them|; choose the mode .*, or another name`), ""},
 	{regexp.MustCompile(`"(rowSecurity|onDelimiter)": \S+|\b(sharedTargets|inPlace|incremental\.aheadSeconds)\b`), "$0 in the job that --print-job gives"},
 	{regexp.MustCompile(`"?\b[aA]lterTable\b("?: true|")?( \(in Go, \w+\))?`), "--alter"},
 	{regexp.MustCompile(`"?(job\.setting\.|Job\.)?\b[aA]llowEmpty\b("?: true|")?( in job\.setting)?( \(in Go, [\w.]+\))?`), "--allow-empty"},
@@ -35,10 +36,7 @@ var flagWords = []struct {
 	{regexp.MustCompile(`connection\[0\]\.jdbcUrl\[0\]: |jdbc:`), ""},
 }
 
-var (
-	targetTaken  = regexp.MustCompile(`already (has|holds|exists)|exists already`)
-	missingTable = regexp.MustCompile(`n.t exist|no such table|tables matches`)
-)
+var missingTable = regexp.MustCompile(`n.t exist|no such table|tables matches`)
 
 // reworded is an error in other words.
 type reworded struct {
@@ -64,7 +62,7 @@ func (l *copyLine) reword(err error) error {
 		text = words.said.ReplaceAllString(text, words.meant)
 	}
 	switch {
-	case errors.Is(err, haul.ErrNotEmpty), l.target.Parameter.WriteMode == "nonConflict" && targetTaken.MatchString(text):
+	case errors.Is(err, haul.ErrNotEmpty), l.target.Parameter.WriteMode == "nonConflict" && errors.Is(err, fs.ErrExist):
 		text += fmt.Sprintf("; say what becomes of what is there with --mode %s", strings.Join(l.modes(), ", "))
 	case missingTable.MatchString(text) && !l.source.store.holdsFiles() && strings.Contains(l.tables.String(), "."):
 		text += "; --tables takes bare names: " + schemaAdvice
