@@ -214,6 +214,24 @@ func TestEveryCollectionIsCopiedWithItsOptionsAndIndexes(t *testing.T) {
 	}
 }
 
+func TestWholeDocumentsAreCopiedByIncrements(t *testing.T) {
+	from, to := standalone(t), standalone(t)
+	r := from.reader(AllFields)
+	r.Columns = append(r.Columns, Column{Name: "at", Kind: haul.KindInstant})
+	job := haul.Job{Reader: r, Writer: Writer{URI: to.uri, Collection: "c", Mode: Update}, State: new(state.Memory), Incremental: haul.Incremental{Column: "at"}, Verify: true}
+	documents := []string{`{"_id": 1, "at": {"$date": "2024-01-01T00:00:00Z"}}`, `{"_id": 2, "x": [1], "at": {"$date": "2024-02-01T00:00:00Z"}}`}
+	for _, document := range documents {
+		from.insert(document)
+		_, err := haul.Run(t.Context(), job)
+		check(t, err)
+	}
+	to.holds(documents...)
+
+	job.Writer, job.State = Writer{URI: to.uri, Collection: "c", Mode: Refresh}, new(state.Memory)
+	_, err := haul.Run(t.Context(), job)
+	wantError(t, err, "earlier increments")
+}
+
 func keyedRows(records ...haul.Record) haul.Reader {
 	return reader.Memory(haul.Schema{{Name: "id", Kind: haul.KindString, Key: 1, KeyOf: 1}, {Name: "v", Kind: haul.KindString}}, records...)
 }
