@@ -188,7 +188,7 @@ func TestMongoMistakesFailTheLoad(t *testing.T) {
 	for given, want := range map[string]string{
 		`"writeMode": {"isReplace": true}`:                                                 "replaceKey: is required",
 		`"writeMode": {"isReplace": true, "replaceKey": []}`:                               "replaceKey: ",
-		`"writeMode": "update"`:                                                            "writeMode: ",
+		`"writeMode": "upsert"`:                                                            "writeMode: ",
 		`"preSql": {"type": "truncate"}`:                                                   `"drop" or "remove"`,
 		`"preSql": {"type": "remove"}`:                                                     "needs a filter",
 		`"preSql": {"type": "remove", "json": 1, "item": []}`:                              "needs a filter",
