@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	gomysql "github.com/go-sql-driver/mysql"
@@ -108,6 +109,10 @@ func (l *loader) loadData(ctx context.Context, conn *sql.Conn, data []byte) (int
 	for i, f := range l.encodedText {
 		targets = append(targets, fmt.Sprint("@haul_bytes", i))
 		assignments = append(assignments, fmt.Sprintf("%s = IF(@haul_bytes%d IS NULL, %[1]s, UNHEX(@haul_bytes%[2]d))", quote(f.Name), i))
+	}
+	// With a SET, MariaDB would take an id of 0 for none, unless that is set too.
+	if at := slices.IndexFunc(l.fields, func(f field) bool { return f.Serial }); at >= 0 && len(assignments) > 0 {
+		targets[at], assignments = "@haul_number", append(assignments, quote(l.fields[at].Name)+" = @haul_number")
 	}
 	statement := "LOAD DATA LOCAL INFILE 'Reader::" + name + "'"
 	if l.mode == Replace {

@@ -245,6 +245,15 @@ func TestOddNamesAndSpecialColumns(t *testing.T) {
 	})
 }
 
+func TestAnIdOfZeroIsKeptBesideBinaryValues(t *testing.T) {
+	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {
+		db.Exec("CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, b BIT(9))")
+		rows := mysql.Reader{DSN: db.DSN, Query: "SELECT 0 AS id, 3 AS b UNION ALL SELECT 7, 4 UNION ALL SELECT NULL, 5"}
+		run(t, haul.Job{Reader: rows, Writer: mysql.Writer{DSN: db.DSN, Table: "t"}})
+		equal(t, db.Value("SELECT id, b + 0 FROM t ORDER BY id"), "0|3\n7|4\n8|5")
+	})
+}
+
 func TestMistakesFailBeforeTheTargetIsTouched(t *testing.T) {
 	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {
 		db.Exec("CREATE TABLE s (id INT, v INT)", "CREATE TABLE t (id INT, v INT)", "INSERT INTO s VALUES (1, 1)", "INSERT INTO t VALUES (7, 7)")
