@@ -151,7 +151,7 @@ func showCreate(ctx context.Context, conn *sql.Conn, table string) (string, erro
 
 // BeginSwitch sets a mode in which the server copies whatever the stage holds, such as a zero date.
 func (d writeDialect) BeginSwitch(ctx context.Context, conn *sql.Conn, _ []string, unchecked bool) (end func(), _ error) {
-	end = func() { sqlcore.Discard(conn) }
+	end = func() {} // the session is restored or closed when it is given back
 	var mode string
 	var statements bool
 	query := "SELECT @@sql_mode, @@log_bin AND @@binlog_format = 'STATEMENT' LIMIT 1"

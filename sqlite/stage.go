@@ -40,9 +40,6 @@ func (writeDialect) Orphan(err error) bool {
 	return ok && answer.Code() == sqlite3.SQLITE_CONSTRAINT_FOREIGNKEY
 }
 
-// ownRules are what a stage lacks: SQLite tells of them only in the text of CREATE TABLE.
-var ownRules = regexp.MustCompile(`(?i)\b(?:CHECK|AS|STRICT)\b`)
-
 func (writeDialect) Ties(ctx context.Context, conn *sql.Conn, table sqlcore.Table) (ties sqlcore.Ties, _ error) {
 	parts, isName := sqlcore.ParseName(table.SQL)
 	if !isName || table.IndexesHidden {
@@ -53,13 +50,8 @@ func (writeDialect) Ties(ctx context.Context, conn *sql.Conn, table sqlcore.Tabl
 		return ties, err
 	}
 	name := parts[len(parts)-1]
-	found, err := sqlcore.LookUp(ctx, conn, "SELECT type, sql FROM "+quote(database)+".sqlite_schema WHERE tbl_name = "+textLiteral(name)+" COLLATE NOCASE")
 	ties = sqlcore.Ties{SQL: quote(database) + "." + quote(name), Allowed: true}
-	for _, row := range found {
-		ties.Triggers = ties.Triggers || row["type"] == "trigger"
-		ties.Stricter = ties.Stricter || row["type"] == "table" && ownRules.MatchString(row["sql"])
-	}
-	ties.Stricter = ties.Stricter || slices.ContainsFunc(table.Indexes, func(i sqlcore.Index) bool { return i.PartlyUnique || i.Unique && slices.Contains(i.Columns, "") })
+	err = conn.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM "+quote(database)+".sqlite_schema WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE)", name).Scan(&ties.Triggers)
 	return ties, err
 }
 
@@ -76,55 +68,63 @@ func (writeDialect) Stages(ctx context.Context, conn *sql.Conn, table, prefix st
 }
 
 func (d writeDialect) CreateStage(ctx context.Context, conn *sql.Conn, stage sqlcore.Stage) error {
-	database, _, err := locate(ctx, conn, stage.Like.SQL)
+	like, err := d.Catalog(ctx, conn, stage.Like)
 	if err != nil {
 		return err
 	}
+	strict := strings.Contains(like.Definition, "STRICT")
 	var lines []string
-	written := func(name string) bool {
-		return slices.ContainsFunc(stage.Fields, func(f sqlcore.Field) bool { return f.Name == name })
-	}
-	for _, c := range stage.Like.Columns {
+	for i, c := range stage.Like.Columns {
+		written := slices.ContainsFunc(stage.Fields, func(f sqlcore.Field) bool { return f.Name == c.Name })
 		line := quote(c.Name)
-		if c.Type != "" && !strings.EqualFold(c.Type, "ANY") { // outside a STRICT table, ANY would make numbers of text
+		if c.Type != "" {
 			line += " " + quote(c.Type)
 		}
-		switch {
-		case c.Generated:
-			line += " AS (NULL)"
+		switch own := like.Columns[i]; {
 		case c.Serial:
 			line = quote(c.Name) + " INTEGER PRIMARY KEY"
-		case c.NotNull && written(c.Name):
+		case own.Generated != "":
+			line += " AS (" + own.Generated + ")"
+		case written && c.NotNull:
 			line += " NOT NULL"
+		case !written && bareDefault.MatchString(c.Default):
+			line += " DEFAULT " + c.Default
+		case !written && c.Default != "":
+			line += " DEFAULT (" + c.Default + "\n)"
+		}
+		for _, clause := range like.Columns[i].Clauses {
+			if collation, found := strings.CutPrefix(clause, "COLLATE "); found {
+				line += " COLLATE " + quote(collation)
+			}
 		}
 		lines = append(lines, line)
 	}
-	for _, index := range stage.Like.Indexes {
-		if !index.Unique || index.Name == "" || slices.Contains(index.Columns, "") {
-			continue
+	// A condition that names its table would not be understood, and is left to the switch.
+	qualified := regexp.MustCompile(`(?i)` + regexp.QuoteMeta(like.Name) + "[\"`\\]]?\\s*\\.")
+	for _, check := range like.Checks {
+		if !qualified.MatchString(check.Condition) {
+			lines = append(lines, "CHECK ("+check.Condition+")")
 		}
-		parts, err := sqlcore.LookUp(ctx, conn, fmt.Sprintf("SELECT name, coll FROM pragma_index_xinfo(%s, %s) WHERE key ORDER BY seqno", textLiteral(index.Name), textLiteral(database)))
-		if err != nil {
-			return err
-		}
-		kind := "UNIQUE"
-		if index.Primary && len(parts) > 1 || index.Primary && !isInteger(stage.Like, index.Columns[0]) {
-			kind = "PRIMARY KEY"
-		}
-		lines = append(lines, kind+" ("+sqlcore.Join(parts, ", ", func(part map[string]string) string { return quote(part["name"]) + " COLLATE " + quote(part["coll"]) })+")")
 	}
-	name, _ := sqlcore.ParseName(stage.SQL)
+	parts, _ := sqlcore.ParseName(stage.SQL)
+	database, name := quote(like.Schema), parts[len(parts)-1]
+	list := []string{fmt.Sprintf("CREATE TABLE %s.%s (%s)", database, name, strings.Join(lines, ", "))}
+	if strict {
+		list[0] += " STRICT"
+	}
+	for i, index := range like.Indexes {
+		if index.Unique && index.Definition != "" && !qualified.MatchString(index.Definition) {
+			list = append(list, fmt.Sprintf("CREATE UNIQUE INDEX %s.%s_%d ON %[2]s %[4]s", database, name, i, index.Definition))
+		}
+	}
 	if err := d.Begin(ctx, conn); err != nil {
 		return err
 	}
-	return sqlcore.Exec(ctx, conn, fmt.Sprintf("CREATE TABLE %s.%s (%s)", quote(database), name[len(name)-1], strings.Join(lines, ", ")), "COMMIT")
+	return sqlcore.Exec(ctx, conn, append(list, "COMMIT")...)
 }
 
-// isInteger reports whether a column would become the rowid as the only one of a primary key.
-func isInteger(table sqlcore.Table, name string) bool {
-	column, _ := table.Column(name)
-	return strings.EqualFold(column.Type, "INTEGER")
-}
+// bareDefault is a word or a quoted name, which SQLite takes for text unless it is in brackets.
+var bareDefault = regexp.MustCompile(`^(?:\w+|"[^"]*")$`)
 
 // BeginSwitch gives the connection back as it was, since a database in memory ends with it.
 func (d writeDialect) BeginSwitch(ctx context.Context, conn *sql.Conn, _ []string, unchecked bool) (end func(), _ error) {

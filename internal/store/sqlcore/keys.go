@@ -27,7 +27,7 @@ func (w *writer) checkMode(ctx context.Context, t *target, load haul.Load) error
 		return err
 	}
 	return t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		table, err := w.dialect.Describe(ctx, conn, t.Table)
+		table, err := t.server.recall(ctx, conn, t.Table)
 		if err != nil {
 			return err
 		}

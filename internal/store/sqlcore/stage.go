@@ -55,7 +55,7 @@ func (s *stager) stageWriter(chosen token) *writer {
 	}
 	for i, t := range s.targets {
 		stage := &target{place: t.place, index: t.index, searches: newSearchPool(*t.server, s.dialect.Reading())}
-		stage.Table = chosen.Stages[i].of("")
+		stage.Table, stage.standsFor = chosen.Stages[i].of(""), t.Table
 		stage.effects.Store(&effects{Effect: statements.Effect{Replaces: true}})
 		w.targets = append(w.targets, stage)
 	}
@@ -97,7 +97,7 @@ func (s *stager) checkStageable(ctx context.Context) error {
 
 func (s *stager) ties(ctx context.Context, t *target) (table Table, ties Ties, _ error) {
 	err := t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) (err error) {
-		if table, err = s.dialect.Describe(ctx, conn, t.Table); err == nil {
+		if table, err = t.server.recall(ctx, conn, t.Table); err == nil {
 			ties, err = s.stages.Ties(ctx, conn, table)
 		}
 		return err
@@ -155,7 +155,7 @@ func (s *stager) createStages(ctx context.Context, load haul.Load, chosen *token
 
 func (s *stager) createStage(ctx context.Context, t *target, load haul.Load, name string) (made stageName, _ error) {
 	err := t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		table, err := s.dialect.Describe(ctx, conn, t.Table)
+		table, err := t.server.recall(ctx, conn, t.Table)
 		if err != nil {
 			return err
 		}

@@ -26,7 +26,7 @@ type Stager interface {
 // Swapper is a [Stager] that can put a stage in its table's place, which saves writing the rows twice.
 type Swapper interface {
 	// Swap gives the table the name old, and the stage the table's. It reports false, having changed
-	// nothing, if the table would lose something by that. renumbers is as in [Stage]. It changes the session.
+	// nothing, if the table would lose something by that. renumbers is as in [Stage].
 	Swap(ctx context.Context, conn *sql.Conn, table, stage, old string, renumbers bool) (bool, error)
 	// SwapBack undoes that if err, from dropping the old table, shows that a foreign key has followed it.
 	SwapBack(ctx context.Context, conn *sql.Conn, table, stage, old string, err error) (bool, error)

@@ -80,7 +80,7 @@ func (f *stagers) switchWaiting(ctx context.Context) error {
 		err = inParallel(ctx, workers, len(rounds[i]), func(ctx context.Context, at int) error { return rounds[i][at].run(ctx) })
 	}
 	if err != nil {
-		return tellSwitched(members, err)
+		return tellSwitched(members, refusal(ctx, members, err))
 	}
 	for _, s := range writers {
 		f.switched[s] = true
@@ -110,6 +110,21 @@ func inParallel(ctx context.Context, workers, n int, do func(context.Context, in
 		})
 	}
 	return group.Wait()
+}
+
+// refusedError lets a resumable run start anew, as its staged rows would be refused again.
+type refusedError struct{ error }
+
+func (e refusedError) Unwrap() []error { return []error{e.error, haul.ErrSourceChanged} }
+
+func refusal(ctx context.Context, members []*handover, err error) error {
+	switch {
+	case !members[0].load.Resumable || ctx.Err() != nil || retry.Transient(err) || errors.Is(err, haul.ErrOutcomeUnknown):
+		return err
+	case slices.ContainsFunc(members, func(m *handover) bool { return m.way == adding }):
+		return fmt.Errorf("%w; if the source is at fault, mend it and abandon the run", err)
+	}
+	return refusedError{err}
 }
 
 func tellSwitched(members []*handover, err error) error {

@@ -150,7 +150,6 @@ func (m *handover) swap(ctx context.Context) (swapped bool, _ error) {
 		}
 	}
 	err := m.target.server.with(ctx, func(conn *sql.Conn) (err error) {
-		defer Discard(conn)
 		if swapped, err = swapper.Swap(ctx, conn, m.ties.SQL, m.stage.of(""), m.stage.of(oldSuffix), m.truncates(m.target)); !swapped {
 			return err
 		}

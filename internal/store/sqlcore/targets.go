@@ -63,7 +63,7 @@ func (w *writer) describeTarget(ctx context.Context, t *target, f *effects, load
 	var described Table
 	if !w.noFile(t) {
 		err := t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
-			table, err := w.dialect.Describe(ctx, conn, t.Table)
+			table, err := t.server.recall(ctx, conn, t.Table)
 			if err != nil {
 				return err
 			}
@@ -244,7 +244,7 @@ func (w *writer) AcceptsColumn(ctx context.Context, name string) (bool, error) {
 		}
 		var table Table
 		err := t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) (err error) {
-			table, err = w.dialect.Describe(ctx, conn, t.Table)
+			table, err = t.server.recall(ctx, conn, t.Table)
 			return err
 		})
 		if err != nil && w.CreateTable && w.dialect.NoTable(err) {

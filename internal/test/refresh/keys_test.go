@@ -103,6 +103,18 @@ func TestChildrenOutsideTheJobKeepTheirRows(t *testing.T) {
 	})
 }
 
+func TestRowsThatWereRefusedAtTheSwitchAreReadAgain(t *testing.T) {
+	eachStore(t, func(s store) {
+		s.exec("CREATE TABLE t (id int PRIMARY KEY, v int)", "CREATE TABLE note (id int, FOREIGN KEY (id) REFERENCES t (id))",
+			"INSERT INTO t VALUES (2, 0)", "INSERT INTO note VALUES (2)")
+		job := haul.Job{Reader: source("id v", row(1, 1)), Writer: s.writer("t", refresh), State: new(state.Memory)}
+		s.fail(job, "the old rows stay")
+		job.Reader = source("id v", row(2, 2))
+		s.run(job)
+		s.want("SELECT * FROM t", "2|2")
+	})
+}
+
 func TestAChildIsAddedToWhileItsParentIsRefreshed(t *testing.T) {
 	eachStore(t, func(s store) {
 		s.exec("CREATE TABLE t (id int PRIMARY KEY, v int)", "CREATE TABLE note (id int PRIMARY KEY, v int, FOREIGN KEY (v) REFERENCES t (id))",

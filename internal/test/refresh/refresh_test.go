@@ -97,6 +97,18 @@ func TestAFailureLeavesTheOldRows(t *testing.T) {
 	})
 }
 
+func TestARowThatBreaksACheckIsABadRow(t *testing.T) {
+	eachStore(t, func(s store) {
+		s.exec("CREATE TABLE t (id int PRIMARY KEY, v int CHECK (v > 0), w int DEFAULT 5, CHECK (v < w))")
+		for _, o := range []options{refresh, mirror, empties} {
+			report := s.run(haul.Job{Reader: source("id v", row(1, 1), row(2, 0), row(3, 5)), Writer: s.writer("t", o), ErrorLimit: haul.ErrorLimit{Rows: 2}})
+			if s.want("SELECT * FROM t", "1|1|5"); report.Rejected != 2 {
+				s.Errorf("rejected %d", report.Rejected)
+			}
+		}
+	})
+}
+
 func TestARefreshIsResumed(t *testing.T) {
 	eachStore(t, func(s store) {
 		s.exec("CREATE TABLE t (id int, v int)", "CREATE TABLE log (n int)")
