@@ -251,11 +251,28 @@ func (s *stager) eachTarget(do func(*target) error) error {
 	return nil
 }
 
+// comparedStages returns the writer that has the load's rows. Stages are laid out as their tables are.
+func (s *stager) comparedStages(ctx context.Context, load haul.Load) (*writer, error) {
+	w, _, err := s.into(load)
+	if err != nil || w == s.writer {
+		return w, err
+	}
+	layouts, err := s.layouts(ctx, load)
+	w.layoutMu.Lock()
+	defer w.layoutMu.Unlock()
+	for i := len(w.learnt); i < len(layouts); i++ {
+		stage := *layouts[i]
+		stage.target, stage.table.SQL = w.targets[i], w.targets[i].Table
+		w.learnt = append(w.learnt, &stage)
+	}
+	return w, err
+}
+
 func (s *stager) ReadBack(ctx context.Context, load haul.Load, receipts []haul.Receipt) (haul.Reader, error) {
 	if receipts == nil {
 		return s.writer.ReadBack(ctx, load, nil)
 	}
-	w, _, err := s.into(load)
+	w, err := s.comparedStages(ctx, load)
 	if err != nil {
 		return nil, err
 	}
@@ -266,7 +283,7 @@ func (s *stager) FindKeys(ctx context.Context, load haul.Load, table int, keys [
 	if len(load.Token) == 0 || s.Mirrors() { // a mirror's stages have only the differences
 		return s.writer.FindKeys(ctx, load, table, keys, found)
 	}
-	w, _, err := s.into(load)
+	w, err := s.comparedStages(ctx, load)
 	if err != nil {
 		return err
 	}
