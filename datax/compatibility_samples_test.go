@@ -29,6 +29,7 @@ func variants(t *testing.T, plugin string) []object {
 		"ftpwriter":     {`"protocol": "ftp", "fileFormat": "text"`, `"keyPath": "key"`},
 		"txtfilereader": {`"fileFormat": "text"`},
 		"txtfilewriter": {`"fileFormat": "text"`},
+		"mongodbwriter": {`"writeMode": "update"`},
 		"streamwriter":  {`"path": "out", "fileName": "f"`},
 		"odpswriter":    {`"supportDynamicPartition": true, "customPartitionColumns": {"name": "a", "valueMode": "1"}`, `"supportDynamicPartition": true, ` + customPartition},
 	}[plugin] {
@@ -80,7 +81,7 @@ func sample(plugin, key string) string {
 
 // commonSamples lists the keys for which a value will do. Any key that is not here or in samples gets "x".
 var commonSamples = map[string]string{
-	"true": "checkSlave createTable haveKerberos isCompress parquetUtcTimestamp ragged round rowSecurity shared snapshot spreadsheetSafe successFile successOnNoFile " +
+	"true": "alterTable checkSlave createTable haveKerberos inPlace isCompress parquetUtcTimestamp ragged round rowSecurity shared snapshot spreadsheetSafe successFile successOnNoFile " +
 		"successOnNoPartition supportAddMiddleColumn textSerDe truncate",
 	"false": "emptyAsNull print useRawDataTransf",
 	"3": "batchSize maxOpenFiles maxRetryTime port recordNumBeforeSleep skipLines sleepTime sliceRecordCount timeout " +
@@ -110,6 +111,14 @@ var samples = map[string]string{
 	"gate":                      `{"maxThreadsRunning": 9}`,
 	"session":                   `"SET max_threads = 1"`,
 	"writeMode":                 `"insert ignore"`,
+
+	"hdfs header":          "true",
+	"ftpreader header":     "true",
+	"txtfilereader header": "true",
+	"singleFile":           `true, "writeMode": "refresh"`,
+	"ftpwriter column":     `["*"]`,
+	"txtfilewriter column": `["*"]`,
+	"clickhouse writeMode": `"refresh"`,
 
 	"hdfs writeMode":    `"append"`,
 	"ftp writeMode":     `"append"`,

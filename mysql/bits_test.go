@@ -19,7 +19,7 @@ func TestTextThatMayBeBinaryIsNoDecimalForBit(t *testing.T) {
 		for text, want := range map[string]string{"00000101": "", "010": "", "10000000": "", "101": "101", "00000001": "1", "00": "0", "012": "12"} {
 			_, err := haul.Run(t.Context(), haul.Job{
 				Reader: reader.Memory(haul.Schema{{Name: "b", Kind: haul.KindString}}, haul.Row(text)),
-				Writer: mysql.Writer{DSN: db.DSN, Table: "t", Before: []string{"TRUNCATE t"}},
+				Writer: mysql.Writer{DSN: db.DSN, Table: "t", Before: []string{"TRUNCATE t"}, InPlace: true},
 			})
 			got := db.Value("SELECT COALESCE(MAX(b + 0), '') FROM t")
 			if got != want || (want == "") != (err != nil && strings.Contains(err.Error(), "bad row")) {

@@ -67,7 +67,7 @@ func TestOtherServersAreWrittenExactly(t *testing.T) {
 			report, rejected := runLeniently(t, haul.Job{Reader: source, Writer: w, State: new(state.Memory)})
 			equal(t, name+modeOutcome(db, report, rejected), name+want)
 		}
-		w.Mode, w.Before = mysql.Insert, w.Before[:1]
+		w.Mode, w.Before, w.InPlace = mysql.Insert, w.Before[:1], true
 		_ = wantFailure(t, haul.Job{Reader: rows("id n", haul.Row(1, 1), haul.Row(2, 999)), Writer: w}, "column n", "Out of range")
 		equal(t, name+db.Value("SELECT * FROM t"), name)
 	}

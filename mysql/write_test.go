@@ -189,7 +189,7 @@ func TestARunWhoseConnectionsWereCutLeavesNoLock(t *testing.T) {
 				return testenv.Pass
 			}
 		}))
-		w := mysql.Writer{DSN: dying, Table: "t", Before: []string{"TRUNCATE t"}}
+		w := mysql.Writer{DSN: dying, Table: "t", Before: []string{"TRUNCATE t"}, InPlace: true}
 		job := haul.Job{Reader: rows("v", haul.Row("last word")), Writer: w, Retry: haul.Retry{Attempts: 1}}
 		_ = wantFailure(t, job)
 		w.DSN = db.DSN

@@ -37,6 +37,8 @@ var features = map[string]func(cell){
 	"Read increments":                readIncrements,
 	"Append":                         appendRows,
 	"Replace all rows":               replaceAll,
+	"Refresh":                        func(c cell) { replaceIn(c, "refresh") },
+	"Mirror":                         func(c cell) { replaceIn(c, "mirror") },
 	"Refuse earlier files":           nonConflict,
 	"Skip rows whose key exists":     func(c cell) { merge(c, "insert ignore") },
 	"Update by key":                  func(c cell) { merge(c, "update") },
@@ -249,6 +251,12 @@ func writeShards(c cell) {
 
 func readManyTables(c cell) {
 	j := job{reader: c.store.reader(source).withTables("eachTable", "t_*"), writer: creating(c.other, target.named("copy_@table"))}
+	switch s := c.store.(type) {
+	case mongoStore:
+		delete(j.reader.parameter, "collectionName")
+	case fileStore:
+		j.reader = s.reader(source).with("path", s.root).with("eachFile", "t_*")
+	}
 	if c.refused(j, "eachTable", "connection") {
 		return
 	}
@@ -458,6 +466,19 @@ func replaceAll(c cell) {
 	c.wantWritten(source.filled("new", 2, 3))
 }
 
+func replaceIn(c cell, mode string) {
+	old := table{name: target.name, columns: target.columns, keyed: true}.filled("old", 1, 2)
+	j := c.writing(source.filled("new", 2, 3), old)
+	j.writer = j.writer.with("writeMode", mode)
+	if _, ok := c.store.(mongoStore); ok && mode == "mirror" {
+		j.writer = j.writer.with("key", "id")
+	}
+	if !c.refused(j, "writeMode") {
+		j.mustRun(c.T, "run")
+		c.wantWritten(source.filled("new", 2, 3))
+	}
+}
+
 func nonConflict(c cell) {
 	j := c.writing(source.filled("", 1, 2), target)
 	j.writer = j.writer.with("writeMode", "nonConflict")
@@ -475,6 +496,8 @@ func merge(c cell, mode string) {
 	j.writer = c.store.writer(target).with("writeMode", mode)
 	if _, ok := c.store.(mongoStore); ok && mode == "replace" {
 		j.writer, _ = upsert(c.store, target)
+	} else if ok && mode == "update" {
+		j.writer = j.writer.with("key", "id")
 	}
 	if c.refused(j, "writeMode") {
 		return
@@ -531,7 +554,9 @@ func createTable(c cell) {
 	c.other.create(source.filled("", 1, 2))
 	j := job{reader: c.other.reader(source), writer: c.store.writer(target).with("createTable", true)}
 	if !c.refused(j, "createTable") {
-		c.wantFailure(job{reader: j.reader, writer: c.store.writer(target)}, target.name, "run")
+		if _, ok := c.store.(mongoStore); !ok { // a collection needs no creating
+			c.wantFailure(job{reader: j.reader, writer: c.store.writer(target)}, target.name, "run")
+		}
 		j.mustRun(c.T, "run")
 		c.wantWritten(source.filled("", 1, 2))
 	}
