@@ -125,7 +125,10 @@ func (writeDialect) BeginSwitch(ctx context.Context, conn *sql.Conn, tables []st
 	if !before(conn, "11") {
 		settings += "; SET LOCAL jit = off"
 	}
-	return func() {}, sqlcore.Exec(ctx, conn, "BEGIN", settings, "LOCK TABLE "+strings.Join(tables, ", ")+" IN EXCLUSIVE MODE")
+	if len(tables) > 0 {
+		settings += "; LOCK TABLE " + strings.Join(tables, ", ") + " IN EXCLUSIVE MODE"
+	}
+	return func() {}, sqlcore.Exec(ctx, conn, "BEGIN", settings)
 }
 
 // SwitchSQL compares text, as some types have no equality and others a loose one.

@@ -135,6 +135,7 @@ func (s *stager) Targets(ctx context.Context, load haul.Load) ([]connector.Targe
 		empties := d.Effect == connector.Replaces && len(all) == len(s.targets) && s.statementsFor(t).Emptying() != statements.Other
 		d.Staged, d.LocalPrepare, d.LocalPublish = chosen.Way != direct, len(s.Before) == 0 || empties, len(s.After) == 0
 		if d.Staged {
+			d.Implied = chosen.Way.replaces() && !s.explicit()
 			continue
 		}
 		var related bool

@@ -310,9 +310,11 @@ func (g *group) transact(ctx context.Context, conn *sql.Conn, blunt bool) (err e
 	spelling := first.stages.SwitchSQL(conn)
 	linked := g.any(func(m *handover) bool { return len(g.parentsOf(m))+len(g.childrenOf(m)) > 0 })
 	g.chooseMethods(spelling, blunt)
-	tables := make([]string, len(g.members))
-	for i, m := range g.members {
-		tables[i] = m.ties.SQL
+	var tables []string
+	for _, m := range g.members {
+		if m.way.replaces() {
+			tables = append(tables, m.ties.SQL)
+		}
 	}
 	end, err := first.stages.BeginSwitch(ctx, conn, slices.Sorted(slices.Values(tables)), linked && !spelling.OneStatement)
 	defer end()

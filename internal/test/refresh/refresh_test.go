@@ -10,6 +10,8 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector/table"
+	"github.com/rowhaul/haul/internal/test/mysqltest"
+	"github.com/rowhaul/haul/mysql"
 	"github.com/rowhaul/haul/state"
 	"github.com/rowhaul/haul/writer"
 )
@@ -223,6 +225,18 @@ func TestTwoLoadsIntoOneEmptiedTableKeepBoth(t *testing.T) {
 			{Reader: generation(1, 2), Writer: s.writer("t", options{})},
 		}})
 		s.want("SELECT * FROM t", "1|1", "1|2")
+	})
+}
+
+func TestAJobThatEmptiesItsSourceIsStillRefused(t *testing.T) {
+	t.Parallel()
+	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {
+		s := mysqlStore(t, db)
+		s.exec("CREATE TABLE a (id int)", "CREATE TABLE t (id int)", "INSERT INTO a VALUES (1), (2)", "INSERT INTO t VALUES (1)")
+		newer := mysql.Reader{DSN: db.DSN, Table: "a", Where: "id > (SELECT COALESCE(max(id), 0) FROM t)"}
+		s.fail(haul.Job{Reader: newer, Writer: s.writer("t", empties)}, "is the source")
+		s.run(haul.Job{Reader: mysql.Reader{DSN: db.DSN, Query: "SELECT id + 5 AS id FROM t"}, Writer: s.writer("t", refresh)})
+		s.want("SELECT * FROM t", "6")
 	})
 }
 
