@@ -42,6 +42,9 @@ func (d dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sql
 			Store:     "mysql", Charset: charset, Default: defaultOf(c), Comment: c["Comment"],
 		})
 	}
+	if sqlcore.OnlyColumns(ctx) {
+		return table, nil
+	}
 	table.Indexes, err = describeIndexes(ctx, conn, table.SQL, loose)
 	// A user may have rights to single columns only.
 	table.IndexesHidden = errorNumber(err) == errTableAccess

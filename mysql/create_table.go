@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
@@ -60,9 +61,20 @@ func (d writeDialect) draft(ctx context.Context, ddl *sqlcore.DDL, b *sqlcore.Bl
 	if err != nil {
 		return nil, err
 	}
-	t := &draft{Blueprint: b, known: known, mariaDB: strings.Contains(d.servers.of(ddl.Conn).Version, "MariaDB"), folds: d.env.Zone.String() != "UTC"}
+	t := &draft{Blueprint: b, known: known, mariaDB: strings.Contains(d.servers.of(ddl.Conn).Version, "MariaDB"), folds: goesBack(d.env.Zone)}
 	t.layout, err = known.layOut(b.Schema, b, keyed || b.Mode != Insert)
+	for i, declared := range t.types {
+		if c := b.Schema[i]; t.folds && c.Key > 0 && c.Kind == haul.KindInstant && !declared.own {
+			t.types[i].name = fmt.Sprintf("TIMESTAMP(%d)", sqlcore.SecondDigits(c))
+		}
+	}
 	return t, err
+}
+
+// goesBack reports whether a zone's clocks have changed in this century, or will.
+func goesBack(zone *time.Location) bool {
+	_, end := time.Date(2000, 1, 1, 0, 0, 0, 0, zone).ZoneBounds()
+	return !end.IsZero() && end.Year() < 2038
 }
 
 func (d writeDialect) Create(ctx context.Context, ddl *sqlcore.DDL, b *sqlcore.Blueprint) error {

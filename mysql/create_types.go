@@ -8,6 +8,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/record"
 )
 
 const (
@@ -60,7 +61,10 @@ func (t newType) resized(length int) newType {
 func (n *nativeTypes) closest(c haul.Column, members []string) newType {
 	switch c.Kind {
 	case haul.KindString:
-		t := newType{charset: n.exact(), width: 4}
+		t := newType{charset: " CHARACTER SET utf8mb4", width: 4}
+		if c.Key > 0 || c.Unique > 0 || len(members) > 0 {
+			t.charset = n.exact()
+		}
 		if charset, width := n.charset(c); c.Native.Store == "mysql" && width > 0 && (lossyText(c) || c.Key == 0 && c.Native.Column != "") {
 			t.charset, t.width = charset, width // Unicode may lack some of its text
 		}
@@ -151,6 +155,10 @@ func (n *nativeTypes) layOut(schema haul.Schema, b *sqlcore.Blueprint, keyed boo
 				members = b.Details[i].Members
 			}
 			t = n.closest(c, members)
+			// No value is longer than the parent's key that it refers to.
+			if b != nil && t.long() && slices.ContainsFunc(b.Parents, func(k record.ForeignKey) bool { return slices.Equal(k.Columns, []string{c.Name}) }) {
+				t = t.resized(maxKeyBytes / t.width)
+			}
 		}
 		if t.name == "" {
 			return l, fmt.Errorf("the source does not say of which kind the column %s is", c.Name)

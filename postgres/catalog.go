@@ -61,6 +61,9 @@ func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlco
 			Store: "postgres", Default: c["default"], Comment: c["comment"], Sequence: sequenceOf(table.SQL, c),
 		})
 	}
+	if sqlcore.OnlyColumns(ctx) {
+		return table, nil
+	}
 	parts, err := sqlcore.LookUp(ctx, conn, fmt.Sprintf(asOf(conn, indexesQuery), relation(table.SQL)))
 	for _, part := range parts {
 		if yes(part["first"]) {

@@ -28,6 +28,12 @@ func (dialect) Describe(ctx context.Context, conn *sql.Conn, name string) (sqlco
 	if len(columns) == 0 {
 		return table, fmt.Errorf("%w %s", errNoTable, name)
 	}
+	if sqlcore.OnlyColumns(ctx) {
+		for _, c := range columns {
+			table.Columns = append(table.Columns, sqlcore.Column{Name: c["name"], Type: c["type"], Hidden: c["hidden"] == "1"})
+		}
+		return table, nil
+	}
 	indexed, err := sqlcore.LookUp(ctx, conn, `SELECT l.name AS "index", l."unique", l.partial, l.origin, i.seqno, i.name, i.coll FROM pragma_index_list`+
 		arguments+" l, pragma_index_xinfo(l.name, "+database+") i WHERE i.key ORDER BY l.seq, i.seqno")
 	if err != nil {

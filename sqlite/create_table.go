@@ -70,7 +70,7 @@ func create(b *sqlcore.Blueprint, types []string, whole bool) string {
 	// A column of another type is not the source's, and would break STRICT.
 	if whole && b.Own && tableOptions.MatchString(b.Source.Definition) && !b.Source.Transformed && !b.Source.Merged {
 		options = " " + b.Source.Definition
-		if len(b.Primary.Columns) == 0 || slices.ContainsFunc(b.Schema, func(c haul.Column) bool { return c.Native.Column == "" }) {
+		if len(b.Primary.Columns) == 0 && options != " STRICT" || slices.ContainsFunc(b.Schema, func(c haul.Column) bool { return c.Native.Column == "" }) {
 			options = ""
 		}
 	}

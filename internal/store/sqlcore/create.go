@@ -95,7 +95,7 @@ func (w *writer) isMissing(ctx context.Context, t *target) (bool, error) {
 	}
 	missing := false
 	err := t.server.with(ctx, func(conn *sql.Conn) error {
-		_, err := t.server.describe(ctx, conn, t.Table)
+		_, err := t.server.recall(ctx, conn, t.Table)
 		if missing = err != nil && w.dialect.NoTable(err); missing {
 			return nil
 		}

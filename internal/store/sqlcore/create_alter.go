@@ -136,7 +136,9 @@ func (w *writer) widenings(ctx context.Context, conn *sql.Conn, found Table, fie
 		if err != nil {
 			return nil, err
 		}
-		one := Widening{Field: f, Held: held, Relax: required(f.Column) && drift.Nullable(from, load)}
+		// Only advice is given without the source's catalogue, and only once a NULL has come.
+		nullable := drift.Nullable(from, load) || !load.Table.Followed && load.ByName && from.Native.Column != "" && !from.NotNull
+		one := Widening{Field: f, Held: held, Relax: required(f.Column) && nullable}
 		if from.Length = TextLength(from, members); sized(from, load) {
 			one.Wide, one.Retype = drift.Wider(from, held)
 		}
@@ -174,7 +176,7 @@ func (w *writer) alter(ctx context.Context, t *target, load haul.Load) (altered 
 		var steps [][]string
 		var gained *Blueprint
 		err := t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
-			found, err := w.dialect.Describe(ctx, conn, t.Table)
+			found, err := t.server.recall(ctx, conn, t.Table)
 			if err != nil {
 				return err
 			}

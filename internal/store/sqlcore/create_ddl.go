@@ -63,8 +63,11 @@ type DDL struct {
 
 const keep = "SAVEPOINT haul_ddl"
 
-// define has no time limit, since an index may take long.
+// define forgets what was learnt of the table. It has no time limit, since an index may take long.
 func (w *writer) define(ctx context.Context, t *target, builder Builder, do func(*DDL) error) error {
+	t.mu.Lock()
+	t.bound = nil
+	t.mu.Unlock()
 	return t.server.with(ctx, func(conn *sql.Conn) error {
 		d := &DDL{Conn: conn, rules: builder.Defining(), logger: w.env.Logger.With("table", t.Table)}
 		if !d.rules.Atomic {

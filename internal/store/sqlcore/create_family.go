@@ -1,6 +1,7 @@
 package sqlcore
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -72,13 +73,15 @@ func (f *family) shares(t *target) bool {
 	return len(f.byTarget[t.familyName()]) > 1
 }
 
+var mayDelete = regexp.MustCompile(`(?i)\b(?:delete|truncate|drop|rename|replace|call|do)\b`)
+
 // parent returns the load that copies a table whole to the database of a child's target. Of several, it must be the one beside the child.
 func (f *family) parent(name sourceName, child *writer, t *target) (relative, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	found := slices.DeleteFunc(slices.Clone(f.bySource[name]), func(r relative) bool {
-		// A key would stand in the way of what deletes the parent's rows on the next night.
-		deletes := r.Mode == Replace || len(r.Before) > 0
+		// A key would stand in the way of what deletes the parent's rows, now or on the next night.
+		deletes := r.Mode == Replace || slices.ContainsFunc(slices.Concat(r.Before, r.After), mayDelete.MatchString)
 		return deletes || r.load.Table.Filtered || len(r.targets) > 1 || r.targets[0].server.address() != t.server.address()
 	})
 	if at := slices.IndexFunc(found, func(r relative) bool { return r.writer == child }); at >= 0 {

@@ -92,7 +92,7 @@ func (w *writer) shapeBefore(ctx context.Context, t *target, load haul.Load) err
 	if err != nil || !added {
 		return err
 	}
-	if _, err := w.bind(ctx, t, load, true); err != nil {
+	if _, err := w.bind(ctx, t, load, false); err != nil {
 		return err
 	}
 	return w.checkMode(ctx, t, load)
@@ -111,7 +111,7 @@ func (w *writer) shapeAfter(ctx context.Context, t *target, load haul.Load) (*bi
 			return nil, err
 		}
 	}
-	bound, err := w.bind(ctx, t, load, len(w.Before) > 0 || w.CreateTable || w.AlterTable)
+	bound, err := w.bind(ctx, t, load, len(w.Before) > 0)
 	if err == nil && (by.changes() || by.may) {
 		err = w.checkMode(ctx, t, load)
 	}

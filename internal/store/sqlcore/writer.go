@@ -191,7 +191,7 @@ func (w *writer) bind(ctx context.Context, t *target, load haul.Load, afresh boo
 		upserts = !f.clears()
 	}
 	err := t.server.with(ctx, func(conn *sql.Conn) error {
-		table, err := t.server.describe(ctx, conn, t.Table)
+		table, err := t.server.recall(ctx, conn, t.Table)
 		if err != nil {
 			return err
 		}
