@@ -98,15 +98,8 @@ func (t *target) gather(ctx context.Context, load settled, stages []stage) (stri
 	if reason, err := t.whyNoRefresh(ctx, table); reason != "" || err != nil {
 		return "", cmp.Or(err, fmt.Errorf("it has changed since the run began, and keeps its old rows: %s", reason))
 	}
-	for _, s := range stages {
-		if intact, err := t.intact(ctx, s); err != nil {
-			return "", err
-		} else if !intact {
-			return "", fmt.Errorf("%w: the staging table %s is gone or has changed", haul.ErrSuperseded, s.Name)
-		}
-	}
 	if !load.Resumable && len(stages) == 1 && table.onePartition() {
-		return stages[0].Name, nil
+		return stages[0].Name, t.checkIntact(ctx, stages[0])
 	}
 	// An earlier process may still be alive, or have left its statement running. It fails without its twin.
 	if err := t.dropAll(ctx, t.twinPrefix()); err != nil {
@@ -117,8 +110,12 @@ func (t *target) gather(ctx context.Context, load settled, stages []stage) (stri
 		return "", err
 	}
 	for _, s := range stages {
+		// It is looked at afterwards, since one that is gone has no parts to link, and merges may explain the twin's count.
 		if err := t.link(ctx, table, t.beside(s.Name), t.beside(twin)); err != nil {
-			return "", fmt.Errorf("gather the rows of %s: %w", s.Name, err)
+			return "", fmt.Errorf("gather the rows of %s: %w", s.Name, cmp.Or(t.checkIntact(ctx, s), err))
+		}
+		if err := t.checkIntact(ctx, s); err != nil {
+			return "", err
 		}
 		want += s.Rows
 	}
@@ -127,6 +124,14 @@ func (t *target) gather(ctx context.Context, load settled, stages []stage) (stri
 		err = fmt.Errorf("%w: only %d of the %d staged rows are left", haul.ErrSuperseded, rows, want)
 	}
 	return twin, err
+}
+
+func (t *target) checkIntact(ctx context.Context, s stage) error {
+	intact, err := t.intact(ctx, s)
+	if err == nil && !intact {
+		return fmt.Errorf("%w: the staging table %s is gone or has changed", haul.ErrSuperseded, s.Name)
+	}
+	return err
 }
 
 // link adds a stage's rows to the twin.

@@ -152,6 +152,17 @@ func TestTheNextRunClearsWhatAKilledRefreshLeft(t *testing.T) {
 	})
 }
 
+func TestARefreshWhoseStageIsLostShowsNothing(t *testing.T) {
+	for _, partitions := range []string{"", "PARTITION BY n % 2"} {
+		db := clickhousetest.Native(t)
+		db.Exec("CREATE TABLE t (n Int64) ENGINE = ReplacingMergeTree "+partitions+" ORDER BY n", oldRows)
+		w := clickhouse.Writer{DSN: db.DSN, Table: "t", Mode: clickhouse.Refresh}
+		wantError(t, publishAfter(t, w, func(*haul.Plan) { db.Exec("DROP TABLE " + stagingTables(db)[0]) }), "is gone")
+		equal(t, numbers(db), "7 8")
+		equal(t, db.Value("SHOW TABLES"), "t")
+	}
+}
+
 func TestARefreshKeepsTheDefinitionAndWhatDependsOnIt(t *testing.T) {
 	for _, partitions := range []string{"", "PARTITION BY n % 2"} {
 		db := clickhousetest.Native(t)

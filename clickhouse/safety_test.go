@@ -99,7 +99,7 @@ func TestADeadRunsLockLapsesAndItsHolderKnows(t *testing.T) {
 				return testenv.Pass
 			}
 		}))
-		w := clickhouse.Writer{DSN: dsn, Table: "t", Before: truncate}
+		w := clickhouse.Writer{DSN: dsn, Table: "t", Before: truncate, InPlace: true}
 		_, err := haul.Run(t.Context(), haul.Job{Writer: clickhouse.Hasty{Writer: w}, Reader: meanwhile{loose(haul.Row(1)), func() {
 			dead.Store(true)
 			w.DSN = db.DSN

@@ -119,6 +119,9 @@ func (s *sink) flush(ctx context.Context) error {
 		}
 		return err
 	})
+	if s.stage != nil && hasCode(err, codeUnknownTable) {
+		err = fmt.Errorf("a later run may have taken over the table, and dropped this one's stages: %w", err)
+	}
 	if err != nil {
 		return s.target.wrap(err)
 	}

@@ -153,3 +153,22 @@ func TestClickhouseOptionsThatCannotBeHonouredAreRefused(t *testing.T) {
 		wantLoadError(t, text, datax.Options{Strict: true}, want)
 	}
 }
+
+func TestClickhouseTablesAreEachCreatedRefreshedAndAltered(t *testing.T) {
+	from, to := clickhousetest.HTTP(t), clickhousetest.HTTP(t)
+	from.Exec("CREATE TABLE a (n Int8) ENGINE = MergeTree PARTITION BY n ORDER BY n", "CREATE TABLE `b c` AS a", "CREATE VIEW v AS SELECT 1", "INSERT INTO a VALUES (1), (2)")
+	job := fmt.Sprintf(`{"job": {"content": [{"reader": {"name": "clickhousereader", "parameter": %s}, "writer": {"name": "clickhousewriter", "parameter": %s}}]}}`,
+		strings.Replace(clickhouseParameters(from, "*", ""), `"table"`, `"eachTable"`, 1),
+		clickhouseParameters(to, "@table", `"writeMode": "refresh", "createTable": true, "alterTable": true,`))
+	for _, change := range []string{"SELECT 1", "ALTER TABLE a ADD COLUMN m Int8 DEFAULT 5"} {
+		from.Exec(change)
+		file, err := datax.Parse("job.json", []byte(job), datax.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		runJob(t, file)
+	}
+	if tables, rows := to.Value("SHOW TABLES"), to.Value("SELECT * FROM a ORDER BY n"); tables != "a\nb c" || rows != "1|5\n2|5" {
+		t.Errorf("got the tables %q and the rows %q", tables, rows)
+	}
+}
