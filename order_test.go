@@ -282,7 +282,7 @@ func (noSplits) Split(context.Context, haul.SplitRequest) ([]haul.Split, error) 
 
 func TestStepsOfIndependentStreamsOverlap(t *testing.T) {
 	for want, adjust := range map[string]func(*shelf){
-		"4 4 4 2": func(*shelf) {}, // a publish may read its two splits back
+		"4 4 4 4": func(*shelf) {},
 		"4 1 4 1": func(s *shelf) { s.LocalPrepare, s.LocalPublish = false, false },
 		"1 1 1 1": func(s *shelf) { s.sinks = 1 },
 	} {

@@ -67,6 +67,7 @@ func recordHistories(t *testing.T) {
 		}},
 		"bad-rows": {Reader: source(4000, 1000), Writer: new(target), Workers: 4, SplitRows: 1000, ErrorLimit: haul.ErrorLimit{Rows: 1}},
 		"refused":  {},
+		"ordered":  new(schema).ordered(),
 	} {
 		c := newCluster(t)
 		run, _, _ := c.run(job)

@@ -27,6 +27,8 @@ type Stakes struct {
 	// Shown names the targets in which rows show as splits commit, and Emptied says that rows are deleted there first.
 	Shown   []string `json:"shown,omitempty"`
 	Emptied bool     `json:"emptied,omitempty"`
+	// Mirrored says that rows are deleted there after the splits instead.
+	Mirrored bool `json:"mirrored,omitempty"`
 	// Cleared names the tables that are emptied first and that no stream loads.
 	Cleared []string `json:"cleared,omitempty"`
 	// Repeatable says that a new run leaves none of this one's rows beside its own, and Unseen that none show before the publish.
@@ -41,7 +43,11 @@ type Trace struct {
 
 // Incomplete names the targets that may be left empty or partly loaded.
 func (s Stakes) Incomplete(t Trace) (names []string) {
-	if !t.Copied && (t.Wrote || t.Prepared && s.Emptied) {
+	begun, ended := t.Wrote || t.Prepared && s.Emptied, t.Copied
+	if s.Mirrored {
+		begun, ended = t.Wrote || t.Copied, t.Publishing
+	}
+	if begun && !ended {
 		names = s.Shown
 	}
 	if t.Prepared && !t.Published {
@@ -131,6 +137,7 @@ func (s *Session) traceEarlier(saved *state.Run) {
 	for i, st := range s.streams {
 		st.tracer.note(func(t *Trace) {
 			t.Prepared, t.Published = !saved.Plan.Streams[i].Pending, saved.Phase == run.PhasePublished
+			t.Publishing = t.Published || saved.Phase == run.PhasePublishing
 		})
 	}
 	for _, result := range saved.Results {
@@ -150,6 +157,7 @@ func (s *Session) Stakes(plan run.Plan) []Stakes {
 	all := make([]Stakes, len(s.streams))
 	for i, st := range s.streams {
 		stakes := Stakes{Unseen: st.Every(pipe.Unseen), Repeatable: st.repeatableIf(plan.Streams[i], func([]connector.Target, int64) bool { return false })}
+		stakes.Mirrored = st.Writes.Mirrorer != nil
 		for _, t := range st.Targets {
 			if !pipe.Unseen(t) {
 				stakes.Shown, stakes.Emptied = append(stakes.Shown, t.Name), stakes.Emptied || emptied[pipe.PlaceKey(t.Place)]

@@ -103,7 +103,13 @@ func (s *Session) publishAll(ctx context.Context, plan run.Plan, ordered [][]run
 	free := func(i int) bool {
 		return !all[i].shared && s.streams[i].Every(func(t connector.Target) bool { return t.LocalPublish })
 	}
-	err := s.each(func(i int) int { return max(shareIf(free(i)), len(ordered[i])) }, func(i int, st *stream) error {
+	share := func(i int) int {
+		if plan.Streams[i].Load.Verify { // it may be read back
+			return max(shareIf(free(i)), len(ordered[i]))
+		}
+		return shareIf(free(i))
+	}
+	err := s.each(share, func(i int, st *stream) error {
 		load := plan.Streams[i].Load
 		if err := s.checkLocks(ctx, st.Targets); err != nil {
 			return err
