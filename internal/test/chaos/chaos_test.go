@@ -64,7 +64,7 @@ func quickSet() []trial {
 			}
 		}
 	}
-	return set
+	return append(set, quickModes()...)
 }
 
 // fullSet pairs each store with others by lot.
@@ -73,7 +73,7 @@ func fullSet() (set []trial) {
 	add := func(tr trial) {
 		tr.stores[1-tr.on] = stores[random.IntN(len(stores))]
 		tr.verify = !tr.stateless && random.IntN(4) == 0
-		tr.keep = !tr.verify && random.IntN(2) == 0
+		tr.keep = !tr.verify && random.IntN(2) == 0 && tr.mode == ""
 		set = append(set, tr)
 	}
 	for _, f := range faults {
@@ -92,6 +92,9 @@ func fullSet() (set []trial) {
 					if !f.needsState && (s.commit != nil || f.aim == nil) {
 						add(tr.withoutState())
 					}
+					for _, other := range tr.inEachMode() {
+						add(other)
+					}
 				}
 			}
 		}
@@ -103,6 +106,9 @@ func TestFaults(t *testing.T) {
 	set := quickSet()
 	if *full {
 		set = fullSet()
+	}
+	if *earlier != "" { // which may have no modes
+		set = slices.DeleteFunc(set, func(tr trial) bool { return tr.mode != "" })
 	}
 	var (
 		counts        tally
@@ -212,6 +218,7 @@ func countAimed(f *fault, events []event) int {
 type rehearsalKey struct {
 	victim            *store
 	on                side
+	mode              mode
 	stateless, verify bool
 }
 
@@ -224,12 +231,12 @@ var rehearsals sync.Map
 
 // rehearse returns the events of a run like this one with no fault.
 func (tr trial) rehearse(t *testing.T) []event {
-	entry, _ := rehearsals.LoadOrStore(rehearsalKey{tr.victim(), tr.on, tr.stateless, tr.verify}, new(rehearsal))
+	entry, _ := rehearsals.LoadOrStore(rehearsalKey{tr.victim(), tr.on, tr.mode, tr.stateless, tr.verify}, new(rehearsal))
 	r := entry.(*rehearsal)
 	r.Lock()
 	defer r.Unlock()
 	if r.events == nil {
-		plain := strike(tr.victim(), tr.on, &fault{})
+		plain := strike(tr.victim(), tr.on, &fault{}).in(tr.mode)
 		plain.stateless, plain.verify, plain.server = tr.stateless, tr.verify, tr.server
 		p := plain.setUp(t, rand.New(rand.NewPCG(0, 0)))
 		p.strikeAt(0)

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -131,15 +132,24 @@ func (f *folder) rows() (rows []row) {
 	return rows
 }
 
-func (f *folder) leftovers() []string { return f.list(false) }
-func (f *folder) ping() error         { return f.probe() }
+func (f *folder) leftovers() []string {
+	left := f.list(false)
+	if f.plugin == "txtfile" { // a refresh builds its folder beside the target
+		beside, err := f.names(path.Dir(f.dir))
+		must(f.t, err)
+		left = append(left, slices.DeleteFunc(beside, func(name string) bool { return !strings.Contains(name, "haul") })...)
+	}
+	return left
+}
+
+func (f *folder) ping() error { return f.probe() }
 
 func (f *folder) reader() string {
 	return plugin(f.plugin+"reader", `%s, "fieldDelimiter": ",", "column": [{"index": 0, "type": "long"}, {"index": 1, "type": "string"}]`, f.where)
 }
 
-func (f *folder) writer(keep bool) string {
-	mode, columns := "truncate", ""
+func (f *folder) writer(keep bool, m mode) string {
+	mode, columns := cmp.Or(m, "truncate"), ""
 	if keep {
 		mode = "append"
 	}

@@ -77,11 +77,22 @@ func (c *collection) plugin(name, more string) string {
 
 func (c *collection) reader() string { return c.plugin("mongodbreader", "") }
 
-func (c *collection) writer(keep bool) string {
+func (c *collection) writer(keep bool, m mode) string {
 	if keep {
 		return c.plugin("mongodbwriter", "")
 	}
-	return c.plugin("mongodbwriter", `, "preSql": {"type": "drop"}`)
+	if m == mirror {
+		durable := c.items.Clone(options.Collection().SetWriteConcern(writeconcern.Journaled()))
+		_, err := durable.Indexes().CreateOne(c.t.Context(), mongo.IndexModel{Keys: bson.M{"id": 1}})
+		must(c.t, err)
+	}
+	return c.plugin("mongodbwriter", map[mode]string{
+		"":       `, "preSql": {"type": "drop"}`,
+		emptying: `, "preSql": {"type": "remove", "json": "{}"}`,
+		inPlace:  `, "preSql": {"type": "drop"}, "inPlace": true`,
+		refresh:  `, "writeMode": "refresh"`,
+		mirror:   `, "writeMode": "mirror", "key": ["id"]`,
+	}[m])
 }
 
 // project is on the stand-in for MaxCompute.
@@ -121,6 +132,6 @@ func (p *project) plugin(name, more string) string {
 func (p *project) reader() string { return p.plugin("odpsreader", "") }
 
 // writer has a preSql that fails if it runs twice.
-func (p *project) writer(keep bool) string {
+func (p *project) writer(keep bool, _ mode) string {
 	return p.plugin("odpswriter", fmt.Sprintf(`, "truncate": %t, "preSql": ["create table audit (step string)"]`, !keep))
 }

@@ -117,8 +117,8 @@ func (p *process) killed() bool {
 }
 
 type report struct {
-	Status, Error string
-	Read, Written int
+	Status, Error            string
+	Read, Written, Unchanged int
 }
 
 // reported is empty if there is no report.

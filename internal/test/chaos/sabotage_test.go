@@ -51,6 +51,15 @@ func TestTheChecksFailWhenAPromiseIsBroken(t *testing.T) {
 	}
 }
 
+func TestTheChecksFailWhenARefreshLeavesAGap(t *testing.T) {
+	p := strike(sqLite, target, &fault{}).in(refresh).setUp(t, randomFor(t))
+	must(t, p.checkOldOrNew())
+	p.places[target].fill(p.want[:1])
+	if err := p.checkOldOrNew(); err == nil {
+		t.Error("old and new rows together pass")
+	}
+}
+
 func dropState(_ *play, args []string, rerun bool) []string {
 	if rerun {
 		return args[:slices.Index(args, "--state")]

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	_ "github.com/ClickHouse/clickhouse-go/v2"
@@ -214,11 +215,16 @@ func (d *database) reader() string {
 		user, password, key, d.jdbcURL)
 }
 
-func (d *database) writer(keep bool) string {
-	before := `"INSERT INTO audit SELECT 'preSql'"`
-	if !keep {
+func (d *database) writer(keep bool, m mode) string {
+	before, more := `"INSERT INTO audit SELECT 'preSql'"`, ""
+	switch {
+	case m == refresh || m == mirror:
+		before, more = "", fmt.Sprintf(`, "writeMode": %q`, m)
+	case m != "":
+		before, more = strconv.Quote(d.empty), fmt.Sprintf(`, "inPlace": %t`, m == inPlace)
+	case !keep:
 		before = fmt.Sprintf("%q, %s", d.empty, before)
 	}
 	return plugin(d.plugin+"writer", `"username": %q, "password": %q, "column": ["id", "note"], "connection": [{"jdbcUrl": %q, "table": ["items"]}],
-		"preSql": [%s], "postSql": [%q]`, user, password, d.jdbcURL, before, cmp.Or(d.after, postSQL))
+		"preSql": [%s], "postSql": [%q]%s`, user, password, d.jdbcURL, before, cmp.Or(d.after, postSQL), more)
 }

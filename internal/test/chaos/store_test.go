@@ -51,7 +51,7 @@ type place interface {
 	leftovers() []string
 	// reader and writer return a job file's plugin. The writer keeps or replaces the rows that are there.
 	reader() string
-	writer(keep bool) string
+	writer(keep bool, m mode) string
 	// ping fails while the server is not ready.
 	ping() error
 }

@@ -35,6 +35,7 @@ type trial struct {
 	stateless, verify bool
 	// keep adds to the target's old rows, where otherwise they are replaced.
 	keep bool
+	mode mode
 	// server takes the place of the shared one, on the side that is struck.
 	server *ownServer
 	// sabotage comes before each run, and returns its arguments. It shows that the checks can fail.
@@ -45,6 +46,9 @@ func (tr trial) victim() *store { return tr.stores[tr.on] }
 
 func (tr trial) String() string {
 	name := fmt.Sprintf("%s %s %s", tr.victim().name, [...]string{"reader", "writer"}[tr.on], tr.fault.name)
+	if tr.mode != "" {
+		name += " " + string(tr.mode)
+	}
 	if tr.stateless {
 		name += " stateless"
 	}
@@ -90,6 +94,9 @@ func (tr trial) setUp(t *testing.T, random *rand.Rand) *play {
 	if tr.fault == stallForMinutes && tr.on == target {
 		p.want = makeRows(1, 24_000, 1000) // more than queues and sockets hold, so that the source waits too
 	}
+	if tr.mode == mirror {
+		p.old = append(p.old, outdated(p.want)...)
+	}
 	p.tap = &tap{t: t, commit: tr.victim().commit, stateDir: p.stateDir, proxies: map[string]string{}}
 	for on, rows := range [...][]row{source: p.want, target: p.old} {
 		s := site{t: t, env: func(name string) string { return testenv.Get(t, name) }, splitKey: p.channels != 2}
@@ -124,7 +131,7 @@ func (p *play) launch(rerun bool) {
 	}
 	job := fmt.Sprintf(`{"core": {"container": {"task": {"failOver": {"retryIntervalInMsec": 50}}}},
 		"job": {"setting": {"speed": {"channel": %d}, "splitRows": %d, "stallTimeoutSeconds": %d}, "content": [{"reader": %s, "writer": %s}]}}`,
-		p.channels, splitRows, stallSeconds, p.places[source].reader(), p.places[target].writer(p.keep))
+		p.channels, splitRows, stallSeconds, p.places[source].reader(), p.places[target].writer(p.keep, p.mode))
 	must(p.t, os.WriteFile(filepath.Join(p.dir, "job.json"), []byte(job), 0o600))
 	args := []string{"run", "job.json", "--report", "-"}
 	if p.verify {
@@ -203,6 +210,11 @@ func (p *play) judge() (_ ending, err error) {
 	switch {
 	case p.run.hung:
 		return "", errors.New("it hung")
+	case p.run.succeeded() && p.mode != "" && p.stateless && p.mayLeaveTraces():
+		if err := p.checkFinished(); err != nil {
+			return "", err
+		}
+		return equalAtOnce, p.runAgain()
 	case p.run.succeeded():
 		return equalAtOnce, p.checkFinished()
 	case !p.run.killed() && !p.run.failedClearly():
@@ -215,6 +227,12 @@ func (p *play) judge() (_ ending, err error) {
 		if newLost, _ := compare(got, p.want); oldLost > 0 && (newLost > 0 || p.keep) {
 			return "", fmt.Errorf("%d old rows are gone while %d new ones are missing", oldLost, newLost)
 		}
+	}
+	if err := p.checkOldOrNew(); err != nil {
+		return "", err
+	}
+	if p.stateless && p.mode != "" {
+		return errorStateless, p.runAgain()
 	}
 	if p.stateless {
 		return errorStateless, nil
@@ -240,10 +258,18 @@ func (p *play) judge() (_ ending, err error) {
 	return end, p.checkFinished()
 }
 
+// runAgain follows a run without a state, whose traces the next one must clear.
+func (p *play) runAgain() error {
+	if p.launch(true); !p.run.succeeded() {
+		return errors.New("the same command failed after the fault was over")
+	}
+	return p.checkFinished()
+}
+
 // mayLeaveTraces reports whether haul has warned of a clean-up that no later run would finish.
 func (p *play) mayLeaveTraces() bool {
 	if p.stateless {
-		return p.run.said("could not remove")
+		return len(p.runs) == 1 && p.run.said("could not remove")
 	}
 	// SQLite writes in haul's process, so a limit on its files can refuse just the deletion of the markers.
 	limited := p.stores[target] == sqLite && (p.fault == fullState || p.fault == fullDisk) && len(p.runs) == 1
@@ -279,7 +305,7 @@ func (p *play) checkFinished() error {
 	if lost, extra := compare(place.rows(), want); lost+extra > 0 {
 		fail("a false success: the target lacks %d rows and has %d too many", lost, extra)
 	}
-	if r := last.reported(); !last.killed() && (r.Read != len(p.want) || r.Written != len(p.want)) {
+	if r := last.reported(); !last.killed() && (r.Read != len(p.want) || r.Written+r.Unchanged != len(p.want)) {
 		fail("of %d rows, it reports %d read and %d written", len(p.want), r.Read, r.Written)
 	}
 	if left := slices.DeleteFunc(place.leftovers(), p.struckUnlocking); len(left) > 0 && !p.mayLeaveTraces() {
@@ -288,9 +314,12 @@ func (p *play) checkFinished() error {
 	if phase := phaseOf(p.stateDir); phase != "" {
 		fail("its state is still %s", phase)
 	}
-	if db, ok := place.(*database); ok {
-		steps := db.texts("SELECT step FROM audit ORDER BY step")
-		if !slices.Equal(steps, []string{"postSql", "preSql"}) {
+	if db, ok := place.(*database); ok && (!p.stateless || len(p.runs) == 1) {
+		steps, once := db.texts("SELECT step FROM audit ORDER BY step"), []string{"postSql", "preSql"}
+		if p.mode != "" {
+			once = once[:1]
+		}
+		if !slices.Equal(steps, once) {
 			fail("the statements that ran are %s", cmp.Or(strings.Join(steps, ", "), "none"))
 		}
 	}
