@@ -105,7 +105,10 @@ func (s *Session) PrepareStream(ctx context.Context, plan run.Plan, stream int) 
 	persist := func(do func() error) error {
 		for number := 1; ; number++ {
 			err := do()
-			if !errors.Is(err, connector.ErrRetryable) || number >= s.job.Retry.Attempts || ctx.Err() != nil {
+			if err != nil && ctx.Err() != nil { // a driver takes that for a lost connection
+				return context.Cause(ctx)
+			}
+			if !errors.Is(err, connector.ErrRetryable) || number >= s.job.Retry.Attempts {
 				return err
 			}
 			st.Env.Logger.Warn("preparing the target again", "attempt", number+1, "error", err)
