@@ -214,7 +214,7 @@ func TestParentsAreLoadedFirstAndEmptiedLast(t *testing.T) {
 		job := w.job("ab", referring("a:b"))
 		job.Workers, job.State, w.fail["commit b"] = 4, new(state.Memory), errFault
 		_, err := haul.Run(t.Context(), job)
-		wantError(t, err, "partly loaded: a, b")
+		wantError(t, err, "; a, b may be left empty or partly loaded")
 		job.Streams = w.job("ab", deferrable).Streams // the plan has the order
 		wantSuccess(t, job)
 		w.wantBefore(t, "commit", "b", "a")
@@ -227,7 +227,7 @@ func TestTablesAreEmptiedLate(t *testing.T) {
 		w.fail["commit c"] = errFault
 		report, err := haul.Run(t.Context(), w.job("abcde", deferrable))
 		w.wantRows(t, "[a:10 b:10 c:0 d:30 e:30]")
-		if !strings.HasSuffix(err.Error(), "partly loaded: c") || !slices.Equal(report.Streams[2].Incomplete, []string{"c"}) || w.calls("rollback") != "abc" {
+		if !strings.HasSuffix(err.Error(), "; c may be left empty or partly loaded") || !slices.Equal(report.Streams[2].Incomplete, []string{"c"}) || w.calls("rollback") != "abc" {
 			t.Errorf("got %v and %+v after %q", err, report, w.log)
 		}
 	})
@@ -268,12 +268,27 @@ func TestTablesAreEmptiedLate(t *testing.T) {
 	inBubble(t, "another stream's statements", func(t *testing.T, w *warehouse) {
 		w.fail["commit a"] = errFault
 		_, err := haul.Run(t.Context(), w.job("abcdefghijkl", func(s *shelf) { s.Deferrable, s.LocalPrepare = s.Name != "b", false }))
-		wantError(t, err, "partly loaded: a, b, c, d, e, f, g, h, i, j and 2 more")
+		wantError(t, err, "; a, b, c, d, e, f, g, h, i, j and 2 more may be left empty or partly loaded")
+	})
+	inBubble(t, "a table that is read", func(t *testing.T, w *warehouse) {
+		job := w.job("ab", func(s *shelf) { s.Staged, s.Implied = true, true })
+		job.Streams[0].Reader = readerOf{name: "b"}
+		_, err := haul.Run(t.Context(), job)
+		wantError(t, err, "b is the source")
 	})
 	inBubble(t, "a shared table", func(t *testing.T, w *warehouse) {
 		wantSuccess(t, w.job("aba", deferrable))
 		w.wantRows(t, "[a:20 b:10]")
 	})
+}
+
+type readerOf struct {
+	source
+	name string
+}
+
+func (r readerOf) Sources(context.Context) ([]connector.Source, error) {
+	return []connector.Source{{Place: connector.Place{Name: r.name}}}, nil
 }
 
 type noSplits struct{ source }

@@ -58,7 +58,7 @@ func TestReportSaysWhetherARetryHelps(t *testing.T) {
 		job := w.job("a", deferrable)
 		job.Streams[0].Reader = during(func() { cancel(errFault) })
 		report, err := haul.Run(ctx, job)
-		if wantError(t, err, "partly loaded: a"); !report.Retryable {
+		if wantError(t, err, "; a may be left empty or partly loaded"); !report.Retryable {
 			t.Error(err)
 		}
 	})

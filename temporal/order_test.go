@@ -167,7 +167,7 @@ func TestFailureSaysWhatIsLeft(t *testing.T) {
 			for _, stream := range report.Streams {
 				incomplete += strings.Join(stream.Incomplete, "")
 			}
-			if err == nil || strings.HasSuffix(err.Error(), "partly loaded: b") != (c.incomplete != "") || incomplete != c.incomplete || report.Retryable != c.retryable {
+			if err == nil || strings.HasSuffix(err.Error(), "; b may be left empty or partly loaded") != (c.incomplete != "") || incomplete != c.incomplete || report.Retryable != c.retryable {
 				t.Errorf("got %v and %+v", err, report)
 			}
 			if fmt.Sprint(s.rows) != c.rows || s.calls("rollback") != c.rollback {

@@ -130,7 +130,7 @@ func (j *jobState) explain(failed *failure, report *haul.Report) {
 		stream.Incomplete, report.Retryable = stakes.Incomplete(trace), report.Retryable && stakes.MayRepeat(trace)
 	}
 	if names := engine.NameIncomplete(report.Streams); names != "" {
-		failed.Message += "\n" + names
+		failed.Message += "; " + names
 	}
 }
 

@@ -69,7 +69,7 @@ func Transient(err error) bool {
 	return !slices.ContainsFunc(lasting, is) && slices.ContainsFunc(passing, is)
 }
 
-// NameIncomplete returns a sentence on the report's incomplete targets, or nothing.
+// NameIncomplete returns a clause on the report's incomplete targets, or nothing.
 func NameIncomplete(streams []run.StreamReport) string {
 	var names []string
 	for _, stream := range streams {
@@ -78,7 +78,7 @@ func NameIncomplete(streams []run.StreamReport) string {
 	if names == nil {
 		return ""
 	}
-	return "may be left empty or partly loaded: " + someOf(names)
+	return someOf(names) + " may be left empty or partly loaded"
 }
 
 func someOf(names []string) string {
@@ -194,7 +194,7 @@ func (s *Session) explainFailure(ctx context.Context, plan run.Plan, report *run
 		repeatable = repeatable && (s.job.State != nil || stakes.MayRepeat(trace) || st.repeatable(asking, plan.Streams[i]))
 	}
 	if names := NameIncomplete(report.Streams); names != "" {
-		err = errors.Join(err, errors.New(names))
+		err = fmt.Errorf("%w; %s", err, names)
 	}
 	return repeatable, err
 }
