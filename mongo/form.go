@@ -48,7 +48,11 @@ func (t *target) form(field Field, column haul.Column) haul.Form {
 	case field.shadow && field.Name != "_id": // the document has it
 		return haul.Form{Normalize: func(haul.Value) haul.Value { return haul.Null() }}
 	case field.comparedInBSON():
-		return haul.Form{Kind: haul.KindBytes, Stored: func(v haul.Value) haul.Value { return t.bsonForm(&field, v) }}
+		return haul.Form{
+			Kind:   haul.KindBytes,
+			Stored: func(v haul.Value) haul.Value { return t.bsonForm(&field, v) },
+			Label:  func(v haul.Value) haul.Value { return label(v, field.Name == WholeDocument) },
+		}
 	case typ == bson.TypeObjectID:
 		return haul.Form{Kind: haul.KindString, Normalize: spellObjectID}
 	case column.Kind == haul.KindNull && (typ == 0 || field.KeepText):
@@ -69,6 +73,24 @@ func (t *target) form(field Field, column haul.Column) haul.Form {
 		s.Fits = func(v haul.Value) bool { return len(v.Raw()) <= decimalDigits }
 	}
 	return s.Form(column, t.env)
+}
+
+// label spells a value that is compared in BSON, and of a whole document only the _id if it has one.
+func label(v haul.Value, whole bool) haul.Value {
+	stored, ok := fromBSONForm(v)
+	if !ok {
+		return v
+	}
+	if whole && stored.Type == bsoncore.TypeEmbeddedDocument {
+		if id := bsoncore.Document(stored.Data).Lookup("_id"); id.Type != 0 {
+			stored = id
+		}
+	}
+	text, err := appendJSON(nil, stored, false)
+	if err != nil {
+		return v
+	}
+	return haul.RawString(text)
 }
 
 func (t *target) storedAs(v haul.Value, typ bson.Type) haul.Value {

@@ -57,8 +57,13 @@ func TestWriterConforms(t *testing.T) {
 				f := standalone(t)
 				w := f.writer()
 				w.Mode = mode
+				var mirror haul.Writer
+				if mode == Replace {
+					mirror = Writer{URI: f.uri, Collection: f.Name(), Mode: Mirror}
+				}
 				return haultest.Target{
 					Writer:   w,
+					Mirror:   mirror,
 					ReadBack: func(ctx context.Context) ([]haul.Record, error) { return f.readBack(ctx, schema.Names()) },
 					Limited:  []string{"instant"},
 				}
