@@ -18,6 +18,7 @@ import (
 var (
 	histories = flag.Int("histories", 4*len(shapes), "how many months to play")
 	first     = flag.Uint64("first", 0, "the seed of the first")
+	last      = flag.Int("last", len(shapes), "play only that many kinds of job, from the end of their list")
 )
 
 const (
@@ -42,7 +43,7 @@ func TestAfterEverySuccessTheTargetEqualsTheModel(t *testing.T) {
 		pool.Go(func() error {
 			t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					played := play(t, seed, shapes)
+					played := play(t, seed, shapes[len(shapes)-*last:])
 					mu.Lock()
 					defer mu.Unlock()
 					for event, n := range played {
@@ -58,7 +59,7 @@ func TestAfterEverySuccessTheTargetEqualsTheModel(t *testing.T) {
 		fmt.Printf("%8d %s\n", total[event], event)
 	}
 	for _, event := range []string{"successes", "killed", "overlapped", "rerun", "abandoned", "wrong variable", "left until the next night", "failed and left the old rows", "rows deleted by a mirror"} {
-		if total[event] == 0 && *histories >= 4*len(shapes) && total["histories"] == *histories {
+		if total[event] == 0 && *last == len(shapes) && *histories >= 4*len(shapes) && total["histories"] == *histories {
 			t.Errorf("in no history: %s", event)
 		}
 	}

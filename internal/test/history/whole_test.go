@@ -26,6 +26,15 @@ func (m *month) compareFailed(target string, old []stored, since time.Time) erro
 		m.tally["failed and left the old rows"]++
 		return nil
 	}
+	if m.files != nil && m.remote { // files are moved one by one there, the new before the old
+		for _, was := range old {
+			now := m.rows[was.id]
+			if !now.deleted && !now.bad && !now.changed.After(since) && !slices.ContainsFunc(rows, func(r stored) bool { return r.id == was.id }) {
+				return fmt.Errorf("a gap: %v", now)
+			}
+		}
+		return nil
+	}
 	m.tally["failed and left the new rows"]++
 	if err := m.compare(target, since); err != nil {
 		return fmt.Errorf("neither the old rows nor the new: %w", err)
