@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -273,7 +274,7 @@ func (l *loader) Begin(ctx context.Context, conn *sql.Conn) error {
 
 func (d writeDialect) Commit(ctx context.Context, conn *sql.Conn) error {
 	s := d.servers.of(conn)
-	err := sqlcore.Exec(ctx, conn, s.commit)
+	err := sqlcore.Exec(ctx, conn, cmp.Or(s.commit, "COMMIT")) // a connection that was set up for reading has not learnt it
 	if s.Kin != sqlcore.TrueMySQL && refused(err) {
 		// A cluster may give up waiting for a commit that then goes through. Without its number, the error is no answer.
 		return errors.New(err.Error())
