@@ -69,10 +69,6 @@ type place struct {
 	server *server
 }
 
-func openShards(dialect Dialect, whole Shard, shards []Shard) ([]place, []*server, error) {
-	return joinShards(haul.Env{}, dialect, whole, shards)
-}
-
 // joinShards gives each shard its server. Those that name no database are in that of whole.
 func joinShards(env haul.Env, dialect Dialect, whole Shard, shards []Shard) (places []place, servers []*server, err error) {
 	if len(shards) == 0 {
