@@ -12,12 +12,11 @@ import (
 	"github.com/rowhaul/haul"
 )
 
-const (
-	// keepFor is how long a connection waits for its next use.
-	keepFor = 2 * time.Second
-	// reuseTimeout bounds what makes a connection fit for another use. A new one will do as well.
-	reuseTimeout = 2 * time.Second
-)
+// reuseTimeout bounds what makes a connection fit for another use. A new one will do as well.
+const reuseTimeout = 2 * time.Second
+
+// keepFor is how long a connection waits for its next use.
+var keepFor = 2 * time.Second
 
 // Keeper is a [Dialect] whose connections may serve a job more than once.
 type Keeper interface {
