@@ -3,7 +3,6 @@ package sqlcore_test
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,15 +15,6 @@ import (
 	"github.com/rowhaul/haul/postgres"
 	"github.com/rowhaul/haul/writer"
 )
-
-var hostAndPort = regexp.MustCompile(`[\w.]+:\d+`)
-
-// proxied returns the store behind a proxy.
-func (s store) proxied(newFilter func() testenv.Filter) store {
-	address := hostAndPort.FindString(s.dsn[strings.LastIndex(s.dsn, "@"):])
-	s.dsn = strings.Replace(s.dsn, address, testenv.Proxy(s.t, address, newFilter), 1)
-	return s
-}
 
 // smallTables returns streams that copy the tables a0, a1 and so on to b0, b1 and so on.
 func (s store) smallTables(n int, c sqlcore.Target) (streams []haul.Stream) {
@@ -48,7 +38,7 @@ func TestManyTablesShareFewConnections(t *testing.T) {
 					t.Skip("a pooler keeps the sessions")
 				}
 				var opened atomic.Int64
-				s = s.proxied(func() testenv.Filter {
+				s = s.via(func() testenv.Filter {
 					opened.Add(1)
 					return func(bool, []byte) testenv.Action { return testenv.Pass }
 				})
@@ -76,21 +66,11 @@ func (h checkHook) Check(context.Context, haul.Load) error {
 
 func TestAKeptConnectionThatIsLostFailsNothing(t *testing.T) {
 	eachStore(t, func(t *testing.T, s store) {
-		var era, cut atomic.Int64
-		s = s.proxied(func() testenv.Filter {
-			born := era.Load()
-			return func(bool, []byte) testenv.Action {
-				if born == era.Load() {
-					return testenv.Pass
-				}
-				cut.Add(1)
-				return testenv.Cut
-			}
-		})
+		s, breakAll := s.breakable()
 		streams := s.smallTables(1, sqlcore.Target{})
-		streams = append(streams, haul.Stream{Name: "hook", Reader: numbers(1), Writer: checkHook{new(writer.Memory), sync.OnceFunc(func() { era.Add(1) })}})
+		streams = append(streams, haul.Stream{Name: "hook", Reader: numbers(1), Writer: checkHook{new(writer.Memory), sync.OnceFunc(breakAll)}})
 		if report := run(t, haul.Job{Streams: streams}); report.Retries > 0 {
-			t.Errorf("%d retries, after %d connections were cut", report.Retries, cut.Load())
+			t.Errorf("%d splits were redone", report.Retries)
 		}
 		s.want("SELECT n FROM b0", "0")
 	}, serverNames...)
