@@ -24,6 +24,7 @@ func notAName(table string) error {
 }
 
 func (w *writer) Targets(ctx context.Context, load haul.Load) (targets []connector.Target, _ error) {
+	w.enlist(load)
 	var bystanders []connector.Target
 	for _, t := range w.targets {
 		f, err := w.effects(ctx, t)
@@ -247,10 +248,10 @@ func (w *writer) AcceptsColumn(ctx context.Context, name string) (bool, error) {
 			table, err = t.server.recall(ctx, conn, t.Table)
 			return err
 		})
-		if err != nil && w.CreateTable && w.dialect.NoTable(err) {
+		if err != nil && w.mayBeMissing(t) && w.dialect.NoTable(err) {
 			continue
 		}
-		if column, found := table.Column(name); err != nil || !found || column.Generated {
+		if column, found := table.Column(name); err != nil || !found && !w.AlterTable || column.Generated {
 			return false, err
 		}
 	}
