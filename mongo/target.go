@@ -34,7 +34,7 @@ func (t *target) Targets(ctx context.Context, load haul.Load) ([]connector.Targe
 	described := connector.Target{Place: place, Scope: t.scope, Overlaps: t.overlaps, Lock: t.lock, Purges: olderThan(t.config.Delete), LocalPrepare: true, LocalPublish: true}
 	switch {
 	case stages:
-		described.Effect, described.Staged = connector.Replaces, true
+		described.Effect, described.Staged, described.Implied = connector.Replaces, true, !t.mustStage()
 	case t.replaces():
 		described.Effect, described.Deferrable = connector.Replaces, true
 	case t.config.Mode == Replace:
