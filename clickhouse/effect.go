@@ -125,6 +125,7 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load settled, e e
 		return d, err
 	}
 	d.Deferrable = deletes && !load.refresh && !missing && !t.config.AlterTable && e.Replaces && !e.Relay
+	d.Implied = load.refresh && t.config.Mode != Refresh
 	d.LocalPrepare, d.LocalPublish = deletes || len(t.config.Before) == 0, len(t.config.After) == 0
 	merges := strings.HasSuffix(table.engine, "ReplacingMergeTree")
 	if e.Replaces {
