@@ -23,7 +23,7 @@ func (d dialect) sessionKind(use string) string {
 }
 
 // endsWithTransaction matches the changes that need no undoing.
-var endsWithTransaction = regexp.MustCompile(`^(?:(?:BEGIN|SET (?:LOCAL|TRANSACTION|CONSTRAINTS) [^;]*|CREATE TEMPORARY TABLE [^;]* ON COMMIT DROP)(?:; *|$))+$`)
+var endsWithTransaction = regexp.MustCompile(`^(?:(?:BEGIN|(?:SET LOCAL|SET TRANSACTION|SET CONSTRAINTS|LOCK TABLE) [^;]*|CREATE TEMPORARY TABLE [^;]* ON COMMIT DROP)(?:; *|$))+$`)
 
 // Keep leaves a pooler's sessions to the pooler.
 func (dialect) Keep(_ context.Context, conn *sql.Conn) sqlcore.Reset {
