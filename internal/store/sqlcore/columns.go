@@ -3,6 +3,7 @@ package sqlcore
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector/table"
@@ -70,9 +71,14 @@ func matchColumns(t Table, given []string, load haul.Load) ([]Field, error) {
 func coversKey(table Table, fields []Field, schema haul.Schema) bool {
 	missing := func(name string) bool {
 		return !slices.ContainsFunc(fields, func(f Field) bool {
-			neverNull := f.Position < len(schema) && schema[f.Position].NotNull
+			neverNull := f.Position < len(schema) && (schema[f.Position].NotNull || isRowID(schema[f.Position]))
 			return f.Name == name && (neverNull || f.NotNull && !f.Serial)
 		})
 	}
 	return slices.ContainsFunc(table.Indexes, func(i Index) bool { return i.Unique && !slices.ContainsFunc(i.Columns, missing) })
+}
+
+// isRowID reports whether a source's column is SQLite's INTEGER PRIMARY KEY, which is never NULL although no result says so.
+func isRowID(c haul.Column) bool {
+	return c.Key == 1 && c.KeyOf == 1 && c.Native.Store == "sqlite" && strings.EqualFold(c.Native.Type, "INTEGER")
 }
