@@ -17,10 +17,8 @@ func (l *copyLine) modes() []string {
 	switch to := l.target.store; {
 	case l.target.Parameter.SingleFile:
 		return allModes[1:2]
-	case to.holdsFiles() || to == storeODPS:
+	case to.holdsFiles() || to == storeODPS || to == storeClickHouse:
 		return allModes[:2]
-	case to == storeClickHouse:
-		return allModes[:3]
 	case to == storeMongo:
 		return allModes[:4]
 	}

@@ -301,7 +301,7 @@ func TestAMistypedCopyIsToldInTheCommandsOwnWords(t *testing.T) {
 		"a.csv mongodb://h/d?colour=1":               "TARGET: unknown parameter colour",
 		"a.csv hdfs://h/a.csv?colour=1":              "TARGET: unknown parameter colour",
 		"a.csv postgres://u@h/d?sslpassword=hunter2": "would hold its secret",
-		"a.csv clickhouse://h/d --mode update":       "append, refresh, mirror",
+		"a.csv clickhouse://h/d --mode update":       "which takes append, refresh\n",
 	} {
 		_, stderr := sh.run(2, "copy "+line)
 		if !strings.Contains(stderr, want) || regexp.MustCompile(`hunter2|job\.|copy:\d|jdbc`).MatchString(stderr) || strings.Count(stderr, "\n") != 2 {

@@ -42,8 +42,6 @@ func (l *loader) onlyAdd() {
 		case !slices.Contains([]string{"refresh", "mirror", "truncate", "nonconflict"}, word):
 		case p.Get("path").Present():
 			mode.node.Text = "append"
-		case word == "mirror" && name == "clickhousewriter":
-			l.add(&l.errors, mode, "a mirror in ClickHouse may hold a row's old values, so mend the source and run the job again")
 		case word == "mirror" || hasCursor && name != "clickhousewriter":
 			mode.node.Text = "update"
 		default:

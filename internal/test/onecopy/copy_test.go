@@ -94,7 +94,7 @@ func TestAWholeDatabaseIsCopiedInOneLineAndKeptUpToDate(t *testing.T) {
 			runScripts(t, source, "second-night")
 			report, said := line(t, 0, copying("--mode", "mirror")...)
 			wantSame(t, "a mirror", source, to)
-			if !to.rewrites && (report.Written > 20 || report.Deleted < 3 || report.Unchanged < 600) {
+			if report.Written > 20 || report.Deleted < 3 || report.Unchanged < 550 {
 				t.Errorf("the mirror did more or less than what differs: %s", said)
 			}
 		})

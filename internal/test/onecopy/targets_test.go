@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -26,11 +27,10 @@ import (
 // target is an empty place to copy to, and a way to read it without haul.
 type target struct {
 	// args are TARGET and the flags that go with it.
-	args   []string
-	tables func() []string
-	rows   func(table string, columns []string) [][]any
-	// rewrites means that a mirror may write more rows than differ.
-	onlyRefreshes, rewrites bool
+	args          []string
+	tables        func() []string
+	rows          func(table string, columns []string) [][]any
+	onlyRefreshes bool
 }
 
 func mysqlURL(db *mysqltest.DB) string { return "mysql://" + db.User + "@" + db.Addr + "/" + db.Name }
@@ -74,10 +74,10 @@ func sqliteTarget(t *testing.T) target {
 func clickhouseTarget(t *testing.T) target {
 	db := clickhousetest.Native(t)
 	return target{
-		args:     []string{"clickhouse://" + clickhousetest.User + "@" + db.Addr + "/" + db.Name},
-		tables:   func() []string { return db.Rows("SHOW TABLES") },
-		rows:     func(table string, columns []string) [][]any { return db.Values(selecting("`", table, columns)) },
-		rewrites: true,
+		args:          []string{"clickhouse://" + clickhousetest.User + "@" + db.Addr + "/" + db.Name},
+		tables:        func() []string { return db.Rows("SHOW TABLES") },
+		rows:          func(table string, columns []string) [][]any { return db.Values(selecting("`", table, columns)) },
+		onlyRefreshes: true,
 	}
 }
 
@@ -128,7 +128,7 @@ func orcTarget(t *testing.T) target {
 		for _, named := range read[table] {
 			var row []any
 			for _, column := range columns {
-				cell, found := named[column]
+				cell, found := named[strings.ToLower(column)] // as Hive needs them
 				if !found {
 					t.Fatalf("%s has no column %s", table, column)
 				}
