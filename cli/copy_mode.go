@@ -38,6 +38,8 @@ func (l *copyLine) chooseMode() error {
 		return l.refuse("is not for standard output", "mode", "key", "allow-empty")
 	case l.mode.given && !slices.Contains(modes, mode):
 		return fmt.Errorf("--mode %s is not for this target, which takes %s", given, strings.Join(modes, ", "))
+	case keys.SingleFile && l.hasCursor():
+		return errors.New("with a cursor, TARGET must be a folder, since each run adds files")
 	case l.allowEmpty && mode != "mirror":
 		return errors.New("--allow-empty is for --mode mirror")
 	case len(l.key) > 0 && (to != storePostgres || mode != "update") && (to != storeMongo || mode != "update" && mode != "mirror"):

@@ -165,6 +165,8 @@ func (l *copyLine) writeTables() error {
 	switch {
 	case l.target.store != storeMongo && strings.Count(l.into.text, ".") > strings.Count(l.into.text, `\.`):
 		return errors.New(`--into takes a bare name, in which a dot is \.; ` + schemaAdvice)
+	case l.sameDatabase() && len(l.tables) > 0 && (name == "*" || !l.each && name == l.tables[0]):
+		return errors.New("SOURCE and TARGET are one database, so give the copy another name with --into")
 	case l.each && !strings.Contains(name, "*"):
 		return errors.New("for many tables, --into needs a * for the name of each, as in --into 'ods_*'")
 	case l.each && l.targetHasMark():
@@ -183,6 +185,16 @@ func (l *copyLine) writeTables() error {
 		return l.refuse(fmt.Sprintf("is not for a %s target", l.target.store), "alter")
 	}
 	return nil
+}
+
+// sameDatabase goes by the spelling alone. Parameters count, as one may name a schema.
+func (l *copyLine) sameDatabase() bool {
+	from, to := l.source.place, l.target.place
+	if from.store == storeSQLite && to.store == storeSQLite {
+		return sameFile(from.path, to.path)
+	}
+	// A user may have a schema of that name, and a table's partitions are apart.
+	return from.store == to.store && from.store != storeODPS && from.url("", nil) == to.url("", nil) && (from.store != storePostgres || from.user == to.user)
 }
 
 const schemaAdvice = "a database belongs in the URL, and so does a PostgreSQL schema, as ?schema=NAME"

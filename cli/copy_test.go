@@ -271,6 +271,8 @@ func TestAMistypedCopyIsToldInTheCommandsOwnWords(t *testing.T) {
 		"shop.db x.db --tables a --mode up": "--mode must be one of",
 
 		"shop.db x.db --tables a --into ods.a":         "?schema=NAME",
+		"shop.db ./shop.db --tables a --mode refresh":  "are one database",
+		"shop.db x.csv --tables a --cursor id":         "must be a folder",
 		"shop.db x.db --tables a,b --into c":           "--into needs a *",
 		"shop.db x.db --tables a --cursor id":          "needs --state",
 		"shop.db x.db --tables a --where-for id":       "TABLE=CONDITION",
