@@ -106,7 +106,7 @@ func TestRunKeepsStdoutForData(t *testing.T) {
 func TestBadRowsCannotBeMissed(t *testing.T) {
 	inFolder(t, "job.json", listJob(`1, "<x>", 3`, ""), "plain.json", plainListJob(`1, "<x>", 3`, ""))
 	anyRun := regexp.MustCompile(`"run":"\w+"`)
-	const line = `{"version":1,RUN,"split":"0","stage":"reader","column":"n","reason":"cannot convert \"<x>\" to long: not a number","record":["\u003cx\u003e"],"kinds":["string"]}` + "\n"
+	const line = `{"version":1,RUN,"split":"0","stage":"reader","column":"n","reason":"cannot convert \"<x>\" to long: not a number","columns":["n"],"record":["\u003cx\u003e"],"kinds":["string"]}` + "\n"
 
 	_, stderr := run(t, 0, "run", "job.json")
 	wantText(t, stderr, `WARNING: 1 bad row NOT COPIED; see \S+job\.\S+\.rejects\.jsonl`)

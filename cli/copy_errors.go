@@ -26,7 +26,7 @@ var flagWords = []struct {
 	said  *regexp.Regexp
 	meant string
 }{
-	{regexp.MustCompile(`the job requires empty targets, but |: write in a mode .* to add to them|; choose the mode .*, or another name`), ""},
+	{regexp.MustCompile(`: write in a mode .* add to them|; choose the mode .*, or another name`), ""},
 	{regexp.MustCompile(`"(rowSecurity|onDelimiter)": \S+|"(skipLines|ragged|maxRowBytes)"(: \w+)?|\b(sharedTargets|inPlace|incremental\.aheadSeconds)\b`), "$0 in the job that --print-job gives"},
 	{regexp.MustCompile(`"?\b[aA]lterTable\b("?: true|")?( \(in Go, \w+\))?`), "--alter"},
 	{regexp.MustCompile(`"?(job\.setting\.|Job\.)?\b[aA]llowEmpty\b("?: true|")?( in job\.setting)?( \(in Go, [\w.]+\))?`), "--allow-empty"},

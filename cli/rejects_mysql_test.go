@@ -16,7 +16,7 @@ func TestARowThatMySQLRefusesCannotBeMissed(t *testing.T) {
 		}
 		inFolder(t, "job.json", `{"job": {"content": {"reader": `+side("mysqlreader", "s")+`, "writer": `+side("mysqlwriter", "t")+`}}}`,
 			"core.json", `{"job": {"setting": {"errorLimit": {"record": 1}}}}`)
-		const kept = `\A\{.*"stage":"writer","column":"v","reason":".+","record":\[2,"too long"\].*\}\n\z`
+		const kept = `\A\{.*"stage":"writer","column":"v","reason":".+","columns":\["id","v"\],"record":\[2,"too long"\].*\}\n\z`
 
 		_, stderr := run(t, 1, "run", "--rejects", "bad.jsonl", "job.json")
 		wantText(t, stderr, `haul: .*too many bad rows.*column v`)
