@@ -187,7 +187,7 @@ func (m *month) run(target string, store haul.StateStore, calm bool) error {
 	if m.remote {
 		system = mortalFS{p}
 	}
-	job := haul.Job{Reader: reader{m.model, p, m.files != nil || m.atOnce}, Writer: p.watch(m.writer(target, m.dt, system)), Incremental: haul.Incremental{Column: m.cursor}}
+	job := haul.Job{Reader: reader{m.model, p, m.files != nil}, Writer: p.watch(m.writer(target, m.dt, system)), Incremental: haul.Incremental{Column: m.cursor}}
 	if m.daily {
 		job.Transforms = []haul.Transform{stamp(m.dt)}
 	}

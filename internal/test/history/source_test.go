@@ -125,7 +125,7 @@ var schema = haul.Schema{
 type reader struct {
 	*model
 	process *process
-	// rejectsItself is for a target that would take a bad row, or stage it.
+	// rejectsItself is for a target that would take a bad row.
 	rejectsItself bool
 }
 
