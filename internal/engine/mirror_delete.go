@@ -103,6 +103,9 @@ func (s *Session) deleteGoneOf(ctx context.Context, stream int, planned run.Stre
 		if err := st.readMirrored(ctx, load); err != nil {
 			return 0, err
 		}
+		if _, err := m.Survey(ctx, whole, others...); err != nil {
+			return 0, err
+		}
 	}
 	return m.EachGone(ctx, func(table int, keys []record.Record) error {
 		if err := s.checkLocks(ctx, st.Targets); err != nil {
@@ -112,7 +115,7 @@ func (s *Session) deleteGoneOf(ctx context.Context, stream int, planned run.Stre
 			return fmt.Errorf("writer: delete the rows that the source no longer has: %w", err)
 		}
 		return nil
-	}, whole, others...)
+	})
 }
 
 // checkSurvey is told how many of the target's rows the splits are known to have met in the source.

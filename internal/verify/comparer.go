@@ -113,11 +113,16 @@ func (c *Comparer) convert(v record.Value, form *connector.Form) (_ record.Value
 	return v, err
 }
 
+func (c *Comparer) isCanonical(column int, v *record.Value) bool {
+	form := &c.Columns[column]
+	return form.Stored == nil && form.Normalize == nil && v.Kind() == form.Kind
+}
+
 func (c *Comparer) hash(row record.Record) uint64 {
 	var h record.Hash
 	for i := range row {
-		v, form := &row[i], &c.Columns[i]
-		if form.Stored != nil || form.Normalize != nil || v.Kind() != form.Kind {
+		v := &row[i]
+		if !c.isCanonical(i, v) {
 			v = new(c.canonical(i, *v))
 		}
 		h = h.Add(v)

@@ -47,11 +47,14 @@ func entryAt(data []byte, i int) entry {
 func (c *Comparer) locateKey(target int, row record.Record) (e entry) {
 	h := record.Hash(keySeed + target)
 	for i, column := range c.Key {
-		v := c.canonical(column, row[column])
-		if i == 0 {
-			e.ordinal = ordinal(v)
+		v := &row[column]
+		if !c.isCanonical(column, v) {
+			v = new(c.canonical(column, *v))
 		}
-		h = h.Add(&v)
+		if i == 0 {
+			e.ordinal = ordinal(*v)
+		}
+		h = h.Add(v)
 	}
 	e.key = h.Sum()
 	return e
@@ -137,13 +140,15 @@ func (p *page) add(e entry, row record.Record, key []int, bad bool, more []byte)
 	return p.flush()
 }
 
-func (p *page) flush() error {
+func (p *page) flush() (err error) {
 	if len(p.entries) == 0 {
 		return nil
 	}
-	notes, err := p.to.store.Put(p.notes)
-	if err != nil {
-		return err
+	var notes int64 // entries that come from another ledger have their addresses already
+	if len(p.notes) > 0 {
+		if notes, err = p.to.store.Put(p.notes); err != nil {
+			return err
+		}
 	}
 	slices.SortFunc(p.entries, entry.compare)
 	p.encoded = slices.Grow(p.encoded[:0], len(p.entries)*entryBytes)

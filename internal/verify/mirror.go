@@ -23,6 +23,7 @@ type Mirror struct {
 
 	old   *ledger // the target's rows, or nil until they are read
 	index *index
+	gone  *ledger // those of them that the last Survey has found gone
 }
 
 // NewMirror is given the number of the target for each of the source's tables, or nil if there is only one.
@@ -98,31 +99,31 @@ func (m *Mirror) Survey(ctx context.Context, whole *Keys, others ...*Keys) (Surv
 			s.Wiped = max(s.Wiped, m.tableOf(target))
 		}
 	}
+	ledgers := []*ledger{m.old, whole.ledger}
+	for _, keys := range others {
+		ledgers = append(ledgers, keys.ledger)
+	}
+	m.gone = newLedger(&m.store)
+	gone := page{to: m.gone} // with no notes of its own
 	err := join(ctx, func(groups []group) error {
-		if isGone(groups) {
+		if !slices.ContainsFunc(groups[1:], func(g group) bool { return g.count > 0 }) {
 			s.Gone += groups[0].count
+			if gone.entries = append(gone.entries, groups[0].entries...); len(gone.entries) >= runEntries {
+				return gone.flush()
+			}
 		}
 		if groups[1].count < 2 || s.Repeated != nil {
 			return nil
 		}
 		return m.lookAtRepeats(&s, whole.ledger, groups[1].entries)
-	}, m.ledgers(whole, others)...)
-	return s, err
+	}, ledgers...)
+	if err != nil {
+		return s, err
+	}
+	return s, gone.commit()
 }
 
 func (m *Mirror) tableOf(target int) int { return max(slices.Index(m.targets, target), 0) }
-
-func (m *Mirror) ledgers(whole *Keys, others []*Keys) []*ledger {
-	all := []*ledger{m.old, whole.ledger}
-	for _, keys := range others {
-		all = append(all, keys.ledger)
-	}
-	return all
-}
-
-func isGone(groups []group) bool {
-	return !slices.ContainsFunc(groups[1:], func(g group) bool { return g.count > 0 })
-}
 
 // lookAtRepeats goes by the keys themselves, since among a billion two hashes may well be equal.
 func (m *Mirror) lookAtRepeats(s *Survey, source *ledger, entries []entry) error {
@@ -162,13 +163,10 @@ func (m *Mirror) lookAtRepeats(s *Survey, source *ledger, entries []entry) error
 // KeyNames returns the names of the key's columns.
 func (m *Mirror) KeyNames() []string { return m.names(m.Key) }
 
-// EachGone gives use the keys that Survey counts as gone, in batches for one of the source's tables, and counts them.
-func (m *Mirror) EachGone(ctx context.Context, use func(table int, keys []record.Record) error, whole *Keys, others ...*Keys) (gone int64, _ error) {
+// EachGone gives use the keys that the last Survey has found gone, in batches for one of the source's tables, and counts them.
+func (m *Mirror) EachGone(ctx context.Context, use func(table int, keys []record.Record) error) (gone int64, _ error) {
 	batches := make([][]record.Record, max(len(m.targets), 1))
 	err := join(ctx, func(groups []group) error {
-		if !isGone(groups) {
-			return nil
-		}
 		for _, e := range groups[0].entries {
 			n, err := m.old.read(e, len(m.Key))
 			if err != nil {
@@ -183,7 +181,7 @@ func (m *Mirror) EachGone(ctx context.Context, use func(table int, keys []record
 			}
 		}
 		return nil
-	}, m.ledgers(whole, others)...)
+	}, m.gone)
 	for target, keys := range batches {
 		if err == nil && len(keys) > 0 {
 			err = use(m.tableOf(target), keys)
