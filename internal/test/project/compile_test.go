@@ -104,6 +104,8 @@ func (c *compiler) check(blocks ...block) {
 		case regexp.MustCompile(`(?m)^package `).MatchString(b.text):
 		case regexp.MustCompile(`(?m)^func `).MatchString(b.text):
 			source = c.head + source
+		case strings.Contains(b.text, "\nif err != nil {\n    return err\n"):
+			source = c.head + "func _() error {\n" + source + "return nil\n}"
 		default:
 			source = c.head + "func _() {\n" + source + "}"
 		}

@@ -97,7 +97,7 @@ func TestJobsInTheManualLoad(t *testing.T) {
 
 func TestCommandsInTheManualAreAccepted(t *testing.T) {
 	for _, b := range append(blocks(t, "sh"), blocks(t, "ini")...) {
-		for _, match := range regexp.MustCompile(`(?m)(?:^|[ /(])haul ([a-z][^#>)\n]*)`).FindAllStringSubmatch(b.text, -1) {
+		for _, match := range regexp.MustCompile(`(?m)(?:^|[ /(])haul ([a-z](?:'[^'\n]*'|[^#>)\n])*)`).FindAllStringSubmatch(b.text, -1) {
 			args, err := shellquote.Split(match[1])
 			must(t, err)
 			var output bytes.Buffer
