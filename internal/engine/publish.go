@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/rowhaul/haul/connector"
@@ -146,10 +147,22 @@ func (s *Session) publishAll(ctx context.Context, plan run.Plan, ordered [][]run
 
 // switchAll has the writers show what they have staged.
 func (s *Session) switchAll(ctx context.Context, plan run.Plan, ordered [][]run.Result, report run.Report) error {
-	var switched []string
+	var switched []*stream
 	fail := func(st *stream, err error) error {
-		if switched != nil {
-			err = fmt.Errorf("%w (the new rows may show already in %s)", err, someOf(switched))
+		_, joint := errors.AsType[step.JointError](err)
+		var names []string
+		for _, other := range switched {
+			for _, t := range other.Targets {
+				if t.Staged && (!joint || reflect.TypeOf(other.Writes.Switcher) != reflect.TypeOf(st.Writes.Switcher)) {
+					names = append(names, t.Name)
+				}
+			}
+		}
+		if names != nil {
+			err = fmt.Errorf("%w (the new rows may show already in %s)", err, someOf(names))
+		}
+		if joint {
+			return err
 		}
 		return st.Wrap(err)
 	}
@@ -166,11 +179,7 @@ func (s *Session) switchAll(ctx context.Context, plan run.Plan, ordered [][]run.
 		if err := st.Limit.Do(ctx, func(ctx context.Context) error { return switcher.Switch(ctx, plan.Streams[i].Load, staged) }); err != nil {
 			return fail(st, fmt.Errorf("publish: %w", err))
 		}
-		for _, t := range st.Targets {
-			if t.Staged {
-				switched = append(switched, t.Name)
-			}
-		}
+		switched = append(switched, st)
 	}
 	return nil
 }
