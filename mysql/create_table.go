@@ -220,7 +220,8 @@ func (t *draft) column(at int, level fidelity, inherited string, numbers bool) s
 		text += " COMMENT " + commentLiteral(c.Comment, maxColumnComment)
 	}
 	for _, check := range t.Checks {
-		if level == whole && check.Column == c.Name {
+		// MySQL's own test of JSON refuses some of MariaDB's documents.
+		if level == whole && check.Column == c.Name && (t.mariaDB || !strings.HasPrefix(check.Condition, "json_valid(")) {
 			text += " CHECK (" + check.Condition + ")"
 		}
 	}

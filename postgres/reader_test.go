@@ -76,8 +76,9 @@ func TestSchema(t *testing.T) {
 		{Name: "at", Kind: haul.KindInstant, Scale: 3}, {Name: "n", Kind: haul.KindLong, Bits: 32}, {Name: "tags", Kind: haul.KindString},
 	}
 	for i, declared := range []string{"integer", "numeric(7,2)", "numeric", "timestamp(3) with time zone", "integer", "text[]"} {
-		want[i].Native.Store, want[i].Native.Type = "postgres", declared
+		want[i].Native.Store, want[i].Native.Type, want[i].Native.Column = "postgres", declared, want[i].Name
 	}
+	want[4].Native.Column = ""
 	want[5].Native.Element = "text"
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %v, %v, want %v", got, err, want)
