@@ -44,8 +44,9 @@ type Target struct {
 	// Staged means that the load's rows show, and the old ones go, only when it is published.
 	Staged bool
 	// Implied means that the job says to empty the target first, and that the writer stages the load instead.
-	// No stream may read such a target, as it would see rows that the job expects to be gone.
 	Implied bool
+	// Triggers means that a [Switcher] may change other rows than those that it is given. The job's mirrors are then verified.
+	Triggers bool
 	// Relay means that the publish hands the rows on, as from a staging table to the real one.
 	Relay bool
 	// Drained means that the publish hands on whatever the target holds, and that nothing empties it before the load.

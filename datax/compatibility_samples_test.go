@@ -104,6 +104,8 @@ var samples = map[string]string{
 	"connection[].querySql":     `"SELECT 1", "connection[].table": null`,
 	"connection[].eachTable":    `"*", "connection[].table": null`,
 	"connection[].excludeTable": `"x", "connection[].eachTable": "*", "connection[].table": null`,
+	"eachFile":                  `"*", "path": "/in"`,
+	"excludeTable":              `"x", "eachFile": "*", "path": "/in"`,
 	"mongodb eachTable":         `"*", "collectionName": null`,
 	"mongodb excludeTable":      `"x", "eachTable": "*", "collectionName": null`,
 	"mongodb perTable":          `{"table": "x", "cursor": "at"}, "eachTable": "*", "collectionName": null`,

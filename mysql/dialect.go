@@ -117,7 +117,7 @@ func (dialect) Answered(err error) bool {
 
 func (dialect) Classify(err error) error {
 	switch errorNumber(err) {
-	case errLockWaitTimeout, errDeadlock, errAutoIncrementLock, errTiDBRetry, errTiDBSchemaChanged, errTiDBConflict:
+	case errLockWaitTimeout, errDeadlock, errAutoIncrementLock, errConcurrentDDL, errTiDBRetry, errTiDBSchemaChanged, errTiDBConflict:
 		return haul.Contended(err)
 	case errTooManyConnections, errServerShutdown, errNetRead, errNetReadTimeout, errNetWrite, errNetWriteTimeout, errConnectionKilled, errIdleTooLong:
 		return haul.Retryable(err)

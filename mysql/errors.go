@@ -42,6 +42,7 @@ const (
 	errWrongValue         = 1525
 	errUnsafeForBinlog    = 1592
 	errDeprecatedForGood  = 1681
+	errConcurrentDDL      = 1684
 	errConnectionKilled   = 1927
 	errIdleTooLong        = 4031
 	errSolidified         = 5540 // OceanBase computes a column under the sql_mode that it was made with

@@ -31,6 +31,9 @@ func (d writeDialect) Links(ctx context.Context, conn *sql.Conn, table string) (
 	parts, err := sqlcore.LookUp(ctx, conn, "SELECT table_schema AS db, table_name AS child, constraint_name AS name, ordinal_position AS place, column_name AS own, "+
 		"referenced_table_schema AS parent_db, referenced_table_name AS parent, referenced_column_name AS referenced "+
 		"FROM information_schema.key_column_usage WHERE referenced_table_name IS NOT NULL AND "+condition+" ORDER BY BINARY table_schema, BINARY table_name, 3, 4")
+	if number := errorNumber(err); table != "" && (number == errMixedPair || number == errMixedThree) {
+		err = nil // no table has such a name, which its own check will say
+	}
 	relative := func(database, table string) sqlcore.Relative {
 		name := sqlcore.Dotted(quote, database, table)
 		if folds {
@@ -64,11 +67,37 @@ func (d writeDialect) Ties(ctx context.Context, conn *sql.Conn, table sqlcore.Ta
 	// A cluster bounds a transaction more tightly than a table.
 	ties.Allowed = d.kin(conn) == sqlcore.TrueMySQL && has("CREATE", "DROP", "SELECT", "INSERT", "UPDATE", "DELETE")
 	ties.TriggersHidden = !has("TRIGGER")
+	if err == nil && !has(seesAll) && table.Engine == "InnoDB" && d.kin(conn) == sqlcore.TrueMySQL {
+		err = findHiddenLinks(ctx, conn, []string{database, parts[len(parts)-1]}, &ties)
+	}
 	if !table.Transactional && !slices.Contains([]string{"MyISAM", "Aria", "MEMORY"}, table.Engine) {
 		ties.Refusal = "its engine is " + table.Engine
 	}
 	return ties, err
 }
+
+// findHiddenLinks asks for a change that cannot be made. The server's first objection tells whether any foreign key involves the table.
+func findHiddenLinks(ctx context.Context, conn *sql.Conn, name []string, ties *sqlcore.Ties) error {
+	const errNoSuchColumn, errReferenced, errRowReferenced, errEngineOfLinked = 1091, 1217, 1451, 3776
+	err := sqlcore.Exec(ctx, conn, "ALTER TABLE "+ties.SQL+" ENGINE = MEMORY, ALGORITHM = INPLACE, DROP COLUMN `haul: no such column`")
+	number := errorNumber(err)
+	ties.LinksHidden = number != errNoSuchColumn
+	if number != errReferenced && number != errRowReferenced && number != errEngineOfLinked {
+		return unlessRefused(err)
+	}
+	for _, seen := range []string{isTable(name, "constraint_schema", "table_name"), isTable(name, "constraint_schema", "referenced_table_name"),
+		isTable(name, "unique_constraint_schema", "referenced_table_name")} {
+		found, err := sqlcore.LookUp(ctx, conn, "SELECT 1 FROM information_schema.referential_constraints WHERE "+seen+" UNION ALL SELECT 1 FROM DUAL WHERE NOT @@foreign_key_checks LIMIT 1")
+		if len(found) > 0 || err != nil {
+			return err
+		}
+	}
+	ties.Refusal = "a table that this login cannot see has a foreign key to it: grant it SELECT and REFERENCES on that table"
+	return nil
+}
+
+// seesAll stands for SELECT on every database.
+const seesAll = "SELECT ON *.*"
 
 var grantPattern = regexp.MustCompile("^GRANT ([A-Z_, ]+) ON (\\*|`(?:[^`]|``)+`|\"(?:[^\"]|\"\")+\")\\.\\* TO ")
 
@@ -82,12 +111,13 @@ func privileges(ctx context.Context, conn *sql.Conn, database string) (has func(
 			if match := grantPattern.FindStringSubmatch(grant); match != nil && covers(match[2], database) {
 				for _, privilege := range sqlcore.SplitList(match[1]) {
 					granted[privilege] = true
+					granted[seesAll] = granted[seesAll] || match[2] == "*" && (privilege == "SELECT" || privilege == "ALL PRIVILEGES")
 				}
 			}
 		}
 	}
 	return func(wanted ...string) bool {
-		return !granted["revoked"] && (granted["ALL PRIVILEGES"] || !slices.ContainsFunc(wanted, func(p string) bool { return !granted[p] }))
+		return !granted["revoked"] && !slices.ContainsFunc(wanted, func(p string) bool { return !granted[p] && (p == seesAll || !granted["ALL PRIVILEGES"]) })
 	}, unlessRefused(err)
 }
 

@@ -15,9 +15,6 @@ import (
 
 var _ sqlcore.Swapper = writeDialect{}
 
-// The errors of dropping a table that a foreign key refers to.
-const errReferenced, errRowReferenced, errDropReferenced = 1217, 1451, 3730
-
 // Swap holds up readers for a second at a time, while it waits for those that have the table open.
 func (d writeDialect) Swap(ctx context.Context, conn *sql.Conn, table, stage, old string, renumbers bool) (bool, error) {
 	if alike, err := d.readyStage(ctx, conn, table, stage, renumbers); !alike || err != nil {
@@ -91,12 +88,4 @@ func aloneNow(ctx context.Context, conn *sql.Conn) bool {
 		}
 		return alone.Bool, err
 	}) == nil
-}
-
-func (writeDialect) SwapBack(ctx context.Context, conn *sql.Conn, table, stage, old string, err error) (bool, error) {
-	if number := errorNumber(err); number != errReferenced && number != errRowReferenced && number != errDropReferenced {
-		return false, nil
-	}
-	err = sqlcore.Exec(ctx, conn, fmt.Sprintf("RENAME TABLE %s TO %s, %s TO %[1]s", table, stage, old))
-	return err == nil, err
 }

@@ -11,12 +11,15 @@ import (
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
-var _ sqlcore.Stager = writeDialect{}
+var (
+	_ sqlcore.Stager      = writeDialect{}
+	_ sqlcore.Partitioner = writeDialect{}
+)
 
 const errNoParent = "23503"
 
 const (
-	// linksQuery leaves out the copies of a key that partitions have.
+	// linksQuery also has the copies of a key that the partitions on either side have.
 	linksQuery = `SELECT k.place, a.attname AS own, r.attname AS referenced, format('%%I.', current_database()) AS db,
 			format('%%I.%%I', cn.nspname, c.relname) AS child, format('%%I.%%I', pn.nspname, p.relname) AS parent,
 			CASE f.confdeltype WHEN 'a' THEN 'NO ACTION' WHEN 'r' THEN 'RESTRICT' END AS rule
@@ -24,7 +27,13 @@ const (
 		JOIN pg_class p ON p.oid = f.confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
 		CROSS JOIN unnest(f.conkey, f.confkey) WITH ORDINALITY k (child, parent, place)
 		JOIN pg_attribute a ON a.attrelid = f.conrelid AND a.attnum = k.child JOIN pg_attribute r ON r.attrelid = f.confrelid AND r.attnum = k.parent
-		WHERE f.contype = 'f' AND NOT EXISTS (SELECT FROM pg_constraint WHERE oid = f.conparentid AND conrelid = f.conrelid) AND %s ORDER BY f.oid, k.place`
+		WHERE f.contype = 'f' AND %s ORDER BY f.oid, k.place`
+
+	ancestorsQuery = `WITH RECURSIVE line (child, parent) AS (SELECT inhrelid, inhparent FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid WHERE c.relkind IN ('r', 'p', 'f')
+			UNION SELECT child, inhparent FROM line JOIN pg_inherits ON inhrelid = parent)
+		SELECT format('%I.%I.%I', current_database(), cn.nspname, c.relname) AS child, format('%I.%I.%I', current_database(), pn.nspname, p.relname) AS parent
+		FROM line JOIN pg_class c ON c.oid = child JOIN pg_namespace cn ON cn.oid = c.relnamespace
+		JOIN pg_class p ON p.oid = parent JOIN pg_namespace pn ON pn.oid = p.relnamespace`
 
 	tiesQuery = `WITH RECURSIVE family (id) AS (SELECT %s::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = id)
 		SELECT CASE WHEN c.relkind NOT IN ('r', 'p') THEN 'it is not a table' WHEN c.relhasrules THEN 'it has rules'
@@ -61,6 +70,15 @@ func (d writeDialect) Links(ctx context.Context, conn *sql.Conn, table string) (
 	return sqlcore.LinksOf(parts, func(part map[string]string) (child, parent sqlcore.Relative) {
 		return sqlcore.Relative{Name: part["db"] + part["child"], SQL: part["child"]}, sqlcore.Relative{Name: part["db"] + part["parent"], SQL: part["parent"]}
 	}), enforced, err
+}
+
+func (writeDialect) Ancestors(ctx context.Context, conn *sql.Conn) (map[string][]string, error) {
+	found, err := sqlcore.LookUp(ctx, conn, ancestorsQuery)
+	ancestors := map[string][]string{}
+	for _, row := range found {
+		ancestors[row["child"]] = append(ancestors[row["child"]], row["parent"])
+	}
+	return ancestors, err
 }
 
 func (writeDialect) Orphan(err error) bool { return errorCode(err) == errNoParent }
@@ -122,6 +140,9 @@ func (writeDialect) CreateStage(ctx context.Context, conn *sql.Conn, stage sqlco
 // BeginSwitch takes a lock that lets only readers in.
 func (writeDialect) BeginSwitch(ctx context.Context, conn *sql.Conn, tables []string, _ bool) (end func(), _ error) {
 	settings := "SET CONSTRAINTS ALL DEFERRED; SET LOCAL extra_float_digits = 3"
+	if !before(conn, "9.5") { // a query then fails if it would miss rows
+		settings += "; SET LOCAL row_security = off"
+	}
 	if !before(conn, "11") {
 		settings += "; SET LOCAL jit = off"
 	}

@@ -3,6 +3,8 @@ package engine
 import (
 	"fmt"
 
+	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/pipe"
 	"github.com/rowhaul/haul/run"
 )
 
@@ -32,6 +34,10 @@ func (s *Session) checkLimit(plan run.Plan, report run.Report, results [][]run.R
 		return err
 	}
 	for i, st := range s.streams {
+		refreshed := st.Writes.Switcher != nil && st.Every(func(t connector.Target) bool { return pipe.Swapped(t) && !t.Implied })
+		if c := report.Streams[i].Counts; refreshed && c.Rejected > 0 && c.Written+c.Unchanged == 0 {
+			return st.Wrap(fmt.Errorf("%w: %d of %d, which would leave the target empty", run.ErrErrorLimit, c.Rejected, c.Read))
+		}
 		tables := make([]run.Stats, plan.Streams[i].Load.Tables)
 		for j, result := range results[i] {
 			tables[plan.Streams[i].Splits[j].Table].Add(run.Stats{Counts: result.Counts})

@@ -38,8 +38,12 @@ func (s *Session) Plan(ctx context.Context) (run.Plan, error) {
 	if err != nil {
 		return plan, err
 	}
+	triggers := slices.ContainsFunc(s.streams, func(st *stream) bool {
+		return slices.ContainsFunc(st.Targets, func(t connector.Target) bool { return t.Triggers })
+	})
 	for i, tied := range s.ties() {
 		streams[i].Name, streams[i].After = s.streams[i].Name, tied.parents
+		streams[i].Load.Verify = streams[i].Load.Verify || triggers && s.streams[i].Writes.Mirrorer != nil
 	}
 	plan.Streams = streams
 	if err := s.checkTogether(ctx, plan); err != nil {

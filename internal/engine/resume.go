@@ -113,7 +113,7 @@ func (s *Session) resume(ctx context.Context, j *state.Journal) error {
 		if s.job.Verify && !load.Verify {
 			return fmt.Errorf("%w: run %s began without verification", run.ErrJobChanged, saved.Plan.RunID)
 		}
-		load.Verify = s.job.Verify
+		load.Verify = s.job.Verify || load.Verify && st.Writes.Mirrorer != nil
 		st.inc.Resume(saved.Increments[i])
 	}
 	err := s.each(s.toAsk, func(i int, st *stream) error {

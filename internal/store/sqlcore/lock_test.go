@@ -126,7 +126,7 @@ func TestARunThatHasLostItsLockCommitsNothing(t *testing.T) {
 	eachStore(t, func(t *testing.T, s store) {
 		s.exec("CREATE TABLE t (n INT)")
 		far, breakAll := s.breakable()
-		first := begin(t, far.refresh("", 1, 2))
+		first := begin(t, far.refresh("WHERE n > 0", 1, 2)) // which is not staged
 		breakAll()
 		if err := first.copy(); err == nil || !strings.Contains(err.Error(), "is lost") {
 			t.Errorf("got %v", err)

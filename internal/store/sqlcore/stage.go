@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/store/statements"
 )
 
@@ -82,6 +83,7 @@ func (s *stager) checkStageable(ctx context.Context) error {
 			return nil
 		}
 		table, ties, err := s.ties(ctx, t)
+		s.triggers = s.triggers || ties.Triggers
 		switch {
 		case err != nil && s.dialect.NoTable(err):
 		case err != nil:
@@ -134,10 +136,14 @@ func (s *stager) createStages(ctx context.Context, load haul.Load, chosen *token
 			chosen.Stages = append(chosen.Stages, chosen.Stages[same])
 			return nil
 		}
-		if err := s.dropLeftovers(ctx, t, outdated); err != nil {
+		var name stageName
+		// Another stream may be altering a table that this one refers to.
+		err = switchRetries.Do(ctx, func(err error) bool { return errors.Is(err, connector.ErrContended) }, func() (err error) {
+			if err = s.dropLeftovers(ctx, t, outdated); err == nil {
+				name, err = s.createStage(ctx, t, load, stagePrefix(f)+s.runHash()+time.Now().UTC().Format(stageDay))
+			}
 			return err
-		}
-		name, err := s.createStage(ctx, t, load, stagePrefix(f)+s.runHash()+time.Now().UTC().Format(stageDay))
+		})
 		chosen.Stages = append(chosen.Stages, name)
 		return err
 	})

@@ -3,6 +3,7 @@ package sqlcore
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/rowhaul/haul"
@@ -97,6 +98,7 @@ func (f *stagers) candidates(ctx context.Context, asker *stager) (all []*candida
 	placeKey := func(p connector.Place) connector.Place { return connector.Place{Server: p.Server, Name: p.Name} }
 	writers, meddling := map[connector.Place][]*candidate{}, map[string][]*candidate{}
 	unreachable := map[Shard]bool{}
+	f.written = map[string]bool{}
 	for _, s := range f.writers {
 		c := &candidate{stager: s}
 		err := s.eachTarget(func(t *target) error {
@@ -104,13 +106,11 @@ func (f *stagers) candidates(ctx context.Context, asker *stager) (all []*candida
 				return errUnreachable
 			}
 			own, err := s.effects(ctx, t)
-			if err == nil {
-				_, err = f.graphOf(ctx, s, t)
-			}
 			if err != nil {
 				unreachable[t.server.address()] = !s.dialect.Answered(err)
 				return err
 			}
+			f.written[own.Name] = true
 			if key := placeKey(own.Place); !slices.Contains(writers[key], c) {
 				writers[key] = append(writers[key], c)
 			}
@@ -127,7 +127,20 @@ func (f *stagers) candidates(ctx context.Context, asker *stager) (all []*candida
 	}
 	for _, c := range all {
 		for _, t := range c.targets {
-			own, g := placeKey(t.effects.Load().Place), f.graphs[t.server.address()]
+			own := placeKey(t.effects.Load().Place)
+			g, err := f.graphOf(ctx, c.stager, t)
+			if err != nil {
+				return nil, err
+			}
+			for _, name := range g.ancestors[own.Name] {
+				for _, whole := range writers[connector.Place{Server: own.Server, Name: name}] {
+					if whole.explicit() || c.explicit() {
+						return nil, fmt.Errorf("the rows of %s are those of %s too, and a refresh or mirror of one would undo the other: "+
+							"copy only one of them, or each in a job of its own with the parent first", own.Name, name)
+					}
+					c.shared, whole.shared = true, true
+				}
+			}
 			c.shared = c.shared || len(writers[own]) > 1 || slices.ContainsFunc(meddling[own.Server], func(other *candidate) bool { return other != c })
 			for _, link := range g.from[own.Name] {
 				c.linked, c.parents = true, append(c.parents, writers[connector.Place{Server: own.Server, Name: link.Parent.Name}]...)
@@ -171,7 +184,7 @@ func (c *candidate) learn(ctx context.Context) (*candidateFacts, error) {
 			return err
 		}
 		facts.unfit = facts.unfit || err != nil || ties.Refusal != "" || !ties.Allowed || ties.Published || !table.Transactional || table.Volatile
-		facts.watched, facts.stricter = facts.watched || ties.Triggers || ties.TriggersHidden, facts.stricter || ties.Stricter
+		facts.watched, facts.stricter = facts.watched || ties.Triggers || ties.TriggersHidden || ties.LinksHidden, facts.stricter || ties.Stricter
 		facts.diverts = facts.diverts || table.Diverts
 		facts.keyless = facts.keyless || !slices.ContainsFunc(table.Indexes, func(i Index) bool { return i.Primary })
 		return nil
@@ -198,7 +211,8 @@ func (c *candidate) mayRefresh(ctx context.Context) (bool, error) {
 	}
 	// A row that only the table itself refuses fails the whole switch, and so cannot be left out.
 	leavesOut := c.env.Lenient || c.Mode != Insert
-	return !facts.unfit && !facts.watched && !facts.diverts && !(leavesOut && (c.linked || facts.stricter)), nil
+	tooStrict := leavesOut && (c.linked || facts.stricter)
+	return !facts.unfit && !facts.watched && !facts.diverts && !tooStrict, nil
 }
 
 // stageDescendants stages the loads whose parents will show only when they are switched: because the job asks

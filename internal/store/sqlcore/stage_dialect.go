@@ -28,8 +28,12 @@ type Swapper interface {
 	// Swap gives the table the name old, and the stage the table's. It reports false, having changed
 	// nothing, if the table would lose something by that. renumbers is as in [Stage].
 	Swap(ctx context.Context, conn *sql.Conn, table, stage, old string, renumbers bool) (bool, error)
-	// SwapBack undoes that if err, from dropping the old table, shows that a foreign key has followed it.
-	SwapBack(ctx context.Context, conn *sql.Conn, table, stage, old string, err error) (bool, error)
+}
+
+// Partitioner is a [Stager] in which the rows of one table show in another.
+type Partitioner interface {
+	// Ancestors has the full names of the tables that each partition or child is a part of.
+	Ancestors(ctx context.Context, conn *sql.Conn) (map[string][]string, error)
 }
 
 // Link is a foreign key.
@@ -56,6 +60,8 @@ type Ties struct {
 	Allowed bool
 	// Triggers means that the table has some, and TriggersHidden that the login would not see them.
 	Triggers, TriggersHidden bool
+	// LinksHidden means that a table which the login cannot see may refer to it.
+	LinksHidden bool
 	// Published means that others follow its changes.
 	Published bool
 	// Stricter means that it may refuse a row which its stage takes, even with no foreign key.

@@ -17,6 +17,8 @@ type stagers struct {
 	// graphs has all the foreign keys of each database that was asked.
 	graphs map[Shard]*graph
 	chosen map[*stager]token
+	// written has the full names of the tables, once a way has been chosen.
+	written map[string]bool
 
 	switchMu sync.Mutex
 	// waiting has the loads that are ready to be switched, and switched those that have been.
@@ -40,22 +42,33 @@ func joinStagers(env haul.Env, s *stager) *stagers {
 type graph struct {
 	from, to map[string][]Link
 	enforced bool
+	// ancestors is as a [Partitioner] gives it.
+	ancestors map[string][]string
 }
 
-// readGraph is given the one table whose own keys are wanted, if not all are.
-func (s *stager) readGraph(ctx context.Context, t *target, table string) (*graph, error) {
+// readGraph is given the one table whose own keys are wanted, if not all are. A key of a partition
+// counts as one of the table that the job writes the partition's rows to.
+func (s *stager) readGraph(ctx context.Context, t *target, table string, written map[string]bool) (*graph, error) {
 	g := &graph{from: map[string][]Link{}, to: map[string][]Link{}}
 	if s.stages == nil || s.noFile(t) {
 		return g, nil
 	}
-	err := t.server.withTimeout(ctx, planTimeout, func(ctx context.Context, conn *sql.Conn) error {
-		links, enforced, err := s.stages.Links(ctx, conn, table)
-		for _, link := range links {
-			g.from[link.Child.Name], g.to[link.Parent.Name] = append(g.from[link.Child.Name], link), append(g.to[link.Parent.Name], link)
+	var links []Link
+	err := t.server.withTimeout(ctx, planTimeout, func(ctx context.Context, conn *sql.Conn) (err error) {
+		links, g.enforced, err = s.stages.Links(ctx, conn, table)
+		if partitioner, ok := s.stages.(Partitioner); ok && err == nil && table == "" {
+			g.ancestors, err = partitioner.Ancestors(ctx, conn)
 		}
-		g.enforced = enforced
 		return err
 	})
+	for _, link := range links {
+		for _, end := range []*Relative{&link.Child, &link.Parent} {
+			if at := slices.IndexFunc(g.ancestors[end.Name], func(name string) bool { return written[name] }); at >= 0 && !written[end.Name] {
+				end.Name = g.ancestors[end.Name][at]
+			}
+		}
+		g.from[link.Child.Name], g.to[link.Parent.Name] = append(g.from[link.Child.Name], link), append(g.to[link.Parent.Name], link)
+	}
 	return g, err
 }
 
@@ -68,12 +81,12 @@ func (f *stagers) graphOf(ctx context.Context, s *stager, t *target) (_ *graph, 
 		if len(f.writers) == 1 && len(s.targets) == 1 && len(s.asked.Before) == 0 {
 			only = t.Table
 		}
-		g, err := s.readGraph(ctx, t, only)
+		g, err := s.readGraph(ctx, t, only, f.written)
 		if err != nil {
 			return nil, err
 		}
 		if !g.enforced {
-			g = new(graph)
+			g.from, g.to = nil, nil
 		}
 		f.graphs[address] = g
 	}

@@ -20,6 +20,9 @@ type stager struct {
 	stages Stager // nil if the dialect has none
 	all    *stagers
 
+	// triggers means that Check has found some on a table that is refreshed or mirrored.
+	triggers bool
+
 	stageMu sync.Mutex
 	// loading is the writer into the stages, once there is a token.
 	loading *writer
@@ -135,7 +138,7 @@ func (s *stager) Targets(ctx context.Context, load haul.Load) ([]connector.Targe
 		empties := d.Effect == connector.Replaces && len(all) == len(s.targets) && s.statementsFor(t).Emptying() != statements.Other
 		d.Staged, d.LocalPrepare, d.LocalPublish = chosen.Way != direct, len(s.Before) == 0 || empties, len(s.After) == 0
 		if d.Staged {
-			d.Implied = chosen.Way.replaces() && !s.explicit()
+			d.Implied, d.Triggers = chosen.Way.replaces() && !s.explicit(), s.triggers
 			continue
 		}
 		var related bool
@@ -144,7 +147,7 @@ func (s *stager) Targets(ctx context.Context, load haul.Load) ([]connector.Targe
 		}
 		// A foreign key or a trigger would carry the emptying to other tables.
 		d.Deferrable = empties && !related
-		d.LocalPrepare = d.LocalPrepare && !(empties && related)
+		d.LocalPrepare = len(s.Before) == 0 || d.Deferrable
 	}
 	return all, nil
 }

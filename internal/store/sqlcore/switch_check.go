@@ -48,14 +48,26 @@ func (m *handover) checkSpelling(ctx context.Context, conn *sql.Conn) error {
 	return err
 }
 
-// checkRows sees that the table has the staged rows, whatever triggers and other writers have done.
-func (m *handover) checkRows(ctx context.Context, conn *sql.Conn) error {
-	if watched := m.ties.Triggers || m.ties.TriggersHidden; watched && m.key != nil && (m.way.replaces() || m.load.Verify) {
-		if m.way.replaces() { // a trigger that stamps new rows does not know that these are old
+// checkRows sees that the tables have the staged rows, whatever triggers and other writers have done.
+func (g *group) checkRows(ctx context.Context, conn *sql.Conn) error {
+	watched := g.any(func(m *handover) bool { return m.ties.Triggers || m.ties.TriggersHidden })
+	for _, m := range g.members {
+		if watched && m.key != nil && m.way.replaces() { // a trigger that stamps or counts new rows does not know that these are old
 			if err := Exec(ctx, conn, m.update()); err != nil {
 				return err
 			}
 		}
+	}
+	for _, m := range g.members {
+		if err := m.checkRows(ctx, conn, watched); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *handover) checkRows(ctx context.Context, conn *sql.Conn, watched bool) error {
+	if watched && m.key != nil && (m.way.replaces() || m.load.Verify) {
 		key, err := m.findStaged(ctx, conn, "NOT "+m.isSame(m.ties.SQL+" t"))
 		if key != "" {
 			return fmt.Errorf("%w to %s, as where %s: leave the columns that it sets out of the job, or disable it", errAltered, m.target.Table, key)
@@ -85,7 +97,7 @@ func (g *group) findOrphan(ctx context.Context, conn *sql.Conn, link Link, from,
 	}
 	advice := "the parent must have that row"
 	if g.byName[link.Child.Name] == nil {
-		advice = "copy that table in the same job, or delete its rows first"
+		advice = "copy that table in the same job, or delete those rows of it first"
 	}
 	return fmt.Errorf("a row of %s with %s = %s would refer to no row of %s: %s",
 		link.Child.Name, strings.Join(link.Columns, ", "), strings.Join(values, ", "), link.Parent.Name, advice)
@@ -133,6 +145,12 @@ func (g *group) checkActions(ctx context.Context, conn *sql.Conn) error {
 		for _, link := range g.childrenOf(m) {
 			child := g.byName[link.Child.Name]
 			if !link.Acts || m.way != refreshing && m.gone == 0 || child != nil && child.method == replaceAll && m.method == replaceAll {
+				continue
+			}
+			// The child may be one that the login cannot read.
+			if gone, err := firstRow(ctx, conn, []string{"1"}, link.Parent.SQL+" p WHERE "+m.isGone("p")); err != nil {
+				return err
+			} else if gone == nil {
 				continue
 			}
 			loses := g.parentOf(link) + " AND " + m.isGone("p") + ")"

@@ -24,10 +24,13 @@ func groupTables(ctx context.Context, members []*handover) (rounds [2][]*group, 
 		byName   map[string]*handover
 		triggers []*handover
 	}
-	databases := map[string]*database{}
+	databases, written := map[string]*database{}, map[string]bool{}
+	for _, m := range members {
+		written[m.name] = true
+	}
 	for _, m := range members {
 		if databases[m.realm] == nil {
-			g, err := m.readGraph(ctx, m.target, "")
+			g, err := m.readGraph(ctx, m.target, "", written)
 			if err != nil {
 				return rounds, err
 			}
@@ -126,7 +129,9 @@ func (g *group) handOver(ctx context.Context) error {
 	}
 	err := try(false)
 	if (errors.Is(err, errAltered) || err != nil && first.dialect.Duplicate(err)) && g.any(func(m *handover) bool { return m.method == merge }) {
-		err = try(true)
+		if err = try(true); err != nil && first.dialect.Duplicate(err) && g.any(func(m *handover) bool { return m.method == merge }) {
+			return fmt.Errorf("%w; if rows have traded unique values, refresh these tables and all that refer to them, with all their columns", err)
+		}
 	}
 	return err
 }
@@ -142,7 +147,8 @@ func (g *group) transact(ctx context.Context, conn *sql.Conn, blunt bool) (err e
 			tables = append(tables, m.ties.SQL)
 		}
 	}
-	end, err := first.stages.BeginSwitch(ctx, conn, slices.Sorted(slices.Values(tables)), linked && !spelling.OneStatement)
+	unchecked := !spelling.OneStatement && (linked || g.any(func(m *handover) bool { return m.ties.LinksHidden }))
+	end, err := first.stages.BeginSwitch(ctx, conn, slices.Sorted(slices.Values(tables)), unchecked)
 	defer end()
 	if err != nil {
 		return err
@@ -164,8 +170,8 @@ func (g *group) transact(ctx context.Context, conn *sql.Conn, blunt bool) (err e
 	} else {
 		err = g.changeInTurn(ctx, conn)
 	}
-	for i := 0; i < len(g.members) && err == nil; i++ {
-		err = g.members[i].checkRows(ctx, conn)
+	if err == nil {
+		err = g.checkRows(ctx, conn)
 	}
 	if err == nil && !spelling.OneStatement {
 		err = g.checkLinks(ctx, conn)

@@ -65,6 +65,9 @@ func (m *handover) inspect(ctx context.Context) error {
 		if m.ties, err = m.stages.Ties(ctx, conn, m.table); err != nil {
 			return err
 		}
+		if m.ties.Refusal != "" && m.way.replaces() {
+			return errors.New(m.ties.Refusal)
+		}
 		m.stage.Schema = qualifier(m.ties.SQL)
 		return m.countStages(ctx, conn)
 	})
@@ -80,7 +83,7 @@ func (m *handover) countStages(ctx context.Context, conn *sql.Conn) (err error) 
 		// A swap that was cut off has left the old table under its other name.
 		if Exec(ctx, conn, "SELECT 1 FROM "+m.stage.of(oldSuffix)+" WHERE 1 = 0") == nil {
 			m.done = true
-			return m.finishSwap(ctx, conn)
+			return m.markSwap(ctx, conn)
 		}
 	}
 	if err != nil || m.way != mirroring {
@@ -141,7 +144,7 @@ func (m *handover) mark(ctx context.Context, conn *sql.Conn) error {
 // swap reports false if the rows must be handed over instead.
 func (m *handover) swap(ctx context.Context) (swapped bool, _ error) {
 	swapper, ok := m.stages.(Swapper)
-	if !ok || m.way != refreshing || m.ties.Triggers || m.ties.TriggersHidden {
+	if !ok || m.way != refreshing || m.ties.Triggers || m.ties.TriggersHidden || m.ties.LinksHidden {
 		return false, nil
 	}
 	if m.rows < minSwapRows && m.table.Transactional {
@@ -153,36 +156,24 @@ func (m *handover) swap(ctx context.Context) (swapped bool, _ error) {
 		if swapped, err = swapper.Swap(ctx, conn, m.ties.SQL, m.stage.of(""), m.stage.of(oldSuffix), m.truncates(m.target)); !swapped {
 			return err
 		}
-		return m.finishSwap(ctx, conn)
+		return m.markSwap(ctx, conn)
 	})
-	if swapped && err != nil && !errors.Is(err, errFollowed) {
+	if swapped && err != nil {
 		return true, haul.OutcomeUnknown(err)
 	}
 	return swapped, err
 }
 
-var errFollowed = errors.New("a table that this login cannot see has a foreign key to it")
-
-// finishSwap keeps the old table until the marker is stored, as that is all that shows the swap until then.
-func (m *handover) finishSwap(ctx context.Context, conn *sql.Conn) error {
-	if m.markers != nil {
-		if err := m.dialect.Begin(ctx, conn); err != nil {
-			return err
-		}
-		if err := m.mark(ctx, conn); err != nil && !errors.Is(err, errCommitted) {
-			return err
-		}
-		if err := m.dialect.Commit(ctx, conn); err != nil {
-			return err
-		}
+// markSwap must precede the dropping of the old table, which is all that shows the swap until then.
+func (m *handover) markSwap(ctx context.Context, conn *sql.Conn) error {
+	if m.markers == nil {
+		return nil
 	}
-	dropErr := m.drop(ctx, conn, m.stage.of(oldSuffix))
-	undone, err := m.stages.(Swapper).SwapBack(ctx, conn, m.ties.SQL, m.stage.of(""), m.stage.of(oldSuffix), dropErr)
-	if !undone {
-		return err // the old table is dropped again with the stages
+	if err := m.dialect.Begin(ctx, conn); err != nil {
+		return err
 	}
-	if m.markers != nil {
-		err = m.markers.removeBegun(ctx, switchStep)
+	if err := m.mark(ctx, conn); err != nil && !errors.Is(err, errCommitted) {
+		return err
 	}
-	return errors.Join(errFollowed, err)
+	return m.dialect.Commit(ctx, conn)
 }

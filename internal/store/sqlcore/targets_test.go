@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector"
@@ -33,7 +34,7 @@ func (s store) home() string {
 
 func startedWriter(t *testing.T, w haul.Writer) haul.WriteCloser {
 	t.Helper()
-	started, err := w.(haul.WriterStarter).StartWriter(t.Context(), haul.Env{Logger: slog.New(slog.DiscardHandler)})
+	started, err := w.(haul.WriterStarter).StartWriter(t.Context(), haul.Env{Zone: time.UTC, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}

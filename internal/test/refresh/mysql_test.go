@@ -72,6 +72,23 @@ func TestMySQLKeepsTriggersThatTheLoginCannotSee(t *testing.T) {
 	})
 }
 
+func TestMySQLDoesNotCascadeToTablesThatTheLoginCannotSee(t *testing.T) {
+	t.Parallel()
+	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {
+		other := mysqltest.On(t, db.DSN)
+		db.Exec("CREATE TABLE t (id int PRIMARY KEY, v int)", "CREATE TABLE alone LIKE t", "INSERT INTO t VALUES (1, 0), (2, 0)")
+		other.Exec("CREATE TABLE note (id int, FOREIGN KEY (id) REFERENCES "+db.Name+".t (id) ON DELETE CASCADE)", "INSERT INTO note VALUES (1), (2)")
+		s := mysqlStore(t, db.As("ALL ON *"))
+		s.run(haul.Job{Reader: generation(1, 1), Writer: s.writer("alone", refresh)})
+		s.fail(haul.Job{Reader: generation(1, 1), Writer: s.writer("t", mirror)}, "cannot see")
+		s.fail(haul.Job{Reader: generation(1, 1), Writer: s.writer("t", options{before: []string{"TRUNCATE t"}})}, "1701")
+
+		s = mysqlStore(t, db.As("SELECT, INSERT, UPDATE, DELETE, CREATE, DROP ON *"))
+		s.run(haul.Job{Reader: generation(2, 1), Writer: s.writer("t", refresh)})
+		s.want("SELECT * FROM "+other.Name+".note", "1", "2")
+	})
+}
+
 func TestMySQLNumbersRowsAsTheStatementWould(t *testing.T) {
 	t.Parallel()
 	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {

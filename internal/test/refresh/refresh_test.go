@@ -108,6 +108,7 @@ func TestARowThatBreaksACheckIsABadRow(t *testing.T) {
 				s.Errorf("rejected %d", report.Rejected)
 			}
 		}
+		s.fail(haul.Job{Reader: source("id v", row(2, 0)), Writer: s.writer("t", refresh), ErrorLimit: haul.ErrorLimit{Rows: 2}}, "would leave the target empty")
 	})
 }
 
@@ -206,6 +207,21 @@ func TestWhatATriggerAltersIsSetRightOrRefused(t *testing.T) {
 	})
 }
 
+func TestATriggerThatCountsInTheParentIsNeverLeftInSilence(t *testing.T) {
+	eachStore(t, func(s store) {
+		s.exec("CREATE TABLE t (id int PRIMARY KEY, v int)", "CREATE TABLE note (id int PRIMARY KEY, v int, FOREIGN KEY (v) REFERENCES t (id))")
+		s.exec(s.trigger("counts", "INSERT", "note", "UPDATE t SET v = v + 1 WHERE id = NEW.v")...)
+		night := func(o options, notes int64) haul.Job {
+			return haul.Job{Streams: []haul.Stream{{Reader: generation(1, 7), Writer: s.writer("t", o)}, {Reader: generation(notes, 1), Writer: s.writer("note", o)}}}
+		}
+		s.run(night(refresh, 1))
+		s.want("SELECT * FROM t", "1|7")
+		s.fail(night(mirror, 2), "differ") // the parent's row was not among those staged
+		s.run(night(mirror, 2))
+		s.want("SELECT * FROM t", "1|7")
+	})
+}
+
 func TestStatementsAfterALoadSeeAllTablesRefreshed(t *testing.T) {
 	eachStore(t, func(s store) {
 		s.exec("CREATE TABLE a (id int, v int)", "CREATE TABLE b (id int, v int)", "CREATE TABLE log (n int)")
@@ -228,15 +244,16 @@ func TestTwoLoadsIntoOneEmptiedTableKeepBoth(t *testing.T) {
 	})
 }
 
-func TestAJobThatEmptiesItsSourceIsStillRefused(t *testing.T) {
+func TestAJobThatReplacesItsSourceIsRefused(t *testing.T) {
 	t.Parallel()
 	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {
 		s := mysqlStore(t, db)
 		s.exec("CREATE TABLE a (id int)", "CREATE TABLE t (id int)", "INSERT INTO a VALUES (1), (2)", "INSERT INTO t VALUES (1)")
 		newer := mysql.Reader{DSN: db.DSN, Table: "a", Where: "id > (SELECT COALESCE(max(id), 0) FROM t)"}
 		s.fail(haul.Job{Reader: newer, Writer: s.writer("t", empties)}, "is the source")
-		s.run(haul.Job{Reader: mysql.Reader{DSN: db.DSN, Query: "SELECT id + 5 AS id FROM t"}, Writer: s.writer("t", refresh)})
-		s.want("SELECT * FROM t", "6")
+		for _, o := range []options{refresh, mirror} {
+			s.fail(haul.Job{Reader: mysql.Reader{DSN: db.DSN, Table: "a", Where: "id = 1"}, Writer: s.writer("a", o)}, "both the source and the target")
+		}
 	})
 }
 
