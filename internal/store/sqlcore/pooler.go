@@ -30,7 +30,7 @@ var (
 type purpose int
 
 const (
-	forWork purpose = iota
+	_ purpose = iota // most work
 	// forRows is for statements of the user's that change only rows.
 	forRows
 	// forStatements is for those of the user's that may count on a session.
