@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,7 +19,7 @@ var flagOfKey = map[string]string{
 	"where": "--where", "query": "--where", "incremental": "--cursor", "writeMode": "--mode", "key": "--key", "alterTable": "--alter",
 	"allowEmpty": "--allow-empty", "fileType": "--format", "fileFormat": "--format", "compress": "--compress", "fieldDelimiter": "--delimiter",
 	"nullFormat": "--null", "encoding": "--charset", "channel": "--workers", "snapshot": "--snapshot", "splitPk": "--split-by",
-	"errorLimit": "--error-limit", "timeZone": "--time-zone",
+	"errorLimit": "--error-limit", "timeZone": "--time-zone", "skipLines": "--skip-lines",
 }
 
 // flagWords has the stores' advice, which names job keys and Go's fields, in the words of the command.
@@ -27,16 +28,34 @@ var flagWords = []struct {
 	meant string
 }{
 	{regexp.MustCompile(`: write in a mode .* add to them|; choose the mode .*, or another name`), ""},
-	{regexp.MustCompile(`"(rowSecurity|onDelimiter)": \S+|"(skipLines|ragged|maxRowBytes)"(: \w+)?|\b(sharedTargets|inPlace|incremental\.aheadSeconds)\b`), "$0 in the job that --print-job gives"},
+	{regexp.MustCompile(`"(rowSecurity|onDelimiter)": \S+|"(ragged|maxRowBytes)"(: \w+)?|\b(sharedTargets|inPlace|incremental\.aheadSeconds)\b`), "$0 in the job that --print-job gives"},
 	{regexp.MustCompile(`"?\b[aA]lterTable\b("?: true|")?( \(in Go, \w+\))?`), "--alter"},
 	{regexp.MustCompile(`"?(job\.setting\.|Job\.)?\b[aA]llowEmpty\b("?: true|")?( in job\.setting)?( \(in Go, [\w.]+\))?`), "--allow-empty"},
 	{regexp.MustCompile(`"nullFormat"(: "")?( \(in Go, \w+\))?`), "--null"},
+	{regexp.MustCompile(`"fieldDelimiter"(?::( "[^"]+"))?(?: \(in Go, \w+\))?`), "--delimiter$1"},
+	{regexp.MustCompile(`"skipLines"( in place of "skipHeader")?( in its place)?( \(in Go, \w+\))?`), "--skip-lines"},
+	{regexp.MustCompile(`remove "skipHeader"`), "give --header=false"},
+	{regexp.MustCompile(`name the file's encoding`), "$0 with --charset"},
+	{regexp.MustCompile(`name one with key`), "name one with --key"},
+	{regexp.MustCompile(`name the table's own folder`), "$0, or add --into '*'"},
+	{regexp.MustCompile(`choose no tables in it`), "give no --tables"},
+	{regexp.MustCompile(`haul abandon (--state .*)`), "haul abandon SOURCE TARGET $1, with the other flags of that run"},
 	{regexp.MustCompile(`\b(splitPk|SplitKey)\b`), "--split-by"},
 	{regexp.MustCompile(`\bperTable\[\d+\](\.table)?`), "--where-for or --cursor-for"},
 	{regexp.MustCompile(`connection\[0\]\.jdbcUrl\[0\]: |jdbc:`), ""},
 }
 
-var missingTable = regexp.MustCompile(`n.t exist|no such table|tables matches`)
+var (
+	missingTable = regexp.MustCompile(`n.t exist|no such table|tables matches`)
+	takenKey     = regexp.MustCompile(`(?i)duplicate (entry|key)|unique constraint`)
+	otherWidth   = regexp.MustCompile(`the source has (\d+) columns .*, and (\d+) are to be written`)
+)
+
+// lacksColumns reports whether an error says that the target has more columns than the source.
+func lacksColumns(text string) bool {
+	n := otherWidth.FindStringSubmatch(text)
+	return n != nil && cmp.Or(cmp.Compare(len(n[1]), len(n[2])), cmp.Compare(n[1], n[2])) < 0
+}
 
 // reworded is an error in other words.
 type reworded struct {
@@ -66,6 +85,10 @@ func (l *copyLine) reword(err error) error {
 		text += fmt.Sprintf("; say what becomes of what is there with --mode %s", strings.Join(l.modes(), ", "))
 	case missingTable.MatchString(text) && !l.source.store.holdsFiles() && strings.Contains(l.tables.String(), "."):
 		text += "; --tables takes bare names: " + schemaAdvice
+	case l.source.Parameter.Complete && lacksColumns(text):
+		text += "; to give the other columns NULL or their defaults, add --partial"
+	case l.hasCursor() && l.target.Parameter.WriteMode == "insert" && takenKey.MatchString(text):
+		text += "; the cursor also brings rows that have changed, so add --mode update"
 	case errors.Is(err, haul.ErrInexact):
 		text += "; to round such values, add --round; to leave such rows out, add --error-limit 100"
 	case errors.Is(err, haul.ErrErrorLimit):

@@ -66,6 +66,7 @@ func (l *copyLine) readFiles() error {
 	}
 	keys := &l.source.Parameter
 	keys.Path, l.job.Job.Content[0].Incremental.Column = l.source.path, l.cursor.text
+	keys.AsTable, keys.Complete = true, !l.partial && !l.target.store.holdsFiles()
 	folder, last := path.Split(l.source.path)
 	switch inFolder := tables.IsPattern(last) && !tables.IsPattern(folder) && !strings.ContainsAny(last, "[{"); {
 	case inFolder && (l.namesTargets() || l.target.store.holdsFiles() && l.target.isFolder() && !l.into.given):
@@ -97,14 +98,35 @@ func (l *copyLine) writeFiles() error {
 	case l.each && l.into.given && !strings.Contains(l.into.text, "*"):
 		return errors.New("for many tables, --into needs a * for the name of each, as in --into 'ods_*'")
 	case l.each:
-		keys.FileName = strings.ReplaceAll(cmp.Or(l.into.text, "*"), "*", tableMark)
-		keys.Path = path.Join(to.path, keys.FileName)
+		keys.AsTable, keys.FileName, keys.Path = true, partName, path.Join(to.path, strings.ReplaceAll(cmp.Or(l.into.text, "*"), "*", tableMark))
 	case isFile && l.into.given:
 		return errors.New("--into is for a database or a folder")
 	case isFile && to.store != storePipe:
 		keys.SingleFile, keys.Path, keys.FileName = true, path.Dir(to.path), path.Base(to.path)
+	case !isFile && strings.Contains(l.into.text, "*") && !folderName.MatchString(l.sourceName()):
+		return errors.New("the source has no name that a folder can have: give --into one with no *")
 	case !isFile:
-		keys.FileName = strings.ReplaceAll(cmp.Or(l.into.text, "*"), "*", cmp.Or(l.sourceName(), "part"))
+		keys.AsTable, keys.FileName = true, partName
+		if l.into.given {
+			keys.Path = path.Join(to.path, strings.ReplaceAll(l.into.text, "*", l.sourceName()))
+		}
+	}
+	return nil
+}
+
+// partName begins the names of all files in a folder, so that a refresh finds the earlier ones whatever their source was.
+const partName = "part"
+
+var folderName = regexp.MustCompile(`^[^./\\][^/\\]*$`)
+
+func (l *copyLine) checkFileFlags() error {
+	switch {
+	case l.skipLines < 0:
+		return errors.New("--skip-lines must not be negative")
+	case l.skipLines != l.source.Parameter.SkipLines:
+		return errors.New("--skip-lines is for a source of text")
+	case l.partial && (!l.source.store.holdsFiles() || l.target.store.holdsFiles()):
+		return errors.New("--partial is for a copy from files to a database")
 	}
 	return nil
 }
@@ -174,6 +196,12 @@ func (l *copyLine) chooseFormats() error {
 func (l *copyLine) describeText(s *side, format, otherFormat string) {
 	keys := &s.Parameter
 	keys.Header, keys.Encoding = l.header, l.charset.text
+	if s == &l.source {
+		keys.SkipLines = l.skipLines
+		if !l.target.store.holdsFiles() {
+			l.job.Common.Column.BytesFormat = "base64"
+		}
+	}
 	if l.null.given {
 		keys.Null = &l.null.text
 	}
@@ -230,7 +258,7 @@ func (l *copyLine) formatsInside() (formats []string) {
 			return err
 		}
 		isTable := len(l.tables) > 0 && name == entry.Name()
-		hidden := entry.Name()[0] == '.' || entry.Name()[0] == '_' && (!isTable || !entry.IsDir())
+		hidden := entry.Name()[0] == '.' || entry.Name()[0] == '_' && (!isTable || !entry.IsDir() && !tables.IsUnderscored(name))
 		switch skipped := hidden || isTable && (!among(l.tables, name) || among(l.exclude, name)); {
 		case skipped && entry.IsDir():
 			return fs.SkipDir

@@ -21,7 +21,8 @@ type copyFlags struct {
 	errorLimit, zone           once
 	header, alter, allowEmpty  bool
 	round, snapshot, dryRun    bool
-	workers                    int
+	partial                    bool
+	workers, skipLines         int
 
 	all *pflag.FlagSet
 }
@@ -47,6 +48,8 @@ func (f *copyFlags) register(to *pflag.FlagSet) {
 	flags.Var(&f.null, "null", "the `TEXT` of NULL (default an empty field with no quotes)")
 	flags.Var(&f.charset, "charset", "the `ENCODING` of text files, such as gbk (default UTF-8)")
 	flags.BoolVar(&f.header, "header", true, "text begins with the names of its columns")
+	flags.IntVar(&f.skipLines, "skip-lines", 0, "pass over the first `N` lines of each text file, such as a title")
+	flags.BoolVar(&f.partial, "partial", false, "let files lack columns of the target's table, which get NULL or their defaults")
 	flags.IntVar(&f.workers, "workers", 0, "copy `N` splits at once (default the machine's cores)")
 	flags.BoolVar(&f.snapshot, "snapshot", false, "read MySQL in parallel at one moment, after a short lock")
 	flags.Var(&f.splitBy, "split-by", "read ranges of this `COLUMN` in parallel, which need not show one moment")

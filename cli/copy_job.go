@@ -10,7 +10,8 @@ import (
 type copyJob struct {
 	Common struct {
 		Column struct {
-			TimeZone string `json:"timeZone"`
+			TimeZone    string `json:"timeZone,omitempty"`
+			BytesFormat string `json:"bytesFormat,omitempty"`
 		} `json:"column"`
 	} `json:"common,omitzero"`
 	Job struct {
@@ -140,6 +141,9 @@ type cursorKeys struct {
 type fileKeys struct {
 	Path       string  `json:"path,omitempty"`
 	FileName   string  `json:"fileName,omitempty"`
+	AsTable    bool    `json:"asTable,omitempty"`
+	Complete   bool    `json:"complete,omitempty"`
+	SkipLines  int     `json:"skipLines,omitempty"`
 	SingleFile bool    `json:"singleFile,omitempty"`
 	FileType   string  `json:"fileType,omitempty"`
 	FileFormat string  `json:"fileFormat,omitempty"`

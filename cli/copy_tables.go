@@ -23,6 +23,8 @@ type copyLine struct {
 	job            copyJob
 	// each means that the reader stands for tables, and the writer has a mark for their names.
 	each bool
+	// table is the target's, if there is only one.
+	table string
 }
 
 func (f *copyFlags) line(source, target string, lookupEnv func(string) (string, bool)) (*copyLine, error) {
@@ -53,7 +55,7 @@ func (f *copyFlags) line(source, target string, lookupEnv func(string) (string, 
 	if l.target.store.holdsFiles() {
 		write = l.writeFiles
 	}
-	for _, step := range []func() error{read, write, l.chooseFormats, l.chooseMode} {
+	for _, step := range []func() error{read, write, l.chooseFormats, l.checkFileFlags, l.chooseMode} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -177,6 +179,9 @@ func (l *copyLine) writeTables() error {
 		return errors.New("name the target's table with --into")
 	default:
 		name = strings.ReplaceAll(name, "*", l.sourceName())
+	}
+	if !l.each {
+		l.table = name
 	}
 	l.target.setTable(name)
 	keys := &l.target.Parameter

@@ -124,7 +124,7 @@ func TestCopyReadsAndWritesPipes(t *testing.T) {
 func TestCopyGivesEachTableAFolderAndEachFileATable(t *testing.T) {
 	sh := inShop(t)
 	sh.run(0, "copy shop.db out --exclude 'tmp_*' --format tsv --compress gzip")
-	readFile(t, "out/orders/orders__*.tsv.gz")
+	readFile(t, "out/orders/part__*.tsv.gz")
 	sh.says(1, "copy shop.db out --exclude 'tmp_*' --format tsv --compress gzip", "--mode")
 	sh.run(0, "copy out back.db --tables '*' --into 'ods_*'")
 	sh.run(0, "copy out/orders back.db")

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,10 +21,12 @@ type rejectJSON struct {
 	Version int    `json:"version"`
 	Run     string `json:"run"`
 	Stream  string `json:"stream,omitempty"`
-	Split   string `json:"split"`
-	Stage   string `json:"stage"`
-	Column  string `json:"column"`
-	Reason  string `json:"reason"`
+	// Table is the target of a copy of one table, whose stream has no name.
+	Table  string `json:"table,omitempty"`
+	Split  string `json:"split"`
+	Stage  string `json:"stage"`
+	Column string `json:"column"`
+	Reason string `json:"reason"`
 	// Columns is absent from the files of earlier releases.
 	Columns []string          `json:"columns,omitempty"`
 	Record  []json.RawMessage `json:"record"`
@@ -36,6 +39,7 @@ type rejectFile struct {
 	file    *os.File
 	pattern string // names the file that the first bad row makes, if the user named none
 	used    bool
+	table   string
 }
 
 // openRejects adds to the file of a resumable job, since it may hold an earlier process's rows of this run.
@@ -50,6 +54,23 @@ func openRejects(path, job string, now time.Time, resumable bool) (*rejectFile, 
 	return &rejectFile{file: file}, nil
 }
 
+// openRunsRejects is [openRejects] for a run that must not wipe an earlier one's rows, which may not be replayed yet.
+func openRunsRejects(path, job string, resumable bool, line *copyLine, logger *slog.Logger) (*rejectFile, error) {
+	if !resumable {
+		kept, err := keepRejects(path)
+		if resumable = err != nil; resumable {
+			logger.Warn("could not set an earlier run's bad rows aside, so this run's are added to them", "path", path, "error", err)
+		} else if kept != "" {
+			logger.Warn("moved an earlier run's bad rows to a file of their own", "path", kept)
+		}
+	}
+	rejects, err := openRejects(path, job, time.Now(), resumable)
+	if err == nil && line != nil {
+		rejects.table = line.table
+	}
+	return rejects, err
+}
+
 func (f *rejectFile) add(r haul.Rejection) (err error) {
 	if f.file == nil {
 		if f.file, err = os.CreateTemp(".", f.pattern); err != nil {
@@ -57,7 +78,7 @@ func (f *rejectFile) add(r haul.Rejection) (err error) {
 		}
 	}
 	f.used = true
-	line := rejectJSON{rejectVersion, r.RunID, r.Stream, r.Split, r.Stage, r.Column, r.Reason, r.Columns, []json.RawMessage{}, []haul.Kind{}}
+	line := rejectJSON{rejectVersion, r.RunID, r.Stream, f.table, r.Split, r.Stage, r.Column, r.Reason, r.Columns, []json.RawMessage{}, []haul.Kind{}}
 	for _, v := range r.Record {
 		if !utf8.Valid(v.Raw()) {
 			v = haul.Bytes(v.Raw()) // JSON would replace what made the row bad

@@ -26,6 +26,7 @@ const stageReader, stageTransform, stageWriter = "reader", "transform", "writer"
 type rejectLine struct {
 	haul.Rejection
 	number int
+	table  string
 	kinds  []haul.Kind
 }
 
@@ -108,7 +109,14 @@ func (c *lineCounter) lineOf(text []byte) int { return c.last + 1 - bytes.Count(
 
 func (l *rejectLine) parse(raw []byte) error {
 	var row rejectJSON
-	switch err := json.Unmarshal(raw, &row); {
+	err := json.Unmarshal(raw, &row)
+	// A line of text may have had too few or too many fields, all of which are strings.
+	isRaw := row.Stage == stageReader && row.Column == ""
+	isText := !slices.ContainsFunc(row.Kinds, func(kind haul.Kind) bool { return kind != haul.KindString && kind != haul.KindNull })
+	if row.Stage != stageWriter && isText && len(row.Kinds) != len(row.Record) {
+		row.Kinds = slices.Repeat([]haul.Kind{haul.KindString}, len(row.Record))
+	}
+	switch {
 	case !utf8.Valid(raw):
 		return errors.New("it is not UTF-8: save the file in that encoding")
 	case err != nil && raw[0] == '{':
@@ -120,7 +128,7 @@ func (l *rejectLine) parse(raw []byte) error {
 		return fmt.Errorf("it is not a bad row of version %d", rejectVersion)
 	case len(row.Kinds) != len(row.Record):
 		return fmt.Errorf(`"record" has %s, and "kinds" has %d`, count(int64(len(row.Record)), "value"), len(row.Kinds))
-	case row.Columns != nil && len(row.Columns) != len(row.Record):
+	case row.Columns != nil && len(row.Columns) != len(row.Record) && !isRaw:
 		return fmt.Errorf(`"record" has %s, and "columns" has %d`, count(int64(len(row.Record)), "value"), len(row.Columns))
 	case !slices.Contains([]string{stageReader, stageTransform, stageWriter}, row.Stage):
 		return errors.New(`"stage" must be reader, transform or writer`)
@@ -128,7 +136,7 @@ func (l *rejectLine) parse(raw []byte) error {
 	l.Rejection = haul.Rejection{
 		RunID: row.Run, Stream: row.Stream, Split: row.Split, Stage: row.Stage, Column: row.Column, Reason: row.Reason, Columns: row.Columns,
 	}
-	l.kinds = row.Kinds
+	l.kinds, l.table = row.Kinds, row.Table
 	for i, cell := range row.Record {
 		v, err := parseCell(row.Kinds[i], cell)
 		if err != nil {

@@ -29,6 +29,7 @@ type replay struct {
 	lines []rejectLine
 	// sourceless means that only TARGET was given, so that the lines must name their columns.
 	sourceless bool
+	line       *copyLine // nil for a job file
 	out        *console
 }
 
@@ -79,6 +80,7 @@ func (r *replay) do(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
+	r.line = jobs[0].line
 	execution := run{flags: r.flags, stdout: r.Stdout, logger: logger, line: jobs[0].line}
 	execution.load = func() (*datax.File, error) {
 		if fault != nil {
@@ -133,7 +135,7 @@ func (r *replay) jobs(args []string) ([]givenJob, error) {
 		return nil, err
 	}
 	var jobs []givenJob
-	names, _ := byStream(r.lines)
+	names, lines := byStream(r.lines)
 	if len(names) == 0 {
 		names = []string{"none"} // to check the command line all the same
 	}
@@ -144,6 +146,9 @@ func (r *replay) jobs(args []string) ([]givenJob, error) {
 		}
 		if name != "" {
 			own.into = once{strings.ReplaceAll(own.into.text, "*", strings.ReplaceAll(name, ".", `\.`)), true}
+		}
+		if name == "" && !own.into.given && lines[name][0].table != "" {
+			own.into = once{strings.ReplaceAll(lines[name][0].table, ".", `\.`), true}
 		}
 		load := r.load
 		load.copy = &own
@@ -206,7 +211,7 @@ func (r *replay) execute(ctx context.Context, result *outcome) error {
 	if err != nil {
 		return err
 	}
-	rejects, err := openRejects(r.flags.rejects, "replay", time.Now(), false)
+	rejects, err := openRunsRejects(r.flags.rejects, "replay", false, r.line, job.Logger)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -62,11 +63,14 @@ func (s *replayStream) narrowTo(names []string) {
 
 // arrange puts a line's values in the schema's order. It returns none for a line of text that the reader could not cut into columns.
 func (s *replayStream) arrange(line rejectLine, schema haul.Schema) (haul.Record, error) {
-	if line.Stage == stageReader && line.Column == "" && (len(line.Record) != len(schema) || len(s.fileColumns()) > 0) {
+	if line.Stage == stageReader && line.Column == "" && (len(line.Record) != cmp.Or(len(line.Columns), len(schema)) || len(s.fileColumns()) > 0) {
 		return nil, nil
 	}
 	if len(line.Record) != len(schema) {
 		return nil, fmt.Errorf("it has %s for the columns %s", count(int64(len(line.Record)), "value"), strings.Join(schema.Names(), ", "))
+	}
+	if _, fromFiles := s.Reader.(file.Reader); fromFiles && line.Columns == nil && s.allColumns && s.source.Index("column0") != 0 {
+		return nil, fmt.Errorf(`it does not name its values, and the files may have changed since: add "columns", such as ["%s"]`, strings.Join(schema.Names(), `","`))
 	}
 	row := slices.Clone(line.Record)
 	if line.Columns == nil || slices.Equal(line.Columns, schema.Names()) {
@@ -89,6 +93,11 @@ func (s *replayStream) fileColumns() []file.Column {
 
 // transform takes a row through the steps that it has not passed. It returns none for one that is filtered out.
 func (s *replayStream) transform(line rejectLine, row haul.Record) (_ haul.Record, err error) {
+	for _, i := range s.unspelt {
+		if i < len(row) && row[i].Kind() == haul.KindString {
+			return nil, haul.BadRow(s.schema[i].Name, errors.New(`text for a binary column may be Base64 or not: give SOURCE too, or change its kind to "bytes"`))
+		}
+	}
 	if line.Stage == stageWriter {
 		return row, nil
 	}
@@ -123,10 +132,17 @@ func (s *replayStream) transform(line rejectLine, row haul.Record) (_ haul.Recor
 
 // finishReading does what the reader had left to do when it rejected the row.
 func (s *replayStream) finishReading(line rejectLine, row haul.Record) error {
+	if row == nil && line.Columns != nil {
+		return fmt.Errorf(`it holds a line's raw fields: make "record" the values of %s`, strings.Join(line.Columns, ", "))
+	}
 	if row == nil {
 		return fmt.Errorf(`it holds a line's raw fields: make "record" the values of %s, and "stage" "transform"`, strings.Join(s.source.Names(), ", "))
 	}
-	if at := s.source.Index(line.Column); at >= 0 && row[at].IsNull() && line.kinds[at] == haul.KindNull {
+	at := s.source.Index(line.Column)
+	if line.Columns != nil {
+		at = slices.Index(line.Columns, line.Column)
+	}
+	if at >= 0 && line.Record[at].IsNull() && line.kinds[at] == haul.KindNull {
 		return haul.BadRow(line.Column, errors.New(`it has no value: give one, or for NULL change its kind to "string"`))
 	}
 	for i, column := range s.fileColumns() {

@@ -25,6 +25,8 @@ type replayStream struct {
 	id, digest string
 	// merges means that a row which is written twice is there once.
 	merges bool
+	// unspelt are the binary columns of the target, if no source tells how text stands for bytes.
+	unspelt []int
 
 	rows     []haul.Record
 	origins  map[string]int // line numbers
@@ -100,7 +102,7 @@ func expandStreams(ctx context.Context, env haul.Env, given []haul.Stream) (map[
 }
 
 func (r *replay) fill(ctx context.Context, s *replayStream, lines []rejectLine, book *ledger) (loaded bool, err error) {
-	if r.sourceless {
+	if r.sourceless || r.line != nil && r.line.source.store == storePipe && len(lines[0].Columns) > 0 {
 		err = s.takeColumns(lines[0])
 	} else {
 		err = s.askSource(ctx)
@@ -113,6 +115,9 @@ func (r *replay) fill(ctx context.Context, s *replayStream, lines []rejectLine, 
 	}
 	if err != nil {
 		return false, err
+	}
+	if !r.sourceless {
+		s.unspelt = nil
 	}
 	digest := sha256.New()
 	for _, line := range lines {
@@ -202,6 +207,11 @@ func (s *replayStream) askTarget(ctx context.Context, run string) (err error) {
 	place := can.Traits().Identity
 	if len(targets) > 0 {
 		place = targets[0].Server + " " + targets[0].Name
+		for i, column := range targets[0].Columns {
+			if column.Kind == haul.KindBytes {
+				s.unspelt = append(s.unspelt, i)
+			}
+		}
 	}
 	s.id, s.merges = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", run, s.Name, place))), can.Traits().Keyed
 	return nil

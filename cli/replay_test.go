@@ -119,7 +119,7 @@ func TestReplayAddsAFileToAFolder(t *testing.T) {
 	sh.run(0, "copy"+line+" --error-limit 1 --rejects bad")
 	sh.says(1, "replay"+line+" bad --rejects worse", "1 still bad")
 	wantText(t, readFile(t, "worse"), "raw fields")
-	mend(t, "bad", `"3","4","5"`, `"3","4.5"`, `"string","string","string"`, `"string","string"`)
+	mend(t, "bad", `"3","4","5"`, `"3","4.5"`)
 	sh.run(0, "replay"+line+" bad")
 	sh.run(0, "copy out x.db")
 	wantEqual(t, lite(t, "x.db", "SELECT b FROM out ORDER BY b"), "2 4.5")

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -173,7 +172,7 @@ func (r run) execute(ctx context.Context, result *outcome) {
 		return
 	}
 	defer counters.close()
-	rejects, err := openRejects(r.flags.rejects, r.name, time.Now(), file.Job.State != nil)
+	rejects, err := openRunsRejects(r.flags.rejects, r.name, file.Job.State != nil, r.line, r.logger)
 	if err != nil {
 		result.err = err
 		return

@@ -67,6 +67,8 @@ type ReaderTraits struct {
 	Pinned bool
 	// AllColumns means that the job did not list the columns, so that their order says nothing.
 	AllColumns bool
+	// Complete says that a table which the writer finds, and would otherwise create, must have no column that the source lacks.
+	Complete bool
 	// Identity says what is read: server, table, condition and so on, but no secret and no tuning.
 	// It is known without connecting, and is spelt alike by every release. A run is not resumed
 	// if it has changed.

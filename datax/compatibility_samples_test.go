@@ -117,6 +117,8 @@ var samples = map[string]string{
 	"hdfs header":          "true",
 	"ftpreader header":     "true",
 	"txtfilereader header": "true",
+	"asTable":              "true",
+	"complete":             "true",
 	"singleFile":           `true, "writeMode": "refresh"`,
 	"ftpwriter column":     `["*"]`,
 	"txtfilewriter column": `["*"]`,

@@ -208,6 +208,8 @@ func plainWriteFormat(p Param, w *file.Writer) {
 func fileReader(p Param, system file.System) file.Reader {
 	p.Accept("bufferSize")
 	return file.Reader{
+		AsTable:    p.Get("asTable").Bool(false),
+		Complete:   p.Get("complete").Bool(false),
 		FS:         system,
 		Paths:      p.Get("path").Required().Texts(),
 		Columns:    fileColumns(p),
@@ -227,6 +229,7 @@ func fileWriter(p Param, system file.System) file.Writer {
 		Name:    p.Get("fileName").Required().Text(""),
 		Mode:    modes[p.Get("writeMode").Required().Choice("", "append", "nonConflict", "truncate", "refresh")],
 		Single:  p.Get("singleFile").Bool(false),
+		AsTable: p.Get("asTable").Bool(false),
 		Success: p.Get("successFile").Bool(false),
 
 		Partitions:   filePartitions(p.Get("partitionBy")),

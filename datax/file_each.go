@@ -40,13 +40,13 @@ type folderTables struct {
 }
 
 var (
-	dataExtensions = regexp.MustCompile(`(?i)(\.(csv|tsv|tab|txt|orc|parquet))?(\.(gz|zst|bz2|zip|deflate|snappy|sz))?$`)
-	globSpecial    = regexp.MustCompile(`[*?\[\]{}\\]`)
+	globSpecial     = regexp.MustCompile(`[*?\[\]{}\\]`)
+	partitionFolder = regexp.MustCompile(`^\w+=`)
 )
 
 // Streams matches the names of the entries, and those of their tables.
 func (f folderTables) Streams(ctx context.Context, wanted []string, writer func(table string) haul.Writer) ([]haul.Stream, error) {
-	entries, err := f.list(ctx)
+	entries, folders, err := f.list(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -66,8 +66,14 @@ func (f folderTables) Streams(ctx context.Context, wanted []string, writer func(
 				return nil, fmt.Errorf("nothing in %s matches %.100q", f.files.Paths[0], item)
 			}
 			for name, stem := range entries {
-				if found[name] || found[stem] && (tables.IsPattern(item) || entries[item] == "") {
+				switch {
+				case !found[name] && (!found[stem] || !tables.IsPattern(item) && entries[item] != ""):
+				case excludes || !strings.HasSuffix(item, "*"):
 					chosen[name] = !excludes
+				case !folders[name] && !tables.IsDataFile(name):
+					f.env.Logger.Warn("skipped a file whose extension is not that of a format; a pattern that ends in it reads it", "path", path.Join(f.files.Paths[0], name))
+				default:
+					chosen[name] = true
 				}
 			}
 		}
@@ -77,6 +83,9 @@ func (f folderTables) Streams(ctx context.Context, wanted []string, writer func(
 	taken := map[string]string{}
 	for _, name := range slices.DeleteFunc(names, func(name string) bool { return !chosen[name] }) {
 		table, reader := entries[name], f.files
+		if folders[name] && partitionFolder.MatchString(name) && !slices.Contains(wanted, name) {
+			return nil, fmt.Errorf("%s is a partition, so %s is one table: read that folder whole, and choose no tables in it", name, f.files.Paths[0])
+		}
 		if other, found := taken[table]; found {
 			return nil, fmt.Errorf("%s and %s would both be the table %s", other, name, table)
 		}
@@ -92,20 +101,20 @@ func (f folderTables) Streams(ctx context.Context, wanted []string, writer func(
 	return streams, nil
 }
 
-// list returns the table of each entry, but for those that a reader of files passes over as hidden.
-func (f folderTables) list(ctx context.Context) (map[string]string, error) {
+// list returns the table of each entry, but for hidden ones and markers such as _SUCCESS.
+func (f folderTables) list(ctx context.Context) (entries map[string]string, folders map[string]bool, _ error) {
 	conn, err := f.files.FS.Connect(ctx, f.env)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	listed, err := conn.List(ctx, f.files.Paths[0])
-	entries := map[string]string{}
+	entries, folders = map[string]string{}, map[string]bool{}
 	for _, entry := range listed {
-		if name := entry.Name(); name[0] == '.' || name[0] == '_' && !entry.IsDir() {
+		if name := entry.Name(); name[0] == '.' || name[0] == '_' && !entry.IsDir() && !tables.IsUnderscored(name) {
 			f.env.Logger.Info("skipped a name that starts with . or _", "path", path.Join(f.files.Paths[0], name))
-		} else if entries[name] = name; !entry.IsDir() {
-			entries[name] = dataExtensions.ReplaceAllString(name, "")
+		} else if entries[name], folders[name] = name, entry.IsDir(); !entry.IsDir() {
+			entries[name] = tables.OfFile(name)
 		}
 	}
-	return entries, errors.Join(err, conn.Close(ctx))
+	return entries, folders, errors.Join(err, conn.Close(ctx))
 }

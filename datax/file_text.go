@@ -2,6 +2,8 @@ package datax
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -70,7 +72,24 @@ func delimitedReadFormat(p Param, quoted bool) format.Reader {
 	if !config.Get("textQualifier").Present() && !config.Get("useTextQualifier").Present() {
 		c.Quote = 0 // the same, but not vouched for
 	}
-	return storedReader(p, validated(p, c), lenient)
+	stored := storedReader(p, validated(p, c), lenient)
+	if reader, ok := stored.(textReader); ok && c.Header && c.Delimiter == "" && p.Get("asTable").Bool(false) {
+		return commaReader{reader}
+	}
+	return stored
+}
+
+// commaReader refuses a header that another delimiter would cut too, since no one has said that commas are meant.
+type commaReader struct{ textReader }
+
+func (r commaReader) Schema(ctx context.Context, f format.File) (haul.Schema, error) {
+	schema, err := r.textReader.Schema(ctx, f)
+	for _, column := range schema {
+		if at := strings.IndexAny(column.Name, ";\t|"); at >= 0 && len(schema) > 1 {
+			return nil, fmt.Errorf(`its header holds both %q and commas: name the one between its fields with "fieldDelimiter"`, column.Name[at:at+1])
+		}
+	}
+	return schema, err
 }
 
 func (r textReader) TakesRagged() bool {

@@ -79,11 +79,12 @@ func notation(column Param) *haul.Notation {
 		Date:     pattern(column.Get("dateFormat"), "yyyy-MM-dd"),
 		Time:     pattern(column.Get("timeFormat"), "HH:mm:ss"),
 		Charset:  columnCharset(column.Get("encoding")),
+		Base64:   column.Get("bytesFormat").Choice("", "base64") != "",
 	}
 	for _, p := range column.Get("extraFormats").List() {
 		s.Extra = append(s.Extra, cmp.Or(pattern(p, "yyyyMMdd"), "yyyyMMdd"))
 	}
-	if s.DateTime+s.Date+s.Time == "" && s.Charset == nil && !slices.ContainsFunc(s.Extra, func(extra string) bool { return extra != "yyyyMMdd" }) {
+	if s.DateTime+s.Date+s.Time == "" && s.Charset == nil && !s.Base64 && !slices.ContainsFunc(s.Extra, func(extra string) bool { return extra != "yyyyMMdd" }) {
 		return nil
 	}
 	n, err := haul.NewNotation(s)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rowhaul/haul/internal/step"
+	"github.com/rowhaul/haul/internal/store/tables"
 )
 
 const (
@@ -32,13 +33,15 @@ type finder struct {
 	listed  map[string][]fs.FileInfo
 	// stages are the staging folders that were passed by.
 	stages []string
+	// asTable is that of the [Reader].
+	asTable bool
 }
 
 // findFiles waits for a publish that is under way, in which a folder has old and new files, or some of the new.
-func findFiles(ctx context.Context, conn Conn, logger *slog.Logger, patterns []string) (map[string]fs.FileInfo, error) {
+func findFiles(ctx context.Context, conn Conn, logger *slog.Logger, patterns []string, asTable bool) (map[string]fs.FileInfo, error) {
 	skipped := map[string]bool{}
 	for since := time.Now(); ; {
-		f := finder{conn: conn, logger: logger, files: map[string]fs.FileInfo{}, skipped: skipped, listed: map[string][]fs.FileInfo{}}
+		f := finder{conn: conn, logger: logger, files: map[string]fs.FileInfo{}, skipped: skipped, asTable: asTable, listed: map[string][]fs.FileInfo{}}
 		for _, pattern := range patterns {
 			if err := f.find(ctx, path.Clean(pattern)); err != nil {
 				return nil, err
@@ -151,9 +154,11 @@ func (f *finder) passesOver(dir string, entry fs.FileInfo, segment string) bool 
 	}
 	level, why := slog.LevelInfo, "skipped a name that starts with . or _"
 	switch end := unfinished.FindStringSubmatch(entry.Name()); {
-	case isHidden(entry.Name()) && !isHidden(segment):
+	case isHidden(entry.Name()) && !isHidden(segment) && (!f.asTable || segment == "" || entry.IsDir() || !tables.IsUnderscored(entry.Name())):
 	case end != nil && !strings.Contains(segment, end[1]):
 		level, why = slog.LevelWarn, "skipped a name that marks an unfinished copy"
+	case f.asTable && !entry.IsDir() && (segment == "" || segment == "*") && !tables.IsDataFile(entry.Name()):
+		level, why = slog.LevelWarn, "skipped a file whose extension is not that of a format; a pattern that ends in it reads it"
 	default:
 		return false
 	}

@@ -41,6 +41,9 @@ func (r Reader) identity() string {
 			identity = fmt.Appendf(identity, " null %q", *c.Null)
 		}
 	}
+	if r.AsTable {
+		identity = append(identity, " as a table"...)
+	}
 	return string(identity)
 }
 

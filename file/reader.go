@@ -35,6 +35,12 @@ type Reader struct {
 	Columns []Column
 	// AllowEmpty makes it no error that the folders and wildcards hold no file.
 	AllowEmpty bool
+	// AsTable takes the paths for one table. Without Columns, the folders KEY=VALUE below them give columns too. In a folder, only
+	// files with the extension of a format or with none are read, a wildcard also matches a name such as _a.csv, and
+	// a file that lacks its header or footer is an error.
+	AsTable bool
+	// Complete refuses a target that has columns which the files lack; see [haul.ReaderTraits.Complete].
+	Complete bool
 }
 
 var (
@@ -95,6 +101,8 @@ type inventory struct {
 	schema haul.Schema
 	// labels are the names in the header of first, if the format skips it.
 	labels []string
+	// partitions are the keys of the folders that give further columns.
+	partitions []string
 }
 
 // piece is a file, or a part of one.
@@ -111,7 +119,7 @@ type piece struct {
 }
 
 func (r *reading) ReaderTraits() haul.ReaderTraits {
-	return haul.ReaderTraits{Replayable: true, Pinned: true, AllColumns: len(r.columns) == 0, Identity: r.identity}
+	return haul.ReaderTraits{Replayable: true, Pinned: true, AllColumns: len(r.columns) == 0, Complete: r.config.Complete, Identity: r.identity}
 }
 
 func (r *reading) Close(ctx context.Context) error { return r.conn.Close(ctx) }
@@ -122,7 +130,7 @@ func (r *reading) inventory(ctx context.Context) (*inventory, error) {
 	if r.found != nil {
 		return r.found, nil
 	}
-	files, err := findFiles(ctx, r.conn, r.env.Logger, r.config.Paths)
+	files, err := findFiles(ctx, r.conn, r.env.Logger, r.config.Paths, r.config.AsTable)
 	if err != nil {
 		return nil, err
 	}
@@ -130,12 +138,14 @@ func (r *reading) inventory(ctx context.Context) (*inventory, error) {
 		return nil, fmt.Errorf("there is no file to read in %s", strings.Join(r.config.Paths, ", "))
 	}
 	var pieces []piece
+	var empty []string
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		info := files[name]
 		if info.Size() == 0 {
 			if err := r.checkEmpty(ctx, name); err != nil {
 				return nil, err
 			}
+			empty = append(empty, name)
 		}
 		pieces = append(pieces, piece{Path: name, Size: info.Size(), Modified: info.ModTime().UTC()})
 	}
@@ -145,6 +155,14 @@ func (r *reading) inventory(ctx context.Context) (*inventory, error) {
 	}
 	if err := r.preview(ctx, found); err != nil {
 		return nil, err
+	}
+	if r.config.AsTable {
+		if err = r.checkContent(found, empty); err == nil && len(r.columns) == 0 {
+			found.partitions, err = r.partitionKeys(found)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	r.found = found
 	return found, nil
@@ -192,6 +210,9 @@ func (r *reading) Schema(ctx context.Context) (haul.Schema, error) {
 			schema[i].Label = label
 		}
 	}
+	for _, key := range found.partitions {
+		schema = append(schema, haul.Column{Name: key, Kind: haul.KindString})
+	}
 	return schema, nil
 }
 
@@ -223,6 +244,9 @@ func (r *reading) Read(ctx context.Context, s haul.Split, out haul.Emitter) erro
 
 func (r *reading) readFile(ctx context.Context, f format.File, pieces []piece, body splitBody, out haul.Emitter) error {
 	schema, err := r.config.Format.Schema(ctx, f)
+	if err == nil && len(schema) == 0 && !r.mayBeEmpty(f.Name(), body.Names) {
+		return errNoContent
+	}
 	if err != nil || len(schema) == 0 {
 		return err
 	}
@@ -242,13 +266,18 @@ func (r *reading) readFile(ctx context.Context, f format.File, pieces []piece, b
 	if len(body.Kinds) > 0 {
 		columns = r.likeFirst(columns, names, first)
 	}
+	columns = withPartitions(columns, len(schema), body.Partitions)
 	var wanted []int
+	var partitions haul.Record
 	if len(columns) > 0 {
 		p, err := newProjection(columns, names, f.Name(), r.env, out)
 		if err != nil {
 			return err
 		}
-		wanted, out = p.wanted, p
+		wanted, out, partitions = p.wanted, p, p.record[len(columns)-len(body.Partitions):]
+	}
+	if r.delimited() && len(r.columns) == 0 {
+		out = rawRows{out, append(fieldNames(names, body), body.Partitions...), partitions}
 	}
 	for _, p := range pieces {
 		if err := r.config.Format.Decode(ctx, f, format.Request{Part: p.Part, Columns: wanted, Zone: r.env.Zone}, out); err != nil {
@@ -256,6 +285,16 @@ func (r *reading) readFile(ctx context.Context, f format.File, pieces []piece, b
 		}
 	}
 	return nil
+}
+
+// fieldNames returns what the run calls each column of a file.
+func fieldNames(file nameIndex, body splitBody) []string {
+	names := slices.Clone(body.Names)
+	moved, _ := align(file, body) // it has passed
+	for i, c := range moved {
+		names[c.Index] = body.Names[i]
+	}
+	return names
 }
 
 func (r *reading) labels(ctx context.Context, f format.File) ([]string, error) {

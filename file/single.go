@@ -4,9 +4,25 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"path"
 )
 
 var errManySplits = errors.New("a single file takes a source that is read in one split, and this one has several, as shards have: write to a folder")
+
+// followLink has the writer replace the file that a link leads to, and not the link.
+func (w *writing) followLink(ctx context.Context) {
+	resolver, ok := w.conn.(Resolver)
+	if !ok {
+		return
+	}
+	_, file, err := resolver.Resolve(ctx, w.in(w.config.Name))
+	if err != nil { // there is none yet, or the survey tells what is wrong
+		return
+	}
+	if _, dir, err := resolver.Resolve(ctx, w.config.Dir); err == nil && file != path.Join(dir, w.config.Name) {
+		w.config.Dir, w.config.Name = path.Dir(file), path.Base(file)
+	}
+}
 
 // moveOver is move for a file whose name may be in use.
 func (w *writing) moveOver(ctx context.Context, stage string, f staged) error {

@@ -38,10 +38,12 @@ type splitBody struct {
 	First  string   `json:"first"`
 	// Kinds are those of its columns too. Older splits have none.
 	Kinds []haul.Kind `json:"kinds,omitempty"`
+	// Partitions are the keys of the folders that give further columns.
+	Partitions []string `json:"partitions,omitempty"`
 }
 
 func (i *inventory) split(pieces []piece) splitBody {
-	return splitBody{Version: splitVersion, Pieces: pieces, Names: i.schema.Names(), Kinds: kindsOf(i.schema), Labels: i.labels, First: i.first}
+	return splitBody{Version: splitVersion, Pieces: pieces, Names: i.schema.Names(), Kinds: kindsOf(i.schema), Labels: i.labels, First: i.first, Partitions: i.partitions}
 }
 
 func (p piece) cost() int64 { return cmp.Or(p.Part.Length, p.Size+openCost) }

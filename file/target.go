@@ -97,6 +97,9 @@ func (w *writing) countFiles(ctx context.Context, _ int64) (int64, error) {
 		if w.config.replaces() && slices.ContainsFunc(s.stages, halfPublished) {
 			return 0, err
 		}
+		if w.config.AsTable && !w.config.Single {
+			s.files = append(s.files, s.others...)
+		}
 		if err != nil || len(s.files) > 0 {
 			return int64(len(s.files)), err
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/format"
 	"github.com/rowhaul/haul/internal/store/oneshot"
+	"github.com/rowhaul/haul/internal/store/tables"
 )
 
 // Mode says what a [Writer] does about its earlier files: those directly in its folder that haul
@@ -48,6 +49,9 @@ type Writer struct {
 	RollBytes int64
 	// Success writes an empty file _SUCCESS in Dir, last of all.
 	Success bool
+	// AsTable keeps Dir one table. It refuses subfolders other than partitions, data files of others unless the Mode
+	// is Append, and then files of another format or with other columns.
+	AsTable bool
 
 	// Names takes the place of the names of the source's columns.
 	Names []string
@@ -97,6 +101,9 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 		return nil, err
 	}
 	started := &writing{config: w, env: env, conn: conn, identity: w.identity(), free: new(sync.Map)}
+	if w.Single {
+		started.followLink(ctx)
+	}
 	started.lock = &folderLock{w: started}
 	return started, nil
 }
@@ -142,6 +149,8 @@ type survey struct {
 	files, stages, folders []string
 	// similar names start with Name, and are not the writer's.
 	similar []string
+	// others are the data files that are not the writer's.
+	others []string
 }
 
 func (w *writing) survey(ctx context.Context, folder string) (s survey, _ error) {
@@ -158,6 +167,9 @@ func (w *writing) survey(ctx context.Context, folder string) (s survey, _ error)
 	for _, entry := range entries {
 		name := entry.Name()
 		owner := w.ownerOf(name)
+		if owner == someoneElse && !entry.IsDir() && !isHidden(name) && tables.IsDataFile(name) {
+			s.others = append(s.others, name)
+		}
 		switch {
 		case w.isStage(entry):
 			s.stages = append(s.stages, name)
@@ -229,6 +241,9 @@ func (w *writing) Check(ctx context.Context, load haul.Load) error {
 		return err
 	}
 	s, err := w.survey(ctx, "")
+	if err == nil && w.config.AsTable && !w.config.Single {
+		err = w.checkTable(ctx, load.Schema)
+	}
 	if err != nil || len(s.stages) > 0 { // Prepare may have a publish to finish first
 		return err
 	}

@@ -2,6 +2,7 @@ package record
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"strings"
@@ -19,6 +20,8 @@ type Spellings struct {
 	Extra []string
 	// Charset is that of bytes that are text. Nil means UTF-8.
 	Charset Charset
+	// Base64 decodes a string that becomes bytes, as text files spell them. It comes before Charset.
+	Base64 bool
 }
 
 // Charset converts between UTF-8 and another encoding, for many goroutines at once.
@@ -36,6 +39,7 @@ type Notation struct {
 	// readTime is readDate with the pattern for times in front.
 	readDate, readTime []*javadate.Pattern
 	charset            Charset
+	base64             bool
 }
 
 // NewNotation checks the patterns. Text is read by the first of DateTime, Date and Extra that matches
@@ -50,6 +54,9 @@ func NewNotation(s Spellings) (*Notation, error) {
 		patterns = append(patterns, pattern)
 	}
 	n := &Notation{readTime: patterns, readDate: patterns[1:], charset: s.Charset}
+	if n.base64 = s.Base64; s.Base64 && s.DateTime+s.Date+s.Time == "" && len(s.Extra) == 0 {
+		n.readTime, n.readDate = nil, nil
+	}
 	if s.Time != "" {
 		n.write[KindTime] = patterns[0]
 	}
@@ -70,6 +77,9 @@ func (n *Notation) Identity() string {
 	text := fmt.Sprintf("%q", n.readTime)
 	for _, pattern := range n.write {
 		text += fmt.Sprint(" ", pattern != nil)
+	}
+	if n.base64 {
+		text += " base64"
 	}
 	if n.charset != nil { // it has no name, so it is known by how it spells a few letters
 		for _, letter := range "aé€łЖαğאع中國あ한ก𠀀" {
@@ -98,6 +108,9 @@ func (n *Notation) apply(v Value, kind Kind, zone *time.Location) (result Value,
 		result, err = readBy(n.readTime, v)
 	case v.kind == KindString && kind.HasDay():
 		result, err = readBy(n.readDate, v)
+	case n.base64 && v.kind == KindString && kind == KindBytes:
+		text, err = fromBase64(v.Raw())
+		result = Bytes(text)
 	case n.charset != nil && v.kind == KindString && kind == KindBytes:
 		text, err = n.charset.Encode(v.Raw())
 		result = Bytes(text)
@@ -111,6 +124,19 @@ func (n *Notation) apply(v Value, kind Kind, zone *time.Location) (result Value,
 		return Value{}, conversionError(v, kind, err)
 	}
 	return result, nil
+}
+
+var padded, unpadded = base64.StdEncoding.Strict(), base64.RawStdEncoding.Strict()
+
+func fromBase64(text []byte) ([]byte, error) {
+	data, err := padded.AppendDecode([]byte{}, text)
+	if err != nil {
+		data, err = unpadded.AppendDecode([]byte{}, text)
+	}
+	if err != nil {
+		return nil, errors.New("it is not Base64")
+	}
+	return data, nil
 }
 
 func spell(pattern *javadate.Pattern, v Value, zone *time.Location) (_ Value, err error) {

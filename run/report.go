@@ -129,6 +129,6 @@ type Rejection struct {
 	Reason string `json:"reason"`
 	// Record is the row as that stage saw it. A reader may know only its raw text.
 	Record record.Record `json:"record"`
-	// Columns names the values of Record, if they are known.
+	// Columns names the values of Record, if they are known. A line of text may have more or fewer than it should.
 	Columns []string `json:"columns,omitempty"`
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/internal/incremental"
+	"github.com/rowhaul/haul/internal/rawrow"
 	"github.com/rowhaul/haul/internal/spill"
 	"github.com/rowhaul/haul/internal/step"
 	"github.com/rowhaul/haul/record"
@@ -62,6 +63,9 @@ func (a *attempt) reject(bad badRow) error {
 			rejection.Reason = cause.Err.Error()
 		}
 	}
+	if raw, ok := errors.AsType[*rawrow.Error](bad.reason); ok {
+		rejection.Columns = raw.Columns
+	}
 	if s.firstRejection.Load() == nil {
 		s.firstRejection.CompareAndSwap(nil, new(a.describe(bad, rejection)))
 	}
@@ -71,7 +75,7 @@ func (a *attempt) reject(bad badRow) error {
 		stats.Rejected++
 		if s.job.OnReject != nil {
 			packed := row.Pack(nil)
-			err = a.rejects.Add(heldRejection{stage, rejection.Column, rejection.Reason, len(row), packed}, len(packed)+len(rejection.Reason))
+			err = a.rejects.Add(heldRejection{stage, rejection.Column, rejection.Reason, len(row), packed, rejection.Columns}, len(packed)+len(rejection.Reason))
 		}
 	})
 	if err = errors.Join(err, s.explainLimit(checkRejected(s.job.ErrorLimit, s.rejected.Add(1)))); err != nil {
@@ -135,6 +139,7 @@ type heldRejection struct {
 	Stage, Column, Reason string
 	Values                int
 	Packed                []byte
+	Columns               []string
 }
 
 // deliverRejects hands over the bad rows that it has not handed over before.
@@ -167,8 +172,11 @@ func (a *attempt) deliverRejects() error {
 	return nil
 }
 
-// columnsOf is nil for a row of which a reader knows only the raw text.
+// columnsOf is nil for a row of which a reader knows only the raw text, unless it names them.
 func (a *attempt) columnsOf(r heldRejection) []string {
+	if len(r.Columns) > 0 {
+		return r.Columns
+	}
 	schema := a.source
 	if r.Stage == stageWriter {
 		schema = a.task.Schema

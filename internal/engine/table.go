@@ -19,7 +19,7 @@ func (st *stream) describeTable(ctx context.Context, source record.Schema) (tabl
 			return table, fmt.Errorf("reader: %w", err)
 		}
 	}
-	table.Followed = true
+	table.Followed = !st.Reads.Traits().Complete
 	table.Filtered = table.Filtered || st.Incremental.Column != "" || len(st.Transforms) > 0
 	if len(st.Transforms) > 0 && len(source) > 0 {
 		_, partial := connector.ColumnsRead(source, st.Env, st.Transforms...)
