@@ -111,7 +111,11 @@ func TestACollectionGoesToATableAndBack(t *testing.T) {
 
 	db.Exec("CREATE INDEX part ON c (document(9))")
 	runJob(t, parseJob(t, jobText("mysqlreader", table(""), "mongodbwriter", collection("back", `, "createTable": true, "writeMode": "refresh"`)), datax.Options{Strict: true}))
-	systemtest.Must(t, collections.Collection("back").FindOne(t.Context(), bson.M{"_id": "k", "document": bson.M{"$type": "string"}}, options.FindOne().SetHint("document_1")).Err())
+	systemtest.Must(t, collections.Collection("back").FindOne(t.Context(), bson.M{"_id": "k", "a.0": 1, "document": nil}).Err())
+
+	db.Exec("ALTER TABLE c RENAME COLUMN document TO body")
+	runJob(t, parseJob(t, jobText("mysqlreader", table(""), "mongodbwriter", collection("plain", `, "createTable": true, "writeMode": "refresh"`)), datax.Options{Strict: true}))
+	systemtest.Must(t, collections.Collection("plain").FindOne(t.Context(), bson.M{"_id": "k", "body": bson.M{"$type": "string"}}, options.FindOne().SetHint("body_1")).Err())
 }
 
 func TestFileModesThatCannotBeHonouredFailTheLoad(t *testing.T) {

@@ -25,7 +25,9 @@ func mongoWriter(p Param) haul.Writer {
 	if w.BatchRows < 0 {
 		batchSize.Failf("must not be negative")
 	}
-	if columns := p.Get("column").Required(); !allColumns(columns) {
+	if columns := p.Get("column").Required(); allColumns(columns) {
+		w.Columns = []mongo.Field{{Name: mongo.AllFields}}
+	} else {
 		for _, column := range columns.List() {
 			w.Columns = append(w.Columns, mongoField(column))
 		}

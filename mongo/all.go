@@ -3,6 +3,7 @@ package mongo
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/record"
@@ -10,6 +11,9 @@ import (
 
 // AllFields, as the name of a [Reader]'s first column, gives two: _id, and "document" with the whole document
 // as JSON. A [Writer] with no Columns stores just that document, exactly as it was.
+//
+// As the name of a Writer's only field, it is like no Columns, but for two things. A dot in a name from another
+// store is a part of that name. And a table or file that begins with those two columns gives its documents back.
 const AllFields = "*"
 
 const (
@@ -45,12 +49,16 @@ func describeAll(schema haul.Schema) {
 }
 
 // ownFields are those of a writer with no Columns.
-func ownFields(schema haul.Schema) (fields []Field, _ error) {
+func ownFields(schema haul.Schema, all bool) (fields []Field, _ error) {
+	foreign := all && !slices.ContainsFunc(schema, func(c haul.Column) bool { return c.Native.Store == store })
+	if foreign && isExport(schema) {
+		return exportedFields(schema), nil
+	}
 	whole := slices.IndexFunc(schema, func(c haul.Column) bool { return c.Native.Store == store && c.Native.Type == documentType })
 	for i, column := range schema {
 		switch {
 		case whole < 0:
-			fields = append(fields, Field{Name: column.Name})
+			fields = append(fields, Field{Name: column.Name, literal: foreign && strings.Contains(column.Name, ".")})
 		case !schema[whole].Native.Verbatim, column.Native.Store != store:
 			return nil, errors.New("whole documents are stored as they are, and a transform would change them: list the fields")
 		case i == whole:

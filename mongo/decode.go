@@ -27,6 +27,8 @@ type decoder struct {
 	columns []Column
 	paths   *pathTree
 	lenient bool
+	// exports keeps the types in a whole document, so that it can be restored.
+	exports bool
 	// verbatim, if not nil, marks the columns that another collection takes with their BSON types.
 	verbatim []bool
 
@@ -142,9 +144,12 @@ func (d *decoder) value(v bsoncore.Value, column *Column) (haul.Value, error) {
 		}
 		d.text = appendUUID(d.text, data)
 	default:
-		if v.Type == bsoncore.TypeArray && column.Separator != "" {
+		switch {
+		case v.Type == bsoncore.TypeArray && column.Separator != "":
 			err = d.join(v, column)
-		} else {
+		case d.exports && column.Name == WholeDocument && !column.Canonical:
+			d.text, err = appendSpelled(d.text, v, losslessForm)
+		default:
 			d.text, err = appendJSON(d.text, v, column.Canonical)
 		}
 	}
@@ -169,7 +174,7 @@ func (s *source) Plain(column int, _ haul.Kind, v haul.Value) haul.Value {
 	if err != nil || v.Kind() != haul.KindString {
 		return v
 	}
-	plain, err := new(decoder).value(bsoncore.Value{Type: typ, Data: data}, &s.columns[column])
+	plain, err := (&decoder{exports: s.all}).value(bsoncore.Value{Type: typ, Data: data}, &s.columns[column])
 	if err != nil {
 		return v
 	}

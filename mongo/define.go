@@ -141,7 +141,7 @@ func indexLike(index record.Index, load haul.Load, fields []Field) (name string,
 	unique := index.Unique && !index.Partial && load.Tables <= 1
 	for _, column := range index.Columns {
 		at := slices.IndexFunc(load.Schema, func(c haul.Column) bool { return c.Name == column })
-		if at < 0 || len(index.Columns) > maxIndexFields || hasField(key, fields[at].Name) || len(index.Columns) > 1 && fields[at].Separator != "" {
+		if at < 0 || fields[at].literal || len(index.Columns) > maxIndexFields || hasField(key, fields[at].Name) || len(index.Columns) > 1 && fields[at].Separator != "" {
 			return "", nil
 		}
 		c := load.Schema[at]

@@ -74,7 +74,7 @@ func newEncoder(w Writer, schema haul.Schema, env haul.Env) (*encoder, error) {
 	e.fields = slices.Clone(w.Columns)
 	if len(w.Columns) == 0 {
 		var err error
-		if e.fields, err = ownFields(schema); err != nil {
+		if e.fields, err = ownFields(schema, w.all); err != nil {
 			return nil, err
 		}
 	} else if err := table.CheckCount(schema, w.fieldNames()); err != nil {
@@ -98,6 +98,9 @@ func newEncoder(w Writer, schema haul.Schema, env haul.Env) (*encoder, error) {
 	}
 	for _, key := range w.Key {
 		supplies := func(f Field) bool { return f.supplies(key) }
+		if slices.ContainsFunc(e.fields, func(f Field) bool { return f.literal && f.Name == key }) {
+			return nil, fmt.Errorf("the server would take the key %q for a path: list the writer's columns, with another name for it", key)
+		}
 		steps, err := splitPath(key)
 		if err != nil || isOperator(key) || len(e.fields) > 0 && !slices.ContainsFunc(e.fields, supplies) {
 			return nil, fmt.Errorf("the key %q is not among the fields that are written", key)
@@ -109,7 +112,14 @@ func newEncoder(w Writer, schema haul.Schema, env haul.Env) (*encoder, error) {
 
 // supplies reports whether the field is the key, a part of it, or may hold it.
 func (f *Field) supplies(key string) bool {
-	return f.Name == key || f.Name == WholeDocument || f.JSON && strings.HasPrefix(key, f.Name+".") || strings.HasPrefix(f.Name, key+".")
+	return f.Name == key || f.Name == WholeDocument || f.JSON && strings.HasPrefix(key, f.Name+".") || !f.literal && strings.HasPrefix(f.Name, key+".")
+}
+
+func (f *Field) steps() ([]string, error) {
+	if f.literal && !strings.ContainsRune(f.Name, 0) {
+		return []string{f.Name}, nil
+	}
+	return splitPath(f.Name)
 }
 
 func (e *encoder) whole() bool {
@@ -127,7 +137,7 @@ func (e *encoder) setting(document bson.Raw) bson.D {
 
 func (e *encoder) place(column int) error {
 	field := &e.fields[column]
-	steps, err := splitPath(field.Name)
+	steps, err := field.steps()
 	if field.Name == WholeDocument {
 		field.JSON, field.KeepText = true, false
 	}
@@ -163,11 +173,19 @@ func (e *encoder) place(column int) error {
 func (e *encoder) appendDocument(dst []byte, row haul.Record) ([]byte, error) {
 	start := len(dst)
 	dst, typ, err := e.appendSlot(dst, &e.root, row)
+	if err == nil && typ != bsoncore.TypeEmbeddedDocument {
+		err = haul.BadRow(WholeDocument, fmt.Errorf("a document is a JSON object, not a value of type %s", typ))
+	}
+	if e.restores() {
+		if err == nil {
+			err = e.checkRestored(dst[start:], row)
+		}
+		if err != nil {
+			err = notAnExport(err)
+		}
+	}
 	if err != nil {
 		return nil, err
-	}
-	if typ != bsoncore.TypeEmbeddedDocument {
-		return nil, haul.BadRow(WholeDocument, fmt.Errorf("a document is a JSON object, not a value of type %s", typ))
 	}
 	document := bsoncore.Document(dst[start:])
 	if size := len(document); size > maxDocumentBytes || size > maxDocumentBytes-idBytes && document.Lookup("_id").Type == 0 {

@@ -81,6 +81,9 @@ func label(v haul.Value, whole bool) haul.Value {
 	if !ok {
 		return v
 	}
+	if stored.Type == typeMisshapen {
+		stored.Type = bsoncore.TypeEmbeddedDocument
+	}
 	if whole && stored.Type == bsoncore.TypeEmbeddedDocument {
 		if id := bsoncore.Document(stored.Data).Lookup("_id"); id.Type != 0 {
 			stored = id

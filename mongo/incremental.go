@@ -9,6 +9,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	driver "go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector"
@@ -55,7 +56,28 @@ func (s *source) Max(ctx context.Context, name string) (haul.Value, error) {
 		rest = where("$not", bson.D{{Key: "$type", Value: ordered}})
 	}
 	err = one.scan(ctx, search{filter: rest, opts: one.findOptions()}, see)
+	if err == nil && high.IsNull() && s.all {
+		err = s.checkHasField(ctx, name)
+	}
 	return high, err
+}
+
+// checkHasField refuses a cursor that is misspelt, as far as documents can tell.
+func (s *source) checkHasField(ctx context.Context, name string) error {
+	var found [2]bool
+	for i, filter := range []bson.D{{}, {{Key: name, Value: bson.D{{Key: "$exists", Value: true}}}}} {
+		err := s.scan(ctx, search{filter: filter, opts: options.Find().SetProjection(idIndex).SetLimit(1)}, func([]byte) error {
+			found[i] = true
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if found[0] && !found[1] {
+		return fmt.Errorf("no document of %s has the field %q: name another as the cursor", s.name(), name)
+	}
+	return nil
 }
 
 // Horizon never claims to know all: clients set the values, and take their time to send them.

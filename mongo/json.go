@@ -17,17 +17,39 @@ import (
 	"github.com/rowhaul/haul/internal/cell/jsoncell"
 )
 
-// appendJSON appends v as Extended JSON, version 2. It leaves only rare types to the driver, whose
-// encoder allocates for every value, and replaces invalid UTF-8 without a word.
+// spelling is a form of Extended JSON.
+type spelling int
+
+const (
+	relaxedForm spelling = iota
+	// losslessForm is relaxed where that reads back with the same type.
+	losslessForm
+	canonicalForm
+)
+
+func formOf(canonical bool) spelling {
+	if canonical {
+		return canonicalForm
+	}
+	return relaxedForm
+}
+
 func appendJSON(dst []byte, v bsoncore.Value, canonical bool) ([]byte, error) {
+	return appendSpelled(dst, v, formOf(canonical))
+}
+
+// appendSpelled appends v as Extended JSON, version 2. It leaves only rare types to the driver, whose
+// encoder allocates for every value, and replaces invalid UTF-8 without a word.
+func appendSpelled(dst []byte, v bsoncore.Value, form spelling) ([]byte, error) {
+	canonical := form == canonicalForm
 	switch v.Type {
 	case bsoncore.TypeEmbeddedDocument, bsoncore.TypeArray:
-		if canonical {
+		if form != relaxedForm {
 			if key, _, _ := cutElement(v.Data[4:]); marksType(key) {
 				return dst, fmt.Errorf("a field named %s would read back as a value of another type", key)
 			}
 		}
-		return appendContainer(dst, v, canonical)
+		return appendContainer(dst, v, form)
 	case bsoncore.TypeString:
 		return appendQuoted(dst, stringBytes(v))
 	case bsoncore.TypeNull:
@@ -37,7 +59,8 @@ func appendJSON(dst []byte, v bsoncore.Value, canonical bool) ([]byte, error) {
 	case bsoncore.TypeInt32:
 		return appendInteger(dst, `{"$numberInt":"`, v.AsInt64(), canonical), nil
 	case bsoncore.TypeInt64:
-		return appendInteger(dst, `{"$numberLong":"`, v.Int64(), canonical), nil
+		n := v.Int64()
+		return appendInteger(dst, `{"$numberLong":"`, n, canonical || form == losslessForm && n >= math.MinInt32 && n <= math.MaxInt32), nil
 	case bsoncore.TypeDouble:
 		return appendDouble(dst, v.Double(), canonical), nil
 	case bsoncore.TypeObjectID:
@@ -64,7 +87,7 @@ func appendJSON(dst []byte, v bsoncore.Value, canonical bool) ([]byte, error) {
 	return append(dst, wrapped[len(`{"v":`):len(wrapped)-1]...), nil
 }
 
-func appendContainer(dst []byte, v bsoncore.Value, canonical bool) (_ []byte, err error) {
+func appendContainer(dst []byte, v bsoncore.Value, form spelling) (_ []byte, err error) {
 	brackets := "[]"
 	named := v.Type == bsoncore.TypeEmbeddedDocument
 	if named {
@@ -82,7 +105,7 @@ func appendContainer(dst []byte, v bsoncore.Value, canonical bool) (_ []byte, er
 			}
 			dst = append(dst, ':')
 		}
-		if dst, err = appendJSON(dst, item, canonical); err != nil {
+		if dst, err = appendSpelled(dst, item, form); err != nil {
 			return dst, err
 		}
 	}

@@ -44,6 +44,29 @@ func (t *target) keyed(load haul.Load) *target {
 	return t
 }
 
+// typeMisshapen is no type of BSON's. Its form holds a document that has other fields than those written, and equals no source's value.
+// It takes the place of a key only if all columns are in the key.
+const typeMisshapen bsoncore.Type = 0xfe
+
+// fits reports whether a document has just the slot's fields. At the top, it may also have an _id of its own.
+func (s *slot) fits(document []byte, top bool) bool {
+	found := 0
+	for name, v := range elements(document) {
+		at := found // as a rule they are in order
+		if at >= len(s.children) || s.children[at].name != string(name) {
+			at = slices.IndexFunc(s.children, func(child *slot) bool { return child.name == string(name) })
+		}
+		switch {
+		case at < 0 && top && string(name) == "_id":
+			continue
+		case at < 0, s.children[at].children != nil && (v.Type != bsoncore.TypeEmbeddedDocument || !s.children[at].fits(v.Data, false)):
+			return false
+		}
+		found++
+	}
+	return found == len(s.children)
+}
+
 // Mirrors implements [connector.Mirrorer].
 func (t *target) Mirrors() bool { return t.mode == Mirror }
 
@@ -82,6 +105,9 @@ func (t *target) storedKey(e *encoder, key haul.Record) (bson.D, error) {
 		field := &e.fields[i]
 		stored, inBSON := fromBSONForm(key[i])
 		switch {
+		case inBSON && stored.Type == typeMisshapen: // unless it has been replaced since
+			same := bson.D{{Key: "$eq", Value: bson.A{"$$ROOT", bson.D{{Key: "$literal", Value: bson.Raw(stored.Data)}}}}}
+			return append(t.equals("_id", bsoncore.Document(stored.Data).Lookup("_id")), bson.E{Key: "$expr", Value: same}), nil
 		case inBSON && field.Name == WholeDocument:
 			for _, steps := range e.keys {
 				all = append(all, t.equals(strings.Join(steps, "."), bsoncore.Document(stored.Data).Lookup(steps...)))

@@ -3,7 +3,10 @@ package mongo
 import (
 	"testing"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
+
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/reader"
 )
 
 func wantMirrored(t *testing.T, r haul.Reader, w Writer, written, deleted int64) {
@@ -55,4 +58,29 @@ func TestAMirrorWithNoKeyIsARefresh(t *testing.T) {
 	wantMirrored(t, rows("n", haul.Row("a"), haul.Row("a")), f.writer(), 2, 0)
 	f.holds(`{"n": "a"}`, `{"n": "a"}`)
 	f.hasNoMarkers()
+}
+
+func TestAMirrorLeavesJustTheSourcesFields(t *testing.T) {
+	f := standalone(t)
+	f.insert(`{"id": "a", "v": "1", "secret": "x"}`, `{"v": "2", "id": "b"}`, `{"id": "c"}`)
+	source, w := keyedRows(haul.Row("a", "1"), haul.Row("b", "2"), haul.Row("c", nil)), f.writer()
+	wantMirrored(t, source, w, 2, 0)
+	f.holds(`{"id": "a", "v": "1"}`, `{"v": "2", "id": "b"}`, `{"id": "c", "v": null}`)
+	wantMirrored(t, source, w, 0, 0)
+
+	for _, kind := range []haul.Kind{haul.KindLong, haul.KindString} {
+		f = standalone(t)
+		f.insert(`{"id": 1, "secret": "x"}`, `{"id": 2, "secret": "y"}`, `{"id": "1", "secret": "x"}`)
+		onlyKeys, want := reader.Memory(haul.Schema{{Name: "id", Kind: kind, Key: 1, KeyOf: 1}}, haul.Row(1)), `{"id": "1"}`
+		if kind == haul.KindLong {
+			want = `{"id": {"$numberLong": "1"}}`
+		}
+		wantMirrored(t, onlyKeys, f.writer(), 1, 2)
+		f.holds(want)
+	}
+
+	f = standalone(t)
+	f.insert(`{"id": "a", "in": {"v": 1, "secret": "x"}}`)
+	wantMirrored(t, keyedRows(haul.Row("a", "1")), f.writer(Field{Name: "id"}, Field{Name: "in.v", Type: bson.TypeInt32}), 1, 0)
+	f.holds(`{"id": "a", "in": {"v": 1}}`)
 }

@@ -55,7 +55,7 @@ func (p *parser) unwrap(start int) (bsoncore.Type, error) {
 	var v haul.Value
 	switch {
 	case typ == 0:
-		return p.unwrapRare(start, string(key) == "$code")
+		return p.unwrapRare(start, formOf(string(key) == "$code"))
 	case len(rest) > 1:
 		return 0, fmt.Errorf("%s must be the only key of its object", key)
 	case inner.Type == bsoncore.TypeString:
@@ -74,8 +74,8 @@ func (p *parser) unwrap(start int) (bsoncore.Type, error) {
 	return made, err
 }
 
-func (p *parser) unwrapRare(start int, canonical bool) (bsoncore.Type, error) {
-	text, err := appendContainer([]byte(`{"v":`), bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: p.out[start:]}, canonical)
+func (p *parser) unwrapRare(start int, form spelling) (bsoncore.Type, error) {
+	text, err := appendContainer([]byte(`{"v":`), bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: p.out[start:]}, form)
 	if err != nil {
 		return 0, err
 	}

@@ -19,6 +19,8 @@ type pathTree struct {
 	columns []int
 	// across go on from here by a name, and so take from every item if there is an array here.
 	across []pathRest
+	// unprojected, in the root, asks for whole documents.
+	unprojected bool
 }
 
 type pathRest struct {
@@ -33,22 +35,26 @@ func newPathTree(columns []Column) (*pathTree, error) {
 		if err != nil {
 			return nil, err
 		}
-		node := root
-		for j, step := range steps {
-			if !isPosition(step) {
-				node.across = append(node.across, pathRest{i, steps[j:]})
-			}
-			if node.children == nil {
-				node.children = map[string]*pathTree{}
-			}
-			if node.children[step] == nil {
-				node.children[step] = new(pathTree)
-			}
-			node = node.children[step]
-		}
-		node.columns = append(node.columns, i)
+		root.add(i, steps)
 	}
 	return root, nil
+}
+
+func (t *pathTree) add(column int, steps []string) {
+	node := t
+	for j, step := range steps {
+		if !isPosition(step) {
+			node.across = append(node.across, pathRest{column, steps[j:]})
+		}
+		if node.children == nil {
+			node.children = map[string]*pathTree{}
+		}
+		if node.children[step] == nil {
+			node.children[step] = new(pathTree)
+		}
+		node = node.children[step]
+	}
+	node.columns = append(node.columns, column)
 }
 
 // splitPath gives no steps for the whole document.
@@ -72,7 +78,7 @@ func isPosition(step string) bool { return strings.Trim(step, "0123456789") == "
 
 // projection asks the server for no more than the columns need. It is nil if they need everything.
 func (t *pathTree) projection() bson.D {
-	if len(t.columns) > 0 || t.hasChild(isOperator) {
+	if t.unprojected || len(t.columns) > 0 || t.hasChild(isOperator) {
 		return nil
 	}
 	var fields bson.D

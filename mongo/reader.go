@@ -178,6 +178,7 @@ func (s *source) Schema(ctx context.Context) (haul.Schema, error) {
 
 func (s *source) Read(ctx context.Context, split haul.Split, out haul.Emitter) error {
 	d := newDecoder(s.columns, s.paths, s.lenient)
+	d.exports = s.all
 	defer d.report(out)
 	for i := range s.columns {
 		d.verbatim = append(d.verbatim, connector.IsVerbatim(out, i))

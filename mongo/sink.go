@@ -159,11 +159,23 @@ func (s *sink) store(ctx context.Context, models []driver.WriteModel, records []
 		}
 	}
 	for _, refusal := range refusals {
-		if err := s.task.Reject(records[refusal.Index], haul.BadRow(blame(refusal.WriteError), refusal.WriteError)); err != nil {
+		if err := s.task.Reject(records[refusal.Index], haul.BadRow(blame(refusal.WriteError), s.advise(refusal.WriteError))); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// advise explains a duplicate in a unique index with a field that is not written, as when the source has dropped it.
+func (s *sink) advise(refusal driver.WriteError) error {
+	index, _ := refusal.Raw.Lookup("keyPattern").DocumentOK()
+	for name := range elements(index) {
+		if field := string(name); field != "_id" && !slices.ContainsFunc(s.encoder.fields, func(f Field) bool { return f.supplies(field) }) {
+			pattern, _ := appendJSON(nil, bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: index}, false)
+			return fmt.Errorf("%w; the source has no %s, and to a unique index two missing fields are equal: run dropIndex(%s) on %s", refusal, field, pattern, s.name())
+		}
+	}
+	return refusal
 }
 
 // blame names the one field that a unique index or a validator found fault with, if the server tells.

@@ -225,7 +225,7 @@ func (t *target) mustSpellKeys(schema haul.Schema, fields []Field) bool {
 	}
 	return unique != nil && !slices.ContainsFunc(unique, func(name string) bool {
 		field := fields[schema.Index(name)].Name
-		if field == WholeDocument {
+		if field == WholeDocument || field == exportedID {
 			field = "_id"
 		}
 		return !slices.Contains(t.config.Key, field)

@@ -166,6 +166,9 @@ type readBack struct {
 	// blind leaves out the _id of whole documents, and madeID those ObjectIds that were not the source's.
 	blind  bool
 	madeID func(id []byte) bool
+	// shape, if not nil, has the only fields that a document may have. One with others shows that in the column marked.
+	shape  *slot
+	marked int
 }
 
 func (t *target) newReadBack(load haul.Load) (*readBack, error) {
@@ -173,12 +176,21 @@ func (t *target) newReadBack(load haul.Load) (*readBack, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &source{connection: t.connection, where: bson.D{}, log: t.env.Logger, keepAlive: keepAliveEvery}
-	for _, field := range e.fields {
-		s.columns = append(s.columns, Column{Name: field.Name})
+	s := &source{connection: t.connection, where: bson.D{}, log: t.env.Logger, keepAlive: keepAliveEvery, paths: new(pathTree)}
+	for i, field := range e.fields {
+		steps, err := field.steps()
+		if err != nil {
+			return nil, err
+		}
+		s.paths.add(i, steps)
+		s.columns, s.paths.unprojected = append(s.columns, Column{Name: field.Name}), s.paths.unprojected || field.literal
 	}
-	s.paths, err = newPathTree(s.columns)
-	return &readBack{source: s, fields: e.fields, blind: t.blindToID(), madeID: func([]byte) bool { return false }}, err
+	back := &readBack{source: s, fields: e.fields, blind: t.blindToID(), madeID: func([]byte) bool { return false }}
+	if (t.mode == Mirror || t.mode == Refresh) && e.root.children != nil {
+		back.shape, s.paths.unprojected = &e.root, true
+		back.marked = max(0, slices.IndexFunc(e.fields, func(f Field) bool { return !slices.ContainsFunc(t.config.Key, f.supplies) }))
+	}
+	return back, nil
 }
 
 func (r *readBack) Read(ctx context.Context, split haul.Split, out haul.Emitter) error {
@@ -204,6 +216,9 @@ func (r *readBack) record(d *decoder, document []byte) haul.Record {
 			d.text = append(appendBSONHead(d.text, v.Type), v.Data...)
 		}
 		d.record[i] = haul.Bytes(d.text[start:])
+	}
+	if r.shape != nil && !r.shape.fits(document, true) {
+		d.record[r.marked] = haul.Bytes(append(appendBSONHead(nil, typeMisshapen), document...))
 	}
 	return d.record
 }

@@ -35,7 +35,7 @@ type Writer struct {
 
 	// Database defaults to the one in the URI's path.
 	Database, Collection string
-	// Columns has a field for each column of the source, in order. By default they keep their names.
+	// Columns has a field for each column of the source, in order. By default they keep their names; see also [AllFields].
 	Columns []Field
 	Mode    Mode
 	// Key names the fields by which a document is found. The default is _id, or for [Update] and [Mirror]
@@ -62,6 +62,7 @@ type Writer struct {
 	Exact bool
 
 	keepEmpty bool
+	all       bool // Columns was AllFields
 }
 
 // Field says how a column is stored. NULL is stored as null.
@@ -86,6 +87,8 @@ type Field struct {
 	plain bool
 	// shadow is for a column that repeats a part of the whole document, and is not stored beside it.
 	shadow bool
+	// literal is for a name whose dots make no path.
+	literal bool
 	// source is where a JSON field's values come from.
 	source record.Native
 }
@@ -147,6 +150,9 @@ func (w Writer) StartWriter(ctx context.Context, env haul.Env) (haul.WriteCloser
 		return nil, errors.New("the batch size is negative")
 	case w.Mode == Replace && len(w.Key) == 0:
 		w.Key = []string{"_id"}
+	}
+	if len(w.Columns) == 1 && w.Columns[0] == (Field{Name: AllFields}) {
+		w.Columns, w.all = nil, true
 	}
 	c, err := address{w.URI, w.User, w.Password, w.AuthDatabase, w.Timeout, w.Client, w.Database, w.Collection}.connect(ctx)
 	if err != nil {
@@ -268,8 +274,14 @@ func (t *target) Check(ctx context.Context, load haul.Load) error {
 			return err
 		}
 	}
-	_, err := newEncoder(t.config, load.Schema, t.env)
-	return err
+	e, err := newEncoder(t.config, load.Schema, t.env)
+	if err != nil || t.mode != Update {
+		return err
+	}
+	if at := slices.IndexFunc(e.fields, func(f Field) bool { return f.literal }); at >= 0 {
+		return fmt.Errorf("an update would take the name %q for a path: list the writer's columns, with another name for it, or use another mode", e.fields[at].Name)
+	}
+	return nil
 }
 
 func (t *target) Prepare(ctx context.Context, load haul.Load) (_ json.RawMessage, err error) {
