@@ -41,12 +41,19 @@ func (t *target) alteration(ctx context.Context, load haul.Load, widen bool) (st
 	keys := strings.Join(slices.Concat(found.sortingKey, found.partitionKey, parseDefinition(found.definition).arguments), ", ")
 	for i, from := range load.Schema {
 		c := plan.columns[i]
+		if !widen || from.Native.Store == "" || c.generated() {
+			continue
+		}
+		text := !load.Table.Transformed && drift.IsText(from, plan.types[i].Column(c.name))
 		// The server does not change the columns of a key. A value that such a one cannot hold is a bad row.
-		if !widen || from.Native.Store == "" || c.generated() || statements.Mentions(keys, c.name) {
+		if inKey := statements.Mentions(keys, c.name); inKey && text {
+			return "", fmt.Errorf("the column %s is %s in the source, and its type %s here would change values such as 007, and is in a key: "+
+				"make the table anew, as createTable does after DROP TABLE %s", c.name, from.Native.Type, c.typeName, t.table)
+		} else if inKey {
 			continue
 		}
 		from.NotNull = !drift.Nullable(from, load)
-		if wider := types.widen(c.typeName, from); wider != c.typeName {
+		if wider := types.widen(c.typeName, from, text); wider != c.typeName {
 			actions = append(actions, strings.TrimSpace(strings.Join([]string{"MODIFY COLUMN", native.QuoteName(c.name), wider, c.computed, c.expression}, " ")))
 		}
 	}
@@ -100,7 +107,8 @@ func (t *target) alter(ctx context.Context, load haul.Load) error {
 }
 
 // widen returns a type that holds every value of a declared one and of a source's column, as far as there is one.
-func (c typeChooser) widen(declared string, from haul.Column) string {
+// text says that only a String will do.
+func (c typeChooser) widen(declared string, from haul.Column, text bool) string {
 	has, err := native.Parse(declared)
 	if err != nil || has.Nested() || strings.HasPrefix(declared, "SimpleAggregateFunction") {
 		return declared
@@ -110,6 +118,9 @@ func (c typeChooser) widen(declared string, from haul.Column) string {
 		return declared
 	}
 	wider := has.Widen(needs, from.Scale)
+	if text {
+		wider = "String"
+	}
 	if !c.canDeclare(wider) || strings.HasPrefix(wider, "Decimal") && !c.hasDecimal(wider) {
 		wider = has.Name
 	}

@@ -37,11 +37,17 @@ func (c typeChooser) keeps(column haul.Column) bool {
 // computesAlone matches a default that names no other column.
 var computesAlone = regexp.MustCompile(`^(-?[\d.]+|'_*'|\w+\(\d*\))$`)
 
+// binaryMark ends the comment of a column that was made for bytes, since they have no type of their own.
+const binaryMark = "[haul:binary]"
+
 // item declares a column apart from the others of its source.
 func (c typeChooser) item(name string, column haul.Column) string {
 	item := native.QuoteName(name) + " " + c.declare(column)
 	if c.keeps(column) && computesAlone.MatchString(masked(column.Native.Default)) {
 		item += " DEFAULT " + column.Native.Default
+	}
+	if cmp.Or(column.Kind, column.Declared) == haul.KindBytes {
+		column.Comment = strings.TrimPrefix(column.Comment+" "+binaryMark, " ")
 	}
 	if column.Comment != "" {
 		item += " COMMENT " + native.QuoteString(column.Comment)

@@ -300,6 +300,11 @@ func (w *targets) AcceptsColumn(ctx context.Context, name string) (bool, error) 
 		accepted = slices.ContainsFunc(all, func(c column) bool {
 			return strings.EqualFold(c.name, name) && (c.ordinary() || t.config.CreateTable && c.computed == "MATERIALIZED")
 		})
+		if err == nil && !slices.ContainsFunc(all, func(c column) bool { return strings.EqualFold(c.name, name) }) {
+			if accepted = t.config.AlterTable; !accepted && t.config.CreateTable {
+				t.logger.Warn("a column that the source leaves out of * is not copied, since the table lacks it; alterTable adds it", "table", t.config.Table, "column", name)
+			}
+		}
 		return err
 	})
 	return accepted, err

@@ -73,7 +73,7 @@ func TestACreatedTableHoldsEveryValueOfMySQL(t *testing.T) {
 	run(t, haul.Job{Verify: true, Zone: time.UTC, Reader: mysql.Reader{DSN: from.DSN, Table: "s"}, Writer: clickhouse.Writer{DSN: to.DSN, Table: "t", CreateTable: true}})
 	equal(t, created(to, "t"), "`b` UInt16, `a` Int8 COMMENT 'it\\'s', `m` Int32, `u` Nullable(UInt64), `f` Nullable(Float32), `price` Nullable(Decimal(5, 2)), `y` Nullable(UInt16),"+
 		" `born` Nullable(Date32), `at` Nullable(DateTime64(3, 'UTC')), `lasted` Nullable(Time64(0)), `e` LowCardinality(Nullable(String)), `s` LowCardinality(String),"+
-		" `g` Nullable(String), `picture` Nullable(String)) ENGINE = MergeTree ORDER BY (a, b) SETTINGS index_granularity = 8192 COMMENT 'films'")
+		" `g` Nullable(String) COMMENT '[haul:binary]', `picture` Nullable(String) COMMENT '[haul:binary]') ENGINE = MergeTree ORDER BY (a, b) SETTINGS index_granularity = 8192 COMMENT 'films'")
 	equal(t, to.Value("SELECT b, a, m, u, f, price, y, toString(born), toString(at), toString(lasted), e, s, hex(g), hex(picture) FROM t"),
 		"65535|-128|-8388608|18446744073709551615|0.1|-999.99|2155|1000-01-01|9999-12-31 23:59:59.999|-838:59:59|PG|x,y|"+from.Rows("SELECT HEX(g) FROM s")[0]+"|FF00")
 }

@@ -53,7 +53,7 @@ type Reader struct {
 	Shards []Shard
 
 	// Binary names the String and FixedString columns to read as bytes. In the others, a value that
-	// is not UTF-8 makes a bad row.
+	// is not UTF-8 makes a bad row. A column that a [Writer] has created for bytes need not be named.
 	Binary []string
 	// RowSecurity copies what row policies let the login see. By default such a source is refused.
 	RowSecurity bool
@@ -185,6 +185,9 @@ func (s *source) inspect(ctx context.Context) (err error) {
 		}
 		if stored, ok := findColumn(s.columns, native.QuoteName(column.name)); ok && !s.shadows(column.name) {
 			described.Comment = stored.comment
+			if comment, marked := strings.CutSuffix(stored.comment, binaryMark); marked && t.Text() {
+				described.Kind, described.Comment = haul.KindBytes, strings.TrimSuffix(comment, " ")
+			}
 			if stored.computed == "DEFAULT" {
 				described.Native.Default = stored.expression
 			}
@@ -286,6 +289,9 @@ func (s *source) read(ctx context.Context, body splitBody, out haul.Emitter) err
 			if at, fault := b.fill(record, row); fault == nil {
 				err = out.Emit(record)
 			} else {
+				if errors.Is(fault, native.ErrNotText) && b.types[at].Text() {
+					fault = fmt.Errorf("%w: to read a table's column as bytes, list it in binaryColumn (in Go, Binary)", fault)
+				}
 				err = out.Reject(record, haul.BadRow(s.schema[at].Name, fault))
 			}
 			if err != nil {

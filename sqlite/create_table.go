@@ -195,9 +195,9 @@ func (writeDialect) Finish(ctx context.Context, ddl *sqlcore.DDL, b *sqlcore.Blu
 	return ddl.Must(ctx, "DROP INDEX "+quote(database)+"."+quote(marks[0]["name"]))
 }
 
-// Holds leaves the kind open: no type keeps a value out for its size.
-func (writeDialect) Holds(context.Context, *sql.Conn, sqlcore.Column, bool) (haul.Column, []string, error) {
-	return haul.Column{}, nil, nil
+// Holds gives only the kind: no type keeps a value out for its size.
+func (writeDialect) Holds(_ context.Context, _ *sql.Conn, c sqlcore.Column, _ bool) (haul.Column, []string, error) {
+	return haul.Column{Kind: columnOf(c.Name, c.Type).Kind}, nil, nil
 }
 
 func (d writeDialect) Additions(ctx context.Context, conn *sql.Conn, b *sqlcore.Blueprint) (all [][]string, _ error) {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -15,11 +16,17 @@ import (
 
 // Wider returns the least column that holds the values of both, and whether that is more than to holds.
 // It goes only by what the source declares, and leaves NotNull to [Nullable]. The result has to's name and no
-// Native. Its kind is to's, or decimal where no integer will do. A Length, Precision or Bits of zero is the widest.
+// Native. Its kind is to's, decimal where no integer will do, or from's if that [IsText].
+// A Length, Precision or Bits of zero is the widest.
 func Wider(from, to record.Column) (wide record.Column, wider bool) {
 	to.Native = record.Native{}
 	wide = to
 	switch {
+	case IsText(from, to):
+		wide = record.Column{Name: to.Name, Kind: from.Kind, NotNull: to.NotNull}
+		if from.Length > 0 && (to.Kind != record.KindDecimal || to.Precision > 0) {
+			wide.Length = max(from.Length, spelledLength(to))
+		}
 	case from.Kind == record.KindLong && to.Kind == record.KindLong:
 		wide.Unsigned = from.Unsigned && to.Unsigned
 		need := max(bits(from, wide.Unsigned), bits(to, wide.Unsigned))
@@ -50,6 +57,28 @@ func Wider(from, to record.Column) (wide record.Column, wider bool) {
 		wide.Scale = max(from.Scale, to.Scale)
 	}
 	return wide, wide != to
+}
+
+var textType = regexp.MustCompile(`(?i)char|text|clob|string|enum|^set\b|binary|blob|bytea`)
+
+// IsText reports whether a table declares text or bytes where the target would parse them, and so store 007 as 7.
+// Files have no other type, and SQLite and ClickHouse often keep their times as text.
+func IsText(from, to record.Column) bool {
+	if from.Kind != record.KindString && from.Kind != record.KindBytes || !textType.MatchString(from.Native.Type) {
+		return false
+	}
+	if exact(to) || to.Kind == record.KindDouble || to.Kind == record.KindBool {
+		return declared(from) || from.Native.Store == "clickhouse" || from.Native.Store == "sqlite" && from.Native.Column != ""
+	}
+	return to.Kind >= record.KindDate && declared(from)
+}
+
+// spelledLength has room for any of a column's values as text.
+func spelledLength(c record.Column) int64 {
+	if exact(c) {
+		return int64(wholeDigits(c) + c.Scale + len("-0."))
+	}
+	return 40
 }
 
 // Nullable reports whether a source declares that a column may be NULL. Text files and queries do not tell.

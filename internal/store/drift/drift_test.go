@@ -28,6 +28,8 @@ func TestWiderHoldsBothColumns(t *testing.T) {
 		{text(9), text(2), text(9)},
 		{text(9), text(0), text(0)},
 		{text(0), text(2), text(2)},
+		{text(3), integer(32, false), integer(32, false)},
+		{column{Kind: record.KindString, Length: 3, Native: record.Native{Store: "mysql", Column: "a", Type: "varchar(3)"}}, integer(32, false), text(13)},
 		{column{Kind: record.KindString, Native: record.Native{Store: "postgres", Column: "a", Type: "text"}}, text(2), text(0)},
 	} {
 		if got, wider := drift.Wider(c.from, c.to); got != c.want || wider != (c.want != c.to) {

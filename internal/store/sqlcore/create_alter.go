@@ -157,8 +157,30 @@ func (w *writer) widenings(ctx context.Context, conn *sql.Conn, found Table, fie
 	if len(all) == 0 {
 		return nil, nil
 	}
+	if err := w.checkTexts(ctx, conn, builder, found, all); err != nil {
+		return nil, err
+	}
 	err := builder.Widen(ctx, conn, found, all)
 	return slices.DeleteFunc(all, func(one Widening) bool { return len(one.Statements) == 0 }), err
+}
+
+// checkTexts refuses a column that should follow its source to text, and cannot. No bad row would tell of that.
+func (w *writer) checkTexts(ctx context.Context, conn *sql.Conn, builder Builder, found Table, all []Widening) error {
+	for _, one := range all {
+		if !w.AlterTable || !one.Retype || !drift.IsText(one.Source, one.Held) {
+			continue
+		}
+		one.Relax = false
+		alone := []Widening{one}
+		if err := builder.Widen(ctx, conn, found, alone); err != nil {
+			return err
+		}
+		if len(alone[0].Statements) == 0 {
+			return fmt.Errorf("the column %s is %s in the source, and its type %s here would change values such as 007 and cannot be altered: "+
+				"make the table anew, as createTable does after DROP TABLE %s", one.Name, one.Source.Native.Type, one.Type, found.SQL)
+		}
+	}
+	return nil
 }
 
 // alter adds and widens columns if the job asks for it, and reports whether it has.

@@ -174,3 +174,22 @@ func TestStatementsMayCreateTheTable(t *testing.T) {
 		s.want("SELECT count(*) FROM final", "3")
 	})
 }
+
+func TestANumberFollowsItsSourceToText(t *testing.T) {
+	for _, mode := range []sqlcore.Mode{sqlcore.Update, sqlcore.Refresh} {
+		t.Run(mode.String(), func(t *testing.T) {
+			eachStore(t, func(t *testing.T, s store) {
+				s.exec("CREATE TABLE t (id INT PRIMARY KEY, code INT DEFAULT 3)", "INSERT INTO t VALUES (2, -2000000000)",
+					"CREATE TABLE s (id INT PRIMARY KEY, code VARCHAR(3))", "INSERT INTO s VALUES (1, '007')")
+				job := haul.Job{Reader: s.part("s", ""), Writer: s.shaper(sqlcore.Target{Shard: tableT, Mode: mode, AlterTable: true}), Verify: true}
+				if s.kind() == "sqlite" {
+					wantFailure(t, job, "after DROP TABLE")
+					s.want("SELECT id FROM t", "2")
+					return
+				}
+				run(t, job)
+				s.want("SELECT code FROM t WHERE id = 1", "007")
+			})
+		})
+	}
+}
