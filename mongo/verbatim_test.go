@@ -55,7 +55,7 @@ func TestAStarIsNotTakenForAMissingField(t *testing.T) {
 	from.insert(firstTyped)
 	_, err := haul.Run(t.Context(), haul.Job{Reader: from.reader("n", "*"), Writer: new(writer.Memory)})
 	wantError(t, err, WholeDocument)
-	_, err = haul.Run(t.Context(), haul.Job{Reader: from.reader("n"), Writer: from.writer(Field{Name: "*"})})
+	_, err = haul.Run(t.Context(), haul.Job{Reader: from.reader("_id", "n"), Writer: from.writer(Field{Name: "_id"}, Field{Name: "*"})})
 	wantError(t, err, WholeDocument)
 }
 
