@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -84,6 +85,8 @@ func widerType(table sqlcore.Table, w *sqlcore.Widening) string {
 		return ""
 	case wide.Kind == haul.KindString || wide.Kind == haul.KindBytes:
 		return widerText(table, w)
+	case w.Held.Kind == haul.KindDate:
+		return fmt.Sprintf("datetime(%d)", wide.Scale)
 	case wide.Kind > haul.KindDate:
 		if wide.Scale = min(wide.Scale, 6); wide.Scale > old.size {
 			return fmt.Sprintf("%s(%d)", old.name, wide.Scale)
@@ -137,6 +140,49 @@ func widerText(table sqlcore.Table, w *sqlcore.Widening) string {
 		}
 	}
 	return declared
+}
+
+// introducer is what MySQL puts before a literal, and MariaDB does not.
+var introducer = regexp.MustCompile(`\b_(?:utf8\w*|latin1|ascii)'`)
+
+// Respell reads the note in which the optimizer gives a query back.
+func (d writeDialect) Respell(ctx context.Context, conn *sql.Conn, table sqlcore.Table, _ sqlcore.Column, expression string) (string, error) {
+	explain := "EXPLAIN FORMAT=TRADITIONAL"
+	if strings.Contains(d.servers.of(conn).Version, "MariaDB") {
+		explain = "EXPLAIN EXTENDED"
+	}
+	// A backslash would end a literal elsewhere in some modes.
+	if strings.Contains(expression, `\'`) {
+		return expression, nil
+	}
+	if _, err := sqlcore.LookUp(ctx, conn, fmt.Sprintf("%s SELECT (%s) AS e FROM %s", explain, introducer.ReplaceAllString(expression, "'"), table.SQL)); err != nil {
+		return "", err
+	}
+	notes, err := sqlcore.LookUp(ctx, conn, "SHOW WARNINGS")
+	for _, note := range notes {
+		if note["Code"] == "1003" && strings.Contains(note["Message"], " AS `e` from ") { // a long one is cut
+			return note["Message"], err
+		}
+	}
+	return expression, err
+}
+
+func (writeDialect) Regenerate(_ *sql.Conn, table sqlcore.Table, c sqlcore.Column, stored bool, expression string) string {
+	alter, column := "ALTER TABLE "+table.SQL, quote(c.Name)+" "+c.Type
+	if c.Collation != "" {
+		column += " COLLATE " + c.Collation
+	}
+	switch {
+	case expression != "":
+		return alter + " MODIFY " + column + " AS (" + expression + ") " + map[bool]string{true: "STORED", false: "VIRTUAL"}[stored]
+	case stored:
+		return alter + " MODIFY " + column
+	}
+	return alter + " DROP COLUMN " + quote(c.Name) + "; " + alter + " ADD COLUMN " + column
+}
+
+func (writeDialect) Rekey(table sqlcore.Table, _ string, columns []string) string {
+	return "ALTER TABLE " + table.SQL + " DROP PRIMARY KEY, ADD PRIMARY KEY (" + sqlcore.Join(columns, ", ", quote) + ")"
 }
 
 // Advance is for MariaDB's sequences, whose SETVAL never goes back. AUTO_INCREMENT moves by itself.

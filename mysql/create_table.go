@@ -316,6 +316,14 @@ func (t *draft) foreignKeys(ctx context.Context, ddl *sqlcore.DDL, table sqlcore
 			continue
 		}
 		what := "the foreign key to " + key.Parent
+		if t.Own && slices.ContainsFunc(key.Columns, func(name string) bool { // the server may lack the source's collation
+			made, _ := table.Column(name)
+			source := t.Schema[t.Schema.Index(name)].Collation
+			return isLoose(source) && made.Collation != source
+		}) {
+			ddl.LeftOut(what, sqlcore.ErrComparesOtherwise)
+			continue
+		}
 		var set, equal []string
 		for i, name := range key.Columns {
 			set, equal = append(set, "c."+quote(name)+" IS NOT NULL"), append(equal, "p."+quote(key.References[i])+" = c."+quote(name))

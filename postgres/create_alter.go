@@ -79,6 +79,35 @@ func (writeDialect) Widen(ctx context.Context, conn *sql.Conn, table sqlcore.Tab
 	return nil
 }
 
+// Respell returns the plan of a query, in which casts of constants are folded.
+func (writeDialect) Respell(ctx context.Context, conn *sql.Conn, table sqlcore.Table, c sqlcore.Column, expression string) (string, error) {
+	if strings.Contains(expression, `\'`) { // where that ends a literal depends on the session
+		return expression, nil
+	}
+	plan, err := sqlcore.LookUp(ctx, conn, fmt.Sprintf("EXPLAIN (VERBOSE, COSTS OFF) SELECT (%s)::%s FROM (SELECT * FROM %s OFFSET 0) t", expression, c.Type, table.SQL))
+	for _, line := range plan {
+		if text := strings.TrimSpace(line["QUERY PLAN"]); strings.HasPrefix(text, "Output: ") {
+			return text, err
+		}
+	}
+	return expression, err
+}
+
+func (writeDialect) Regenerate(conn *sql.Conn, table sqlcore.Table, c sqlcore.Column, stored bool, expression string) string {
+	alter, name := "ALTER TABLE "+table.SQL, quote(c.Name)
+	switch {
+	case expression != "" && !before(conn, "17"):
+		return alter + " ALTER COLUMN " + name + " SET EXPRESSION AS (" + expression + ")"
+	case stored && !before(conn, "13"):
+		return alter + " ALTER COLUMN " + name + " DROP EXPRESSION"
+	}
+	return alter + " DROP COLUMN " + name + ", ADD COLUMN " + name + " " + c.Type
+}
+
+func (writeDialect) Rekey(table sqlcore.Table, name string, columns []string) string {
+	return "ALTER TABLE " + table.SQL + " DROP CONSTRAINT " + quote(name) + ", ADD PRIMARY KEY (" + sqlcore.Join(columns, ", ", quote) + ")"
+}
+
 // widerType is empty if there is none.
 func widerType(w *sqlcore.Widening) string {
 	old, _ := builtIn(w.Type)

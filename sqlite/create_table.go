@@ -195,9 +195,13 @@ func (writeDialect) Finish(ctx context.Context, ddl *sqlcore.DDL, b *sqlcore.Blu
 	return ddl.Must(ctx, "DROP INDEX "+quote(database)+"."+quote(marks[0]["name"]))
 }
 
-// Holds gives only the kind: no type keeps a value out for its size.
+// Holds gives no sizes but the digits of a second: no type keeps a value out for its size.
 func (writeDialect) Holds(_ context.Context, _ *sql.Conn, c sqlcore.Column, _ bool) (haul.Column, []string, error) {
-	return haul.Column{Kind: columnOf(c.Name, c.Type).Kind}, nil, nil
+	held := columnOf(c.Name, c.Type)
+	if held.Kind == haul.KindDecimal {
+		held.Precision, held.Scale = 0, 0
+	}
+	return held, nil, nil
 }
 
 func (d writeDialect) Additions(ctx context.Context, conn *sql.Conn, b *sqlcore.Blueprint) (all [][]string, _ error) {
@@ -219,6 +223,20 @@ func (writeDialect) Widen(_ context.Context, _ *sql.Conn, table sqlcore.Table, a
 	}
 	return nil
 }
+
+// Respell returns the program that the expression compiles to.
+func (writeDialect) Respell(ctx context.Context, conn *sql.Conn, table sqlcore.Table, _ sqlcore.Column, expression string) (string, error) {
+	program, err := sqlcore.LookUp(ctx, conn, "EXPLAIN SELECT ("+expression+") FROM "+table.SQL)
+	return sqlcore.Join(program, "\n", func(step map[string]string) string {
+		return strings.Join([]string{step["opcode"], step["p1"], step["p2"], step["p3"], step["p4"], step["p5"]}, " ")
+	}), err
+}
+
+func (writeDialect) Regenerate(_ *sql.Conn, table sqlcore.Table, c sqlcore.Column, _ bool, _ string) string {
+	return fmt.Sprintf("ALTER TABLE %s DROP COLUMN %s; ALTER TABLE %[1]s ADD COLUMN %[2]s %[3]s", table.SQL, quote(c.Name), nativeType(c.Type))
+}
+
+func (writeDialect) Rekey(sqlcore.Table, string, []string) string { return "" }
 
 // Advance is never called, as the rowid follows the rows.
 func (writeDialect) Advance(context.Context, *sql.Conn, sqlcore.Table, sqlcore.Column) (string, error) {

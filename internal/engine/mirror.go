@@ -40,7 +40,7 @@ func (s *Session) checkMirror(_ context.Context, st *stream, _ connector.Load) e
 	case st.Writes.Switcher == nil && slices.ContainsFunc(st.Targets, pipe.Staged):
 		return errors.New("the writer cannot mirror, since it stages its rows and is no Switcher")
 	case st.Incremental.Column != "":
-		return errors.New("a mirror cannot be incremental, since it would delete all rows but the increment's: leave out the cursor, or use the mode update")
+		return errors.New("a mirror cannot be incremental, since it would delete all rows but the increment's: leave out the cursor, or merge by key with writeMode update (--mode update)")
 	}
 	identity := st.Writes.Traits().Identity
 	for _, other := range s.streams {

@@ -36,6 +36,12 @@ func (t Table) unquoteAll(given []string) (list []string) {
 
 // matchColumns returns the columns to write, each with the position of its value in a record.
 func matchColumns(t Table, given []string, load haul.Load) ([]Field, error) {
+	fields, err := pairColumns(t, given, load)
+	return slices.DeleteFunc(fields, func(f Field) bool { return f.Generated }), err
+}
+
+// pairColumns has a field for each value of a record, also for those that meet a generated column.
+func pairColumns(t Table, given []string, load haul.Load) ([]Field, error) {
 	var described []table.Column
 	for _, c := range t.Columns {
 		described = append(described, table.Column{Name: c.Name, Generated: c.Generated, Hidden: c.Hidden})
@@ -53,11 +59,7 @@ func matchColumns(t Table, given []string, load haul.Load) ([]Field, error) {
 		}
 	}
 	for i, at := range positions {
-		column := t.Columns[at]
-		if column.Generated {
-			continue
-		}
-		f := Field{Column: column, Position: i}
+		f := Field{Column: t.Columns[at], Position: i}
 		if i < len(schema) {
 			f.Source = schema[i]
 			f.Source.Unique &^= broken

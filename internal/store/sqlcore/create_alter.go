@@ -120,7 +120,7 @@ func (w *writer) gained(t *target, found Table, load haul.Load) (*Blueprint, err
 	return b, nil
 }
 
-// widenings returns those for which the store has a statement.
+// widenings has no statements for a column that the store cannot widen.
 func (w *writer) widenings(ctx context.Context, conn *sql.Conn, found Table, fields []Field, load haul.Load) (all []Widening, _ error) {
 	builder, ok := w.dialect.(Builder)
 	if !ok || found.View || len(load.Schema) == 0 {
@@ -140,7 +140,7 @@ func (w *writer) widenings(ctx context.Context, conn *sql.Conn, found Table, fie
 		nullable := drift.Nullable(from, load) || !load.Table.Followed && load.ByName && from.Native.Column != "" && !from.NotNull
 		one := Widening{Field: f, Held: held, Relax: required(f.Column) && nullable}
 		if from.Length = TextLength(from, members); sized(from, load) {
-			one.Wide, one.Retype = drift.Wider(from, held)
+			one.Wide, one.Retype = wider(from, held)
 		}
 		if len(has) > 0 {
 			one.Members = slices.DeleteFunc(slices.Clone(members), func(m string) bool { return slices.Contains(has, m) })
@@ -160,8 +160,18 @@ func (w *writer) widenings(ctx context.Context, conn *sql.Conn, found Table, fie
 	if err := w.checkTexts(ctx, conn, builder, found, all); err != nil {
 		return nil, err
 	}
-	err := builder.Widen(ctx, conn, found, all)
-	return slices.DeleteFunc(all, func(one Widening) bool { return len(one.Statements) == 0 }), err
+	return all, builder.Widen(ctx, conn, found, all)
+}
+
+// wider is [drift.Wider], and gives a date the time of day that a table's column has.
+func wider(from, held haul.Column) (haul.Column, bool) {
+	if held.Kind != haul.KindDate || from.Kind == haul.KindDate || !from.Kind.HasDay() || from.Native.Column == "" {
+		return drift.Wider(from, held)
+	}
+	if held.Kind, held.Scale = from.Kind, SecondDigits(from); from.Zoned {
+		held.Kind = haul.KindInstant
+	}
+	return held, true
 }
 
 // checkTexts refuses a column that should follow its source to text, and cannot. No bad row would tell of that.
@@ -206,7 +216,7 @@ func (w *writer) alter(ctx context.Context, t *target, load haul.Load) (altered 
 				gained, err = w.gained(t, found, load)
 				return err
 			}
-			fields, err := matchColumns(found, w.Columns, load)
+			fields, err := pairColumns(found, w.Columns, load)
 			if err != nil {
 				return err
 			}
@@ -265,10 +275,13 @@ func (w *writer) advise(ctx context.Context, conn *sql.Conn, t *target, found Ta
 	}
 	var lost []string
 	for _, one := range widenings {
-		if one.Position < 0 {
+		switch {
+		case one.Position < 0:
 			lost = append(lost, one.Statements...)
-		} else {
+		case len(one.Statements) > 0:
 			all = append(all, advice{one, w.remedy(t, found, "widen the column as its source is", one.Statements)})
+		case one.Retype && err == nil && load.Table.Followed:
+			all = append(all, advice{one, "its source is wider than " + one.Type + ", and the database cannot widen this column in place: make the table anew"})
 		}
 	}
 	if lost != nil {
@@ -309,6 +322,9 @@ func (a adviser) Reject(row haul.Record, reason error) error {
 func (c Widening) takes(v haul.Value) bool {
 	if v.IsNull() {
 		return c.Relax
+	}
+	if c.Retype && c.Held.Kind == haul.KindDate {
+		return v.Kind() != haul.KindDate
 	}
 	isNew := func(member string) bool { return slices.Contains(c.Members, member) }
 	return c.Retype && drift.Outgrows(v, c.Held) || isNew(v.String()) || slices.ContainsFunc(strings.Split(v.String(), ","), isNew)

@@ -41,6 +41,8 @@ type Blueprint struct {
 	// shared means that other streams write to the table too.
 	shared  bool
 	leftOut []string
+	// looseParents are those to which the source may refer in another spelling.
+	looseParents []string
 }
 
 // Detail is what a [Blueprint] adds to a column. The Clauses are the dialect's to check.

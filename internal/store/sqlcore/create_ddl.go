@@ -28,6 +28,12 @@ type Builder interface {
 	Additions(ctx context.Context, conn *sql.Conn, b *Blueprint) ([][]string, error)
 	// Widen fills in the statements, or none where the store has nothing wider. It changes nothing.
 	Widen(ctx context.Context, conn *sql.Conn, table Table, all []Widening) error
+	// Respell returns a text that is equal for two expressions of a column if the server reads them alike. It evaluates neither.
+	Respell(ctx context.Context, conn *sql.Conn, table Table, c Column, expression string) (string, error)
+	// Regenerate spells what gives a generated column the expression's values, or else lets it be written, as it must if that is empty.
+	Regenerate(conn *sql.Conn, table Table, c Column, stored bool, expression string) string
+	// Rekey spells the statement that replaces the named primary key, or nothing if the store has none.
+	Rekey(table Table, name string, columns []string) string
 	// Advance moves a [Column.Sequence] past the table's rows, and never back. With an error, it returns a statement that would.
 	Advance(ctx context.Context, conn *sql.Conn, table Table, c Column) (statement string, _ error)
 }
@@ -139,9 +145,15 @@ func (d *DDL) LeftOut(what string, why error) {
 	d.logger.Warn("the new table is made without "+what, "reason", why)
 }
 
+// ErrComparesOtherwise is why a foreign key is left out.
+var ErrComparesOtherwise = errors.New("the source may take two spellings for one key, so it could refuse rows which are valid there")
+
 // Report warns of what the blueprint has left out.
 func (d *DDL) Report(b *Blueprint) {
 	for _, what := range b.leftOut {
 		d.LeftOut(what, errors.New("the source's definition cannot be used safely in another table"))
+	}
+	for _, parent := range b.looseParents {
+		d.LeftOut("the foreign key to "+parent, ErrComparesOtherwise)
 	}
 }

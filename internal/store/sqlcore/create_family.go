@@ -116,10 +116,62 @@ func (b *Blueprint) addParents(w *writer, t *target) {
 		if key.Columns == nil || len(key.Columns) != len(key.References) {
 			continue
 		}
+		if !b.Own && !parent.hasKey(key.References) { // MySQL needs only an index there
+			b.leftOut = append(b.leftOut, "the foreign key to "+parent.SQL)
+			continue
+		}
+		if !b.Own && !b.refersAlike(key, parent) {
+			b.looseParents = append(b.looseParents, parent.SQL)
+			continue
+		}
 		key.Parent, key.OnDelete, key.OnUpdate = parent.SQL, Action(key.OnDelete), Action(key.OnUpdate)
 		b.markUnique(key.Columns)
 		b.Parents = append(b.Parents, key)
 	}
+}
+
+func (b *Blueprint) hasKey(columns []string) bool {
+	return slices.ContainsFunc(append([]record.Index{b.Primary}, b.Indexes...), func(index record.Index) bool {
+		return index.Unique && slices.Equal(slices.Sorted(slices.Values(index.Columns)), slices.Sorted(slices.Values(columns)))
+	})
+}
+
+// refersAlike reports whether another store would find each parent that the source's does.
+func (b *Blueprint) refersAlike(key record.ForeignKey, parent *Blueprint) bool {
+	number := func(c haul.Column) bool { return c.Kind == haul.KindLong || c.Kind == haul.KindDecimal }
+	for i, name := range key.Columns {
+		own, other := b.Schema.Index(name), parent.Schema.Index(key.References[i])
+		from, to := b.Schema[own], parent.Schema[other]
+		padded := strings.HasPrefix(from.Native.Type, "character(") || strings.HasPrefix(to.Native.Type, "character(")
+		// SQLite keeps long decimals as text.
+		spelt := b.rules.Store == "sqlite" && from.Kind == haul.KindDecimal && (from.Scale != to.Scale || from.Precision == 0 || to.Precision == 0)
+		switch {
+		case from.Kind != to.Kind && (!number(from) || !number(to)), spelt, padded && from.Native.Type != to.Native.Type:
+			return false
+		case !b.comparesBytes(own) || !parent.comparesBytes(other):
+			return false
+		}
+	}
+	return true
+}
+
+// comparesBytes reports whether the source takes no two spellings of a column's text for equal.
+func (b *Blueprint) comparesBytes(at int) bool {
+	c := b.Schema[at]
+	if c.Kind != haul.KindString || IsUUID(c) {
+		return true
+	}
+	if c.Native.Store == "mysql" { // most binary collations ignore blanks at the end, which a CHAR does not keep
+		return strings.HasSuffix(c.Collation, "_0900_bin") || strings.HasSuffix(c.Collation, "_nopad_bin") ||
+			strings.HasSuffix(c.Collation, "_bin") && strings.HasPrefix(c.Native.Type, "char(")
+	}
+	source, _ := columnIn(b.Source, c.Native.Column)
+	collated := slices.ContainsFunc(source.Clauses, func(clause string) bool {
+		name, is := strings.CutPrefix(clause, "COLLATE ")
+		return is && !slices.Contains([]string{"binary", `"c"`, `"posix"`}, strings.ToLower(name))
+	})
+	plain := c.Native.Store == "sqlite" || c.Native.Type == "text" || strings.HasPrefix(c.Native.Type, "character") || len(b.Details[at].Members) > 0
+	return plain && !collated
 }
 
 // spelt returns names as the source's table has them. SQLite keeps those in a foreign key as they were written.

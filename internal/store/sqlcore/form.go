@@ -21,6 +21,9 @@ type Storage struct {
 // notCompared is the form of a column whose values the database supplies.
 var notCompared = haul.Form{Normalize: func(haul.Value) haul.Value { return haul.Null() }}
 
+// notWritten is the form of a column that is read back as NULL. Unlike with notCompared, its value is no reason to write a row.
+var notWritten = haul.Form{Stored: notCompared.Normalize}
+
 // Chain returns the function that applies first and then second. Either may be nil.
 func Chain(first, second func(haul.Value) haul.Value) func(haul.Value) haul.Value {
 	switch {

@@ -20,6 +20,9 @@ func (w *writer) merging(ctx context.Context, t *target, table Table, fields []F
 		if !merges || len(parts) == 0 || own != nil && slices.ContainsFunc(own.OtherKeys, same) {
 			continue
 		}
+		if err := w.checkWholeKey(ctx, t, table, index, fields); err != nil {
+			return nil, err
+		}
 		var storages []Storage
 		err := t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) (err error) {
 			storages, err = w.dialect.Storages(ctx, conn, table, parts, schema, w.env)

@@ -41,15 +41,18 @@ func (w *writer) learnLayout(ctx context.Context, t *target, load haul.Load) (*l
 	schema, n := load.Schema, len(load.Schema)
 	l := &layout{
 		target: t, types: make([]string, n), storages: make([]Storage, n),
-		selected: slices.Repeat([]string{"NULL"}, max(n, 1)), forms: slices.Repeat([]haul.Form{notCompared}, n),
+		selected: slices.Repeat([]string{"NULL"}, max(n, 1)), forms: slices.Repeat([]haul.Form{notWritten}, n),
 	}
 	return l, t.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) (err error) {
 		if l.table, err = w.dialect.Describe(ctx, conn, t.Table); err != nil || n == 0 {
 			return err
 		}
-		fields, err := matchColumns(l.table, w.Columns, load)
+		fields, err := pairColumns(l.table, w.Columns, load)
 		if err != nil {
 			return err
+		}
+		if !w.copiesTable(load) {
+			fields = slices.DeleteFunc(fields, func(f Field) bool { return f.Generated })
 		}
 		storages, err := w.dialect.Storages(ctx, conn, l.table, fields, schema, w.env)
 		if err != nil {
@@ -59,17 +62,24 @@ func (w *writer) learnLayout(ctx context.Context, t *target, load haul.Load) (*l
 		for i, f := range fields {
 			at := f.Position
 			if f.Serial && !schema[at].NotNull {
+				l.forms[at] = notCompared
 				l.storages[at].Caveat = "it is not compared, as the source may have NULL there, which the database replaces with a number"
 				continue
 			}
 			l.types[at], l.selected[at], l.storages[at], l.forms[at] = f.Type, w.dialect.Quote(f.Name), storages[i], storages[i].Form(schema[at], w.env)
-			if f.Ordered || storages[i].Searchable {
+			if !f.Generated && (f.Ordered || storages[i].Searchable) {
 				searchable = append(searchable, f)
 			}
 		}
 		l.key = keyPositions(l.table, searchable, schema)
 		return nil
 	})
+}
+
+// copiesTable reports whether the target is to equal a table as it is read, so that generated columns must agree too.
+func (w *writer) copiesTable(load haul.Load) bool {
+	changed := func(c haul.Column) bool { return c.Native.Column == "" }
+	return (w.CreateTable || w.AlterTable) && !load.Table.Transformed && !slices.ContainsFunc(load.Schema, changed)
 }
 
 // keyPositions returns where a record has a unique key of the table, the primary one if it can.

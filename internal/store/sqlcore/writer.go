@@ -88,6 +88,8 @@ type tableFacts struct {
 	owes bool
 	// advice is for the bad rows of columns that are narrower than their sources.
 	advice []advice
+	// extraKeys are a stage's unique keys that the source lacks.
+	extraKeys []Index
 }
 
 // newWriter returns a writer straight into the tables. A [stager] stands before it.
@@ -203,6 +205,9 @@ func (w *writer) bind(ctx context.Context, t *target, load haul.Load, afresh boo
 			return err
 		}
 		return within(ctx, lookUpTimeout, func(ctx context.Context) error {
+			if err := w.checkGenerated(ctx, conn, t, table, load); err != nil {
+				return err
+			}
 			if table.View {
 				bases, err := w.bases(ctx, conn, t)
 				if err != nil {
@@ -220,6 +225,9 @@ func (w *writer) bind(ctx context.Context, t *target, load haul.Load, afresh boo
 			}
 			bound := &binding{Loader: loader, tableFacts: w.factsOf(table, fields, loader, load.Schema)}
 			bound.advice, bound.owes = advice, w.CreateTable && table.Unfinished || len(numbered(fields)) > 0
+			if t.standsFor != "" && w.Mode == Insert {
+				bound.extraKeys = extraKeys(table, fields, load)
+			}
 			if upserts {
 				bound.nullableKeys = nullableKeys(table, fields)
 			}
@@ -315,6 +323,9 @@ func (w *writer) Open(ctx context.Context, task haul.Task) (haul.Sink, error) {
 	bound, err := w.bind(ctx, t, task.Load, false)
 	if err != nil {
 		return nil, err
+	}
+	if t.standsFor != "" {
+		task.Tally = unstager{task.Tally, t.standsFor, bound.extraKeys}
 	}
 	if len(bound.advice) > 0 {
 		task.Tally = adviser{task.Tally, bound.advice}

@@ -211,5 +211,5 @@ func TestAMirrorIsNotIncremental(t *testing.T) {
 	job := s.job()
 	job.State, job.Incremental.Column = new(state.Memory), "id"
 	_, err := haul.Run(t.Context(), job)
-	wantError(t, err, "cannot be incremental")
+	wantError(t, err, "merge by key with writeMode update (--mode update)")
 }
