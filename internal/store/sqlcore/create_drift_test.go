@@ -185,3 +185,15 @@ func TestAWideningThatTheServerRefusesFailsBeforeTheLoad(t *testing.T) {
 		}
 	}, serverNames...)
 }
+
+func TestSQLitesRowidIsAKeyToMirrorBy(t *testing.T) {
+	t.Parallel()
+	from := newStore(t, "sqlite")
+	from.exec("CREATE TABLE t (id INTEGER PRIMARY KEY, n INT)", "INSERT INTO t VALUES (1, 1), (5, 2)")
+	for _, name := range storeNames {
+		job := haul.Job{Reader: from.part("t", ""), Writer: newStore(t, name).shaper(newTable("t", sqlcore.Mirror)), Verify: true}
+		if run(t, job); run(t, job).Unchanged != 2 {
+			t.Error(name, " writes rows that have not changed")
+		}
+	}
+}

@@ -51,7 +51,8 @@ func (w *writer) learnLayout(ctx context.Context, t *target, load haul.Load) (*l
 		if err != nil {
 			return err
 		}
-		if !w.copiesTable(load) {
+		current := load.MayStage || !load.Resumable // a run that an earlier release began keeps its row hashes
+		if !current || !w.copiesTable(load) {
 			fields = slices.DeleteFunc(fields, func(f Field) bool { return f.Generated })
 		}
 		storages, err := w.dialect.Storages(ctx, conn, l.table, fields, schema, w.env)
@@ -61,7 +62,7 @@ func (w *writer) learnLayout(ctx context.Context, t *target, load haul.Load) (*l
 		var searchable []Field
 		for i, f := range fields {
 			at := f.Position
-			if f.Serial && !schema[at].NotNull {
+			if f.Serial && !schema[at].NotNull && (!current || !isRowID(schema[at])) {
 				l.forms[at] = notCompared
 				l.storages[at].Caveat = "it is not compared, as the source may have NULL there, which the database replaces with a number"
 				continue
