@@ -4,6 +4,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"os"
@@ -90,7 +91,12 @@ func addHost(path, address string, key ssh.PublicKey) error {
 	if err != nil {
 		return err
 	}
-	_, err = f.WriteString(line)
+	written, err := f.WriteString(line)
+	if err != nil && written > 0 { // half a line would make the whole file unreadable
+		if end, seekErr := f.Seek(0, io.SeekCurrent); seekErr == nil {
+			err = errors.Join(err, f.Truncate(end-int64(written)))
+		}
+	}
 	return errors.Join(err, f.Close())
 }
 

@@ -122,6 +122,9 @@ func (f *folder) list(data bool) []string {
 func (f *folder) rows() (rows []row) {
 	for _, name := range f.list(true) {
 		text, err := f.read(path.Join(f.dir, name))
+		if errors.Is(err, fs.ErrNotExist) { // a request that a stall held back has just arrived
+			return f.rows()
+		}
 		must(f.t, err)
 		for line := range strings.Lines(string(text)) {
 			number, note, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ",")
