@@ -20,6 +20,9 @@ func withEachFile(plugin ReaderPlugin) ReaderPlugin {
 	return func(p Param) haul.Reader {
 		reader, wanted := plugin(p), p.Get("eachFile")
 		if !wanted.Present() {
+			if excluded := p.Get("excludeTable"); excluded.Present() {
+				excluded.Failf("needs eachFile")
+			}
 			return reader
 		}
 		files, ok := reader.(file.Reader)
