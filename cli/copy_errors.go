@@ -28,7 +28,7 @@ var flagWords = []struct {
 	meant string
 }{
 	{regexp.MustCompile(`: write in a mode .* add to them|; choose the mode .*, or another name`), ""},
-	{regexp.MustCompile(`"(rowSecurity|onDelimiter)": \S+|"(ragged|maxRowBytes)"(: \w+)?|\b(sharedTargets|inPlace|incremental\.aheadSeconds)\b`), "$0 in the job that --print-job gives"},
+	{regexp.MustCompile(`"(rowSecurity|onDelimiter)": \S+|"(ragged|maxRowBytes)"(: \w+)?|\b(sharedTargets|inPlace|binaryColumn|incremental\.aheadSeconds)\b`), "$0 in the job that --print-job gives"},
 	{regexp.MustCompile(`"?\b[aA]lterTable\b("?: true|")?( \(in Go, \w+\))?`), "--alter"},
 	{regexp.MustCompile(`"?(job\.setting\.|Job\.)?\b[aA]llowEmpty\b("?: true|")?( in job\.setting)?( \(in Go, [\w.]+\))?`), "--allow-empty"},
 	{regexp.MustCompile(`"nullFormat"(: "")?( \(in Go, \w+\))?`), "--null"},
@@ -91,7 +91,7 @@ func (l *copyLine) reword(err error) error {
 		text += "; the cursor also brings rows that have changed, so add --mode update"
 	case errors.Is(err, haul.ErrInexact):
 		text += "; to round such values, add --round; to leave such rows out, add --error-limit 100"
-	case errors.Is(err, haul.ErrErrorLimit):
+	case errors.Is(err, haul.ErrErrorLimit) && !strings.Contains(text, "the source lacks that key"):
 		text += "; to leave such rows out, give a higher --error-limit"
 	}
 	return reworded{err, text}

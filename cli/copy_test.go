@@ -229,7 +229,7 @@ func TestCopyReachesFileServersMongoDBAndODPS(t *testing.T) {
 			sh.run(0, "copy "+url+" shop.db"+back)
 			query := "SELECT id || ':' || total FROM back ORDER BY 1"
 			if name == "mongodb" {
-				query = "SELECT (document ->> 'id') || ':' || (document ->> 'total') FROM back ORDER BY 1"
+				query = `SELECT (document -> 'id' ->> '$."$numberLong"') || ':' || (document -> 'total' ->> '$."$numberLong"') FROM back ORDER BY 1`
 			}
 			wantEqual(t, lite(t, "shop.db", query), "1:10 2:0")
 		})

@@ -9,7 +9,7 @@ import (
 	"github.com/rowhaul/haul/record"
 )
 
-// AllFields, as the name of a [Reader]'s first column, gives two: _id, and "document" with the whole document
+// AllFields as the name of a [Reader]'s first column gives two: _id, and "document" with the whole document
 // as JSON. A [Writer] with no Columns stores just that document, exactly as it was.
 //
 // As the name of a Writer's only field, it is like no Columns, but for two things. A dot in a name from another

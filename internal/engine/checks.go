@@ -146,7 +146,7 @@ func (st *stream) checkSource(ctx context.Context, source connector.Source, u us
 	switch {
 	case u.stream != st && !u.Bystander && !pipe.Replaced(u.Target):
 		return fmt.Errorf("%s is its source and the target of the stream %s, which runs at the same time: make them two jobs", source.Name, u.stream.Name)
-	case u.Staged && (u.Writes.Switcher == nil || !pipe.Replaced(u.Target)): // files may be rewritten in their folder
+	case u.Staged && !u.Implied && (u.Writes.Switcher == nil || !pipe.Replaced(u.Target)): // files may be rewritten in their folder
 		return nil
 	case u.Effect == connector.Appends && u.stream == st && source.Filter == "" && splits > 1 && !st.Reads.Traits().Snapshot:
 		return fmt.Errorf("%s is both the source and the target, so rows that were just written would be read again: leave them out with where", source.Name)
