@@ -118,10 +118,11 @@ func parsePlace(text string) (place, error) {
 func parsePath(text string) (place, error) {
 	info, err := os.Stat(text)
 	first, _, _ := strings.Cut(filepath.ToSlash(text[len(filepath.VolumeName(text)):]), "/")
-	if err != nil && (strings.Contains(first, ":") || strings.Contains(text, "://") || secretParameter.MatchString(first) && strings.Contains(first, "=")) {
+	exists := err == nil
+	if !exists && (strings.Contains(first, ":") || strings.Contains(text, "://") || secretParameter.MatchString(first) && strings.Contains(first, "=")) {
 		return place{}, errors.New("is no URL such as mysql://user@host/database; if it is a path, begin it with ./")
 	}
-	if sqliteExtension.MatchString(text) && (err != nil || !info.IsDir()) {
+	if sqliteExtension.MatchString(text) && (!exists || !info.IsDir()) {
 		return place{store: storeSQLite, path: text}, nil
 	}
 	return place{store: storeLocal, path: filepath.ToSlash(text)}, nil

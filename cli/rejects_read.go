@@ -178,9 +178,8 @@ func parseCell(kind haul.Kind, cell json.RawMessage) (haul.Value, error) {
 		}
 	}
 	// A value that the kind would cut, or put in a zone, is left for the job's own rules.
-	v, err := haul.Parse(kind, []byte(text), nil)
-	if err != nil || kind.HasDay() && v.String() != text {
-		return haul.String(text), nil
+	if v, err := haul.Parse(kind, []byte(text), nil); err == nil && (!kind.HasDay() || v.String() == text) {
+		return v, nil
 	}
-	return v, nil
+	return haul.String(text), nil
 }

@@ -139,7 +139,7 @@ func TestARefreshThatIsCutOffAnywhereShowsAllOfOneLoad(t *testing.T) {
 					}
 				}
 				left := steps
-				_, err := haul.Run(t.Context(), job(s.faulty(faulty{before: func(op, name string) error {
+				_, err := haul.Run(t.Context(), job(s.faulty(faulty{before: func(_, name string) error {
 					if !strings.Contains(name, "part__") && name != "one" && !strings.Contains(name, ".json") {
 						return nil
 					}

@@ -77,7 +77,7 @@ func (s *search) try(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows, fir
 		return 0, err
 	}
 	row, sound := first-1, true
-	listed, err := eachWarning(ctx, conn, func(warning *gomysql.MySQLError) bool {
+	listed, err := s.eachWarning(ctx, conn, func(warning *gomysql.MySQLError) bool {
 		found := &s.faulty
 		switch {
 		case warning.Number == errTruncatedValue && strings.Contains(warning.Message, "INTEGER") && strings.HasSuffix(warning.Message, " '"+rowMark+"'"):

@@ -140,7 +140,7 @@ func affectedBy(ctx context.Context, conn *sql.Conn, statement string) (int64, e
 
 // warnings returns the last statement's complaints about duplicate keys, and its first about any other value.
 func (l *loader) warnings(ctx context.Context, conn *sql.Conn) (duplicates []error, other, err error) {
-	listed, err := eachWarning(ctx, conn, func(warning *gomysql.MySQLError) bool {
+	listed, err := l.eachWarning(ctx, conn, func(warning *gomysql.MySQLError) bool {
 		if warning.Number != errDuplicate {
 			other = warning
 			return false
@@ -155,7 +155,7 @@ func (l *loader) warnings(ctx context.Context, conn *sql.Conn) (duplicates []err
 }
 
 // eachWarning hands on the last statement's warnings about rows, while more are wanted. It counts all that it has seen.
-func eachWarning(ctx context.Context, conn *sql.Conn, more func(*gomysql.MySQLError) bool) (listed int, _ error) {
+func (l *loader) eachWarning(ctx context.Context, conn *sql.Conn, more func(*gomysql.MySQLError) bool) (listed int, _ error) {
 	rows, err := conn.QueryContext(ctx, "SHOW WARNINGS")
 	if err != nil {
 		return 0, err
@@ -171,10 +171,16 @@ func eachWarning(ctx context.Context, conn *sql.Conn, more func(*gomysql.MySQLEr
 		case errDeprecated, errDeprecatedForGood, errUnsafeForBinlog, errNoDefault, errSolidified:
 			// These are about the statement, which the server took when it had no rows.
 		default:
-			wanted = more(warning)
+			wanted = string(level) == "Note" && l.isOfGenerated(warning) || more(warning)
 		}
 	}
 	return listed, rows.Err()
+}
+
+// isOfGenerated reports whether a note is about a value that the server has computed, and rounds as the table says.
+func (l *loader) isOfGenerated(note *gomysql.MySQLError) bool {
+	match := columnInMessage.FindStringSubmatch(note.Message)
+	return match != nil && slices.ContainsFunc(l.table.Columns, func(c sqlcore.Column) bool { return c.Generated && c.Name == match[1]+match[2] })
 }
 
 // loadForGood writes to a table that cannot undo. A statement stops at its first bad row, and in the

@@ -207,5 +207,5 @@ func (d writeDialect) BeginSwitch(ctx context.Context, conn *sql.Conn, _ []strin
 
 // SwitchSQL compares bytes for the sake of text, and values for that of floats, whose text is short.
 func (writeDialect) SwitchSQL(*sql.Conn) sqlcore.SwitchSQL {
-	return sqlcore.SwitchSQL{Differs: "NOT (%[1]s <=> %[2]s AND CAST(%[1]s AS BINARY) <=> CAST(%[2]s AS BINARY))", Joins: true, Renumbers: true}
+	return sqlcore.SwitchSQL{Differs: "NOT (%[1]s <=> %[2]s AND CAST(%[1]s AS BINARY) <=> CAST(%[2]s AS BINARY))", Joins: true, Renumber: "ALTER TABLE %s AUTO_INCREMENT = 1"}
 }

@@ -254,6 +254,14 @@ func TestAnIdOfZeroIsKeptBesideBinaryValues(t *testing.T) {
 	})
 }
 
+func TestAGeneratedColumnMayRound(t *testing.T) {
+	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {
+		db.Exec("CREATE TABLE t (p DECIMAL(10,2), tax DECIMAL(10,2) AS (p * 0.19) STORED)")
+		run(t, haul.Job{Reader: mysql.Reader{DSN: db.DSN, Query: "SELECT 9.99 AS p FROM " + mysqltest.Series(3000)}, Writer: mysql.Writer{DSN: db.DSN, Table: "t"}})
+		equal(t, db.Value("SELECT COUNT(*), MAX(tax) FROM t"), "3000|1.90")
+	})
+}
+
 func TestMistakesFailBeforeTheTargetIsTouched(t *testing.T) {
 	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {
 		db.Exec("CREATE TABLE s (id INT, v INT)", "CREATE TABLE t (id INT, v INT)", "INSERT INTO s VALUES (1, 1)", "INSERT INTO t VALUES (7, 7)")

@@ -65,7 +65,7 @@ func (s *Session) checkCount(ctx context.Context, plan run.Plan, results [][]run
 				fresh += result.Written * int64(1-result.Resumed)
 			}
 		}
-		merged = merged || plan.Streams[i].Merged == nil || *plan.Streams[i].Merged
+		merged = merged || plan.Streams[i].Merged == nil || *plan.Streams[i].Merged || slices.ContainsFunc(s.streams[i].Targets, mergesByKey)
 	}
 	if kept == nil && fresh == least {
 		return nil // others may take rows from a target that is only added to
@@ -108,6 +108,9 @@ func (s *Session) checkCount(ctx context.Context, plan run.Plan, results [][]run
 	}
 	return nil
 }
+
+// mergesByKey takes in a replaced target whose key may be NULL, in which some rows merge and others do not.
+func mergesByKey(t connector.Target) bool { return t.Merging != nil && t.Columns.Key() != nil }
 
 const strayAdvice = "make the part that is deleted take in all that is read, in the job's time zone; if it only clears out old rows, delete it after the load"
 

@@ -93,8 +93,8 @@ type SwitchSQL struct {
 	Joins bool
 	// OneStatement means that foreign keys cannot be turned off, but are checked only after a whole WITH.
 	OneStatement bool
-	// Renumbers means that a TRUNCATE starts the numbering of rows anew, and a DELETE does not.
-	Renumbers bool
+	// Renumber formats the statement that has a table's numbering go on from its rows, where TRUNCATE does that and DELETE does not.
+	Renumber string
 }
 
 // LinksOf makes links of a result that has a row for each column of each foreign key, in order. Its columns are

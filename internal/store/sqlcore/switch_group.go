@@ -106,6 +106,9 @@ func (g *group) run(ctx context.Context) error {
 	}
 	for _, m := range g.members {
 		m.done = true
+		if err := m.renumber(ctx); err != nil { // the rows are in, and the numbers only higher
+			m.env.Logger.Warn("could not start the table's numbering anew", "table", m.target.Table, "error", err)
+		}
 	}
 	return nil
 }

@@ -24,6 +24,8 @@ func (g *group) chooseMethods(spelling SwitchSQL, blunt bool) {
 	closed := !g.any(func(m *handover) bool {
 		return m.way == refreshing && slices.ContainsFunc(g.childrenOf(m), func(link Link) bool { return !refreshed(link.Child.Name) })
 	})
+	// An update would keep the old values of the columns that are not written.
+	clears := closed && (blunt || g.any(func(m *handover) bool { return m.way == refreshing && !m.writesAll() }))
 	for _, m := range g.members {
 		m.spelling = spelling
 		// Where foreign keys stay on, each deleted row costs a search for its children, and must have none.
@@ -31,11 +33,11 @@ func (g *group) chooseMethods(spelling SwitchSQL, blunt bool) {
 		if spelling.OneStatement {
 			held = g.childrenOf(m)
 		}
-		complete := m.way == refreshing || !slices.ContainsFunc(m.table.Columns, func(c Column) bool { return !c.Generated && !m.writes(c.Name) })
+		complete := m.way == refreshing || m.writesAll()
 		switch {
 		case m.way == adding:
 			m.method = insertAll
-		case m.way == refreshing && (len(held) == 0 || m.key == nil || blunt && closed):
+		case m.way == refreshing && (len(held) == 0 || m.key == nil || clears):
 			m.method = replaceAll
 		case blunt && complete && m.way != upserting && !slices.ContainsFunc(held, func(link Link) bool { return !link.Lax }):
 			m.method = rewrite
@@ -43,6 +45,10 @@ func (g *group) chooseMethods(spelling SwitchSQL, blunt bool) {
 			m.method = merge
 		}
 	}
+}
+
+func (m *handover) writesAll() bool {
+	return !slices.ContainsFunc(m.table.Columns, func(c Column) bool { return !c.Generated && !m.writes(c.Name) })
 }
 
 func (m *handover) writes(columns ...string) bool {
@@ -116,7 +122,7 @@ func (m *handover) update() string {
 func (m *handover) insert(condition string) string {
 	fields := m.fields
 	if at := slices.IndexFunc(m.table.Columns, func(c Column) bool { return c.Serial }); at >= 0 &&
-		m.spelling.Renumbers && m.truncates(m.target) && !m.writes(m.table.Columns[at].Name) {
+		m.spelling.Renumber != "" && m.truncates(m.target) && !m.writes(m.table.Columns[at].Name) {
 		fields = append(slices.Clone(fields), Field{Column: m.table.Columns[at]})
 	}
 	return fmt.Sprintf("INSERT%s INTO %s (%s)%s SELECT %s FROM %s s%s", m.spelling.Abort, m.ties.SQL, Join(fields, ", ", func(f Field) string { return m.dialect.Quote(f.Name) }),

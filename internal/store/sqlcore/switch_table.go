@@ -141,6 +141,16 @@ func (m *handover) mark(ctx context.Context, conn *sql.Conn) error {
 	return m.markers.insert(ctx, switchStep, nil)
 }
 
+// renumber does what is left of a TRUNCATE that a transaction has stood in for.
+func (m *handover) renumber(ctx context.Context) error {
+	if m.spelling.Renumber == "" || !m.truncates(m.target) || !slices.ContainsFunc(m.table.Columns, func(c Column) bool { return c.Serial }) {
+		return nil
+	}
+	return m.target.server.lookUp(ctx, func(ctx context.Context, conn *sql.Conn) error {
+		return Exec(ctx, conn, fmt.Sprintf(m.spelling.Renumber, m.ties.SQL))
+	})
+}
+
 // swap reports false if the rows must be handed over instead.
 func (m *handover) swap(ctx context.Context) (swapped bool, _ error) {
 	swapper, ok := m.stages.(Swapper)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector/table"
+	"github.com/rowhaul/haul/reader"
 	"github.com/rowhaul/haul/state"
 )
 
@@ -112,6 +113,29 @@ func TestRowsThatWereRefusedAtTheSwitchAreReadAgain(t *testing.T) {
 		job.Reader = source("id v", row(2, 2))
 		s.run(job)
 		s.want("SELECT * FROM t", "2|2")
+	})
+}
+
+func TestARefreshResetsTheUnwrittenColumnsOfAParent(t *testing.T) {
+	eachStore(t, func(s store) {
+		s.exec("CREATE TABLE t (id int PRIMARY KEY, v int, done int DEFAULT 0, FOREIGN KEY (v) REFERENCES t (id))", "INSERT INTO t VALUES (1, 1, 1)")
+		for _, o := range []options{refresh, empties} {
+			s.exec("UPDATE t SET done = 1")
+			s.run(haul.Job{Reader: generation(1, 1), Writer: s.writer("t", o)})
+			s.want("SELECT * FROM t", "1|1|0")
+		}
+	})
+}
+
+func TestRowsMayMergeByAKeyThatTakesNULLInAnEmptiedTable(t *testing.T) {
+	eachStore(t, func(s store) {
+		s.exec("CREATE TABLE t (k int UNIQUE, v int)")
+		schema := haul.Schema{{Name: "k", Kind: haul.KindLong}, {Name: "v", Kind: haul.KindLong}}
+		for _, inPlace := range []bool{false, true} {
+			w := s.writer("t", options{mode: table.Update, before: empties.before, inPlace: inPlace})
+			s.run(haul.Job{Reader: reader.Memory(schema, row(1, 1), row(2, 2), row(1, 3)), Writer: w})
+			s.want("SELECT * FROM t", "1|3", "2|2")
+		}
 	})
 }
 

@@ -99,6 +99,8 @@ func TestMySQLNumbersRowsAsTheStatementWould(t *testing.T) {
 			s.want("SELECT min(n) FROM t", "90000")
 			s.run(haul.Job{Reader: generation(rows, 1), Writer: s.writer("t", options{before: []string{"TRUNCATE TABLE t"}})})
 			s.want("SELECT min(n) FROM t", "1")
+			s.run(haul.Job{Reader: generation(0, 1), Writer: s.writer("t", options{before: []string{"TRUNCATE TABLE t"}, after: []string{"INSERT INTO t () VALUES ()"}})})
+			s.want("SELECT n FROM t", "1")
 		}
 	})
 }
