@@ -91,6 +91,7 @@ func (d dialect) setUp(ctx context.Context, conn *sql.Conn, ours string) error {
 
 func (dialect) SQL() sqlcore.SQL {
 	own := sqlcore.CommonSQL()
+	own.Count = "CAST(COALESCE(SUM(1), 0) AS SIGNED)" // for COUNT(*), MySQL 8 starts threads, which takes 10 ms
 	own.Partitions, own.CheckName = "%s PARTITION (%s)", checkName
 	return own
 }

@@ -1,6 +1,7 @@
 package sqlcore
 
 import (
+	"cmp"
 	"fmt"
 )
 
@@ -12,6 +13,8 @@ type SQL struct {
 	Savepoints Savepoints
 	// CreateTable precedes the name of a new table.
 	CreateTable string
+	// Count, if any, takes the place of COUNT(*) for a table that may be small.
+	Count string
 	// CheckName, if any, refuses a name for a new table or column that the database would not keep as it is.
 	CheckName func(name string) error
 	// CaseSensitive means that two columns' names may differ only in letter case.
@@ -24,6 +27,8 @@ type SQL struct {
 	BlockColumn string
 	BlockStart  func(block int64) string
 }
+
+func (s SQL) count() string { return cmp.Or(s.Count, "COUNT(*)") }
 
 // Savepoints has the statements on one savepoint. Release may be empty.
 type Savepoints struct{ Set, Rollback, Release string }

@@ -229,7 +229,7 @@ type cutter struct {
 
 func (c *cutter) points(ctx context.Context, req haul.SplitRequest) ([]point, error) {
 	if c.rows < countBelow {
-		count, err := c.ask(ctx, "COUNT(*)", nil, "", 0)
+		count, err := c.ask(ctx, c.reader.dialect.SQL().count(), nil, "", 0)
 		if err != nil || count == nil {
 			return nil, err
 		}

@@ -78,7 +78,7 @@ func (m *handover) checkRows(ctx context.Context, conn *sql.Conn, watched bool) 
 	if m.way != refreshing {
 		return nil
 	}
-	rows, err := countRows(ctx, conn, m.ties.SQL)
+	rows, err := m.countRows(ctx, conn, m.ties.SQL)
 	if err == nil && rows != m.rows {
 		return fmt.Errorf("%s would have %d rows, and should have %d: a trigger, a rule or another writer adds or takes some", m.target.Table, rows, m.rows)
 	}

@@ -78,7 +78,7 @@ func (m *handover) inspect(ctx context.Context) error {
 }
 
 func (m *handover) countStages(ctx context.Context, conn *sql.Conn) (err error) {
-	m.rows, err = countRows(ctx, conn, m.stage.of(""))
+	m.rows, err = m.countRows(ctx, conn, m.stage.of(""))
 	if _, swaps := m.stages.(Swapper); err != nil && swaps && m.dialect.NoTable(err) {
 		// A swap that was cut off has left the old table under its other name.
 		if Exec(ctx, conn, "SELECT 1 FROM "+m.stage.of(oldSuffix)+" WHERE 1 = 0") == nil {
@@ -89,14 +89,14 @@ func (m *handover) countStages(ctx context.Context, conn *sql.Conn) (err error) 
 	if err != nil || m.way != mirroring {
 		return err
 	}
-	if m.gone, err = countRows(ctx, conn, m.stage.of(goneSuffix)); err != nil && m.dialect.NoTable(err) {
+	if m.gone, err = m.countRows(ctx, conn, m.stage.of(goneSuffix)); err != nil && m.dialect.NoTable(err) {
 		return nil
 	}
 	return err
 }
 
-func countRows(ctx context.Context, conn *sql.Conn, from string) (rows int64, _ error) {
-	err := conn.QueryRowContext(ctx, "SELECT count(*) FROM "+from+" LIMIT 1").Scan(&rows)
+func (m *handover) countRows(ctx context.Context, conn *sql.Conn, from string) (rows int64, _ error) {
+	err := conn.QueryRowContext(ctx, "SELECT "+m.dialect.SQL().count()+" FROM "+from+" LIMIT 1").Scan(&rows)
 	return rows, err
 }
 
