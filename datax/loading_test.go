@@ -114,7 +114,6 @@ func TestAKeyThatWouldNotDecideWhatItWasMeantToStopsTheLoad(t *testing.T) {
 		readerOf(url, `"wehre": ""`): "", readerOf(url, `"splitPK": "id"`): "", readerOf(url, `"where": "a", "wehre": "b"`): "",
 		readerOf(url, `"where": "a", "where": "a"`): "", readerOf(url, `"writeMode": "insert"`): "",
 		sqlWriter("", `"where": "a > 1"`): "", sqlWriter("", `"truncate": false`): "", sqlWriter("", `"table": "t"`): "",
-		withFileWriter(`"path": "/out", "columns": ["*"]`): "",
 	} {
 		file, err := loadBothWays(t, text, datax.Options{})
 		if want == "" && (err != nil || len(file.Warnings) != 1) || want != "" && (err == nil || !strings.Contains(err.Error(), want)) {

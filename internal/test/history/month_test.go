@@ -94,6 +94,10 @@ func (m *month) night(calm bool) {
 			m.note("rerun")
 		case err == nil, m.hopeless, m.deliveredAlready(err):
 			return
+		case m.deletes && strings.Contains(err.Error(), "would leave the target empty"):
+			m.note("refused a source of only bad rows")
+			m.troubled = true // its run is left unfinished
+			return
 		case try > 6:
 			m.fail(fmt.Errorf("haul keeps refusing: %w", err))
 		case !errors.Is(err, errStruck):
