@@ -116,11 +116,10 @@ func estimateRows(ctx context.Context, conn *sql.Conn, table string) (int64, err
 
 // findScattered marks the column that a cluster numbers at random, or from a range for each node. TiDB does that by default.
 func findScattered(ctx context.Context, conn *sql.Conn, table sqlcore.Table, kin sqlcore.Kin) error {
-	found, err := sqlcore.LookUp(ctx, conn, "SHOW CREATE TABLE "+table.SQL)
-	if len(found) == 0 {
-		return unlessRefused(err)
+	created, err := showCreate(ctx, conn, table.SQL)
+	if created == "" {
+		return err
 	}
-	created := found[0]["Create Table"]
 	byNode := kin == sqlcore.TiDB && !strings.Contains(created, " AUTO_ID_CACHE=1 ") || strings.Contains(created, "AUTO_INCREMENT_MODE = 'NOORDER'")
 	for i, c := range table.Columns {
 		_, declared, _ := strings.Cut(created, "\n  "+quote(c.Name)+" ")

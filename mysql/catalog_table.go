@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"slices"
@@ -12,22 +13,26 @@ import (
 	"github.com/rowhaul/haul/record"
 )
 
-// showDefinition returns the lines of a table's definition and its options. There are none for a view, or if the login may not see them.
-func showDefinition(ctx context.Context, conn *sql.Conn, table string) (lines []statements.Phrase, options statements.Phrase, _ error) {
+// showCreate returns the statement that makes a table. There is none for a view, or if the login may not see it.
+// It asks in no sql_mode, as many of those change the quotes or leave options out.
+func showCreate(ctx context.Context, conn *sql.Conn, table string) (string, error) {
+	if err := sqlcore.Exec(ctx, conn, "SET @haul_mode = @@sql_mode, sql_mode = '', sql_quote_show_create = 1"); err != nil {
+		return "", err
+	}
 	found, err := sqlcore.LookUp(ctx, conn, "SHOW CREATE TABLE "+table)
-	if len(found) == 1 && found[0]["Create Table"] != "" && !strings.HasPrefix(found[0]["Create Table"], "CREATE TABLE `") {
-		// Some modes change the quotes, and leave things out.
-		if err = sqlcore.Exec(ctx, conn, "SET @haul_mode = @@sql_mode, sql_mode = '', sql_quote_show_create = 1"); err == nil {
-			found, err = sqlcore.LookUp(ctx, conn, "SHOW CREATE TABLE "+table)
-		}
-		if err == nil {
-			err = sqlcore.Exec(ctx, conn, "SET sql_mode = @haul_mode")
-		}
+	if err = cmp.Or(unlessRefused(err), sqlcore.Exec(ctx, conn, "SET sql_mode = @haul_mode")); err != nil || len(found) == 0 {
+		return "", err
 	}
-	if len(found) != 1 || err != nil {
-		return nil, options, unlessRefused(err)
+	return found[0]["Create Table"], nil
+}
+
+// showDefinition returns the lines of a table's definition and its options.
+func showDefinition(ctx context.Context, conn *sql.Conn, table string) (lines []statements.Phrase, options statements.Phrase, _ error) {
+	created, err := showCreate(ctx, conn, table)
+	if created == "" {
+		return nil, options, err
 	}
-	body, options := statements.MySQL.Phrase(found[0]["Create Table"]).Bracket()
+	body, options := statements.MySQL.Phrase(created).Bracket()
 	return body.Items(), options, nil
 }
 

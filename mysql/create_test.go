@@ -28,6 +28,19 @@ func TestCreatedTableHoldsEveryType(t *testing.T) {
 	})
 }
 
+func TestCreatedTableIsTheSameInModesThatShowLess(t *testing.T) {
+	db := mysqltest.MariaDB(t)
+	db.Exec("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9), at TIMESTAMP NULL ON UPDATE CURRENT_TIMESTAMP, KEY by_v (v) COMMENT 'mine') CHARSET latin1")
+	for _, mode := range []string{"ANSI", "NO_TABLE_OPTIONS", "NO_FIELD_OPTIONS", "NO_KEY_OPTIONS"} {
+		target, session := mysqltest.On(t, db.DSN), []string{"SET sql_mode = '" + mode + "'"}
+		run(t, haul.Job{
+			Reader: mysql.Reader{DSN: db.DSN, Table: "t", Session: session},
+			Writer: mysql.Writer{DSN: target.DSN, Table: "t", CreateTable: true, Session: session},
+		})
+		equal(t, mode+" "+target.Value("SHOW CREATE TABLE t"), mode+" "+db.Value("SHOW CREATE TABLE t"))
+	}
+}
+
 func TestCreatedTableGetsOnlyAKeyThatHolds(t *testing.T) {
 	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {
 		db.Exec("CREATE TABLE s (a INT, b VARCHAR(9) COLLATE utf8mb4_bin, c VARBINARY(9), PRIMARY KEY (b, a, c))", "INSERT INTO s VALUES (1, 'x', ''), (1, 'X', '')")

@@ -24,7 +24,7 @@ func (d dialect) sessionKind(use string) string {
 
 // restorableQuery lists the variables that we set in the course of a use. A connection with any other change is closed.
 const restorableQuery = "SHOW SESSION VARIABLES WHERE Variable_name IN ('autocommit', 'completion_type', 'foreign_key_checks', 'innodb_lock_wait_timeout', " +
-	"'lock_wait_timeout', 'sql_buffer_result', 'sql_mode', 'sql_notes', 'sql_safe_updates', 'sql_select_limit', 'time_zone', 'transaction_isolation', 'tx_isolation')"
+	"'lock_wait_timeout', 'sql_buffer_result', 'sql_mode', 'sql_notes', 'sql_quote_show_create', 'sql_safe_updates', 'sql_select_limit', 'time_zone', 'transaction_isolation', 'tx_isolation')"
 
 var (
 	assigned = regexp.MustCompile(`(?i)(?:^SET|,)\s*(?:SESSION\s+)?([@\w.]+)\s*:?=`)

@@ -169,16 +169,6 @@ func (d writeDialect) CreateStage(ctx context.Context, conn *sql.Conn, stage sql
 	return err
 }
 
-// showCreate returns a table's definition from its first column on.
-func showCreate(ctx context.Context, conn *sql.Conn, table string) (string, error) {
-	found, err := sqlcore.LookUp(ctx, conn, "SHOW CREATE TABLE "+table)
-	if len(found) == 0 {
-		return "", err
-	}
-	_, definition, _ := strings.Cut(found[0]["Create Table"], "(\n")
-	return definition, err
-}
-
 // BeginSwitch sets a mode in which the server copies whatever the stage holds, such as a zero date.
 func (d writeDialect) BeginSwitch(ctx context.Context, conn *sql.Conn, _ []string, unchecked bool) (end func(), _ error) {
 	end = func() {} // the session is restored or closed when it is given back

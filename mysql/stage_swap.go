@@ -44,9 +44,10 @@ func (d writeDialect) readyStage(ctx context.Context, conn *sql.Conn, table, sta
 	var definitions [2]string
 	var next [2]uint64
 	for i, name := range []string{table, stage} {
-		definition, err := showCreate(ctx, conn, name)
-		if err != nil {
-			return false, unlessRefused(err)
+		created, err := showCreate(ctx, conn, name)
+		_, definition, shown := strings.Cut(created, "(\n")
+		if !shown {
+			return false, err
 		}
 		if match := nextNumber.FindStringSubmatch(definition); match != nil {
 			next[i], _ = strconv.ParseUint(match[2], 10, 64) // it is a number

@@ -19,40 +19,48 @@ const swapRows = 20_000
 
 func TestMySQLKeepsATableThatItSwaps(t *testing.T) {
 	t.Parallel()
-	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {
-		s := mysqlStore(t, db)
-		s.exec("CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, v int COMMENT 'mine', KEY by_v (v)) COMMENT 'ours' AUTO_INCREMENT 90000")
-		guest, definition := db.As("SELECT ON t"), db.Value("SHOW CREATE TABLE t")
-		// A transaction that begins within the load must not see a part of it.
-		var early *sql.Tx
-		w := writer.Wrap(s.writer("t", refresh), func(task haul.Task, sink haul.Sink) haul.Sink {
-			if task.Split.Index == 1 {
-				s.exec("CREATE TABLE other (id int PRIMARY KEY)")
-				var err error
-				if early, err = db.Pool.BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelRepeatableRead}); err == nil {
-					err = early.QueryRow("SELECT count(*) FROM other").Scan(new(int))
-				}
-				if err != nil {
-					t.Error(err)
-				}
+	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) { testSwap(t, db) })
+}
+
+// In this mode, SHOW CREATE TABLE leaves out the engine and the next number.
+func TestMySQLKeepsATableThatItSwapsInANSIMode(t *testing.T) {
+	t.Parallel()
+	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) { testSwap(t, db, "SET sql_mode = 'ANSI'") })
+}
+
+func testSwap(t *testing.T, db *mysqltest.DB, session ...string) {
+	s := mysqlStore(t, db)
+	s.exec("CREATE TABLE t (id int AUTO_INCREMENT PRIMARY KEY, v int COMMENT 'mine', KEY by_v (v)) COMMENT 'ours' AUTO_INCREMENT 90000")
+	guest, definition := db.As("SELECT ON t"), db.Value("SHOW CREATE TABLE t")
+	// A transaction that begins within the load must not see a part of it.
+	var early *sql.Tx
+	w := writer.Wrap(mysql.Writer{DSN: db.DSN, Table: "t", Mode: mysql.Refresh, Session: session}, func(task haul.Task, sink haul.Sink) haul.Sink {
+		if task.Split.Index == 1 {
+			s.exec("CREATE TABLE other (id int PRIMARY KEY)")
+			var err error
+			if early, err = db.Pool.BeginTx(t.Context(), &sql.TxOptions{Isolation: sql.LevelRepeatableRead}); err == nil {
+				err = early.QueryRow("SELECT count(*) FROM other").Scan(new(int))
 			}
-			return sink
-		})
-		s.run(haul.Job{Reader: generation(swapRows, 1), Writer: w, SplitRows: swapRows / 2})
-		var rows int
-		err := early.QueryRow("SELECT count(*) FROM t").Scan(&rows)
-		const definitionChanged = 1412
-		if answer, _ := errors.AsType[*gomysql.MySQLError](err); err == nil && rows != 0 || err != nil && (answer == nil || answer.Number != definitionChanged) {
-			t.Errorf("an older transaction saw %d rows: %v", rows, err)
+			if err != nil {
+				t.Error(err)
+			}
 		}
-		if err := early.Rollback(); err != nil {
-			t.Error(err)
-		}
-		if now := db.Value("SHOW CREATE TABLE t"); now != definition {
-			t.Errorf("the table was\n%s\nand is\n%s", definition, now)
-		}
-		store{T: t, db: open(t, "mysql", guest.DSN)}.want("SELECT count(*) FROM t", "20000")
+		return sink
 	})
+	s.run(haul.Job{Reader: generation(swapRows, 1), Writer: w, SplitRows: swapRows / 2})
+	var rows int
+	err := early.QueryRow("SELECT count(*) FROM t").Scan(&rows)
+	const definitionChanged = 1412
+	if answer, _ := errors.AsType[*gomysql.MySQLError](err); err == nil && rows != 0 || err != nil && (answer == nil || answer.Number != definitionChanged) {
+		t.Errorf("an older transaction saw %d rows: %v", rows, err)
+	}
+	if err := early.Rollback(); err != nil {
+		t.Error(err)
+	}
+	if now := db.Value("SHOW CREATE TABLE t"); now != definition {
+		t.Errorf("the table was\n%s\nand is\n%s", definition, now)
+	}
+	store{T: t, db: open(t, "mysql", guest.DSN)}.want("SELECT count(*) FROM t", "20000")
 }
 
 func TestMySQLKeepsTriggersThatTheLoginCannotSee(t *testing.T) {
