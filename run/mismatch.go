@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/rowhaul/haul/internal/brief"
 	"github.com/rowhaul/haul/record"
 )
 
@@ -47,7 +48,7 @@ func (e *MismatchError) Error() string {
 		text = fmt.Sprintf("rows: %d missing, %d extra; with no key, a changed row counts as both", e.Missing, e.Extra)
 	}
 	if len(e.Columns) > 0 {
-		text += "\n  the values differ in " + listColumns(e.Columns)
+		text += "\n  the values differ in " + brief.List(e.Columns, columnsNamed)
 	}
 	for _, row := range e.Rows {
 		parts := make([]string, min(len(row.Key), len(e.Key)))
@@ -56,7 +57,7 @@ func (e *MismatchError) Error() string {
 		}
 		text += fmt.Sprintf("\n  %-7s %s", row.Kind, strings.Join(parts, ", "))
 		if len(row.Columns) > 0 {
-			text += ": " + listColumns(row.Columns)
+			text += ": " + brief.List(row.Columns, columnsNamed)
 		}
 	}
 	if more := e.Missing + e.Extra + e.Changed - int64(len(e.Rows)); more > 0 && len(e.Rows) > 0 {
@@ -66,13 +67,6 @@ func (e *MismatchError) Error() string {
 }
 
 func (*MismatchError) Unwrap() error { return ErrMismatch }
-
-func listColumns(names []string) string {
-	if more := len(names) - columnsNamed; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:columnsNamed], ", "), more)
-	}
-	return strings.Join(names, ", ")
-}
 
 func spellKey(v record.Value) string {
 	switch v.Kind() {

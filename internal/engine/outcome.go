@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/brief"
 	"github.com/rowhaul/haul/internal/pipe"
 	"github.com/rowhaul/haul/internal/state"
 	"github.com/rowhaul/haul/run"
@@ -82,11 +82,7 @@ func NameIncomplete(streams []run.StreamReport) string {
 }
 
 func someOf(names []string) string {
-	names = slices.Compact(slices.Sorted(slices.Values(names)))
-	if more := len(names) - namesShown; more > 0 {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:namesShown], ", "), more)
-	}
-	return strings.Join(names, ", ")
+	return brief.List(slices.Compact(slices.Sorted(slices.Values(names))), namesShown)
 }
 
 // tracer keeps a stream's Trace.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/rowhaul/haul/connector"
@@ -149,11 +148,11 @@ func (s *Session) publishAll(ctx context.Context, plan run.Plan, ordered [][]run
 func (s *Session) switchAll(ctx context.Context, plan run.Plan, ordered [][]run.Result, report run.Report) error {
 	var switched []*stream
 	fail := func(st *stream, err error) error {
-		_, joint := errors.AsType[step.JointError](err)
+		joint, isJoint := errors.AsType[step.JointError](err)
 		var names []string
 		for _, other := range switched {
 			for _, t := range other.Targets {
-				if t.Staged && (!joint || reflect.TypeOf(other.Writes.Switcher) != reflect.TypeOf(st.Writes.Switcher)) {
+				if t.Staged && !slices.Contains(joint.For, other.Writes.Switcher) {
 					names = append(names, t.Name)
 				}
 			}
@@ -161,7 +160,7 @@ func (s *Session) switchAll(ctx context.Context, plan run.Plan, ordered [][]run.
 		if names != nil {
 			err = fmt.Errorf("%w (the new rows may show already in %s)", err, someOf(names))
 		}
-		if joint {
+		if isJoint {
 			return err
 		}
 		return st.Wrap(err)

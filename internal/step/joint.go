@@ -1,8 +1,13 @@
 package step
 
-// JointError is the error of a step that one writer has taken for all the job's writers of its type.
-// It names the targets itself, and says what has become of them.
-type JointError struct{ Err error }
+import "github.com/rowhaul/haul/connector"
+
+// JointError is the error of a switch that one writer has made for several.
+// It names their targets itself, and says what has become of them.
+type JointError struct {
+	Err error
+	For []connector.Switcher
+}
 
 func (e JointError) Error() string { return e.Err.Error() }
 func (e JointError) Unwrap() error { return e.Err }

@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/brief"
 	"github.com/rowhaul/haul/internal/step"
 	"github.com/rowhaul/haul/internal/store/retry"
 )
@@ -37,10 +37,14 @@ func (s *stager) Switch(ctx context.Context, load haul.Load, staged connector.St
 	if len(f.waiting) < len(f.writers) {
 		return nil
 	}
-	if err := f.switchWaiting(ctx); err != nil {
-		return step.JointError{Err: err}
+	joint := step.JointError{Err: f.switchWaiting(ctx)}
+	if joint.Err == nil {
+		return nil
 	}
-	return nil
+	for _, w := range f.writers {
+		joint.For = append(joint.For, w)
+	}
+	return joint
 }
 
 // ensureSwitched is for callers who wrap a writer, or drive it, and know nothing of Switch.
@@ -139,14 +143,12 @@ func tellSwitched(members []*handover, err error) error {
 		}
 	}
 	switch {
-	case len(names) > most:
-		names = append(names[:most], fmt.Sprintf("%d more", len(names)-most))
 	case len(names) == 0 && errors.Is(err, haul.ErrOutcomeUnknown):
 		return err
 	case len(names) == 0:
 		return fmt.Errorf("%w; the old rows stay", err)
 	}
-	return fmt.Errorf("%w; the other tables keep their old rows, but these have the new: %s", err, strings.Join(names, ", "))
+	return fmt.Errorf("%w; the other tables keep their old rows, but these have the new: %s", err, brief.List(names, most))
 }
 
 // members describes the stages that have yet to be handed over, and checks that they are whole.
