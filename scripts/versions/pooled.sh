@@ -7,4 +7,4 @@ install() { mkdir "$home"; }
 start() { publish HAUL_TEST_POOLED 1; }
 
 # Those that are left out count allocations, or prepare statements of their own.
-check() { go test -count=1 -skip 'CostNoAllocation|ReturnsToAPgxPool|Pooler' ./postgres; }
+check() { go test -count=1 -skip 'CostNoAllocation|ReturnsToAPgxPool|Pooler' ./postgres ./internal/test/refresh ./internal/test/mirror; }

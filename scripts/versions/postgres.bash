@@ -25,8 +25,8 @@ start() {
 
 check() {
 	if [[ -z ${lacks:-} ]]; then
-		go test -count=1 -skip 'Conforms/(insert|ignore)|CreatedTableConforms|Pooler|Frozen|SocketTimeout' ./postgres
+		go test -count=1 -skip 'Conforms/(insert|ignore)|CreatedTableConforms|Pooler|Frozen|SocketTimeout' ./postgres ./internal/test/refresh ./internal/test/mirror
 	else
-		go test -count=1 -p 1 -skip "$lacks" ./postgres ./sqldb ./internal/store/sqlcore
+		go test -count=1 -p 1 -skip "$lacks" ./postgres ./sqldb ./internal/store/sqlcore ./internal/test/refresh ./internal/test/mirror
 	fi
 }
