@@ -127,7 +127,20 @@ func (l *loader) loadData(ctx context.Context, conn *sql.Conn, data []byte) (int
 
 func (l *loader) insert(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) (int64, error) {
 	values := bytes.TrimSuffix(rows.Encoded(), []byte(","))
-	return affectedBy(ctx, conn, l.insertHead+string(values)+l.insertTail)
+	statement := l.insertHead + string(values) + l.insertTail
+	if !l.prepares || l.mode != Update {
+		return affectedBy(ctx, conn, statement)
+	}
+	prepared, err := conn.PrepareContext(ctx, statement)
+	if err != nil {
+		return 0, err
+	}
+	defer prepared.Close()
+	result, err := prepared.ExecContext(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
 func affectedBy(ctx context.Context, conn *sql.Conn, statement string) (int64, error) {

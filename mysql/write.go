@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/internal/store/release"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -78,6 +79,8 @@ type loader struct {
 	key *ownKey
 	// resets makes an update give the columns that are not written their defaults, as REPLACE does.
 	resets bool
+	// prepares gives each INSERT a prepared statement of its own.
+	prepares bool
 	// wary makes an update complain if it finds a row with another key.
 	wary bool
 }
@@ -89,6 +92,7 @@ func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqlcore.Ta
 	}
 	l := &loader{writeDialect: d, table: table, fields: fields, strict: d.servers.of(conn).strict.Load()}
 	l.encodedText = slices.DeleteFunc(slices.Clone(fields), func(f field) bool { return !f.takesEncodedText() })
+	l.prepares = l.crashesOnBlobs(conn)
 	settings := "SELECT @@sql_mode AS mode, @@max_allowed_packet AS packet"
 	if d.kin(conn) == sqlcore.TrueMySQL {
 		settings += ", @@innodb_autoinc_lock_mode AS autoinc, @@log_bin AND @@binlog_format = 'STATEMENT' AS statements"
@@ -143,7 +147,22 @@ func (d writeDialect) Bind(ctx context.Context, conn *sql.Conn, table sqlcore.Ta
 }
 
 func (l *loader) insertNothing(ctx context.Context, conn *sql.Conn) error {
-	return sqlcore.Exec(ctx, conn, strings.TrimSuffix(l.insertHead, "VALUES ")+"SELECT NULL"+strings.Repeat(", NULL", len(l.fields)-1)+" FROM DUAL WHERE 1 = 0"+l.insertTail)
+	tail := l.insertTail
+	if l.mode == Update {
+		tail = " ON DUPLICATE KEY UPDATE " + l.assignments("") // VALUES() would reach no row: see crashesOnBlobs
+	}
+	return sqlcore.Exec(ctx, conn, strings.TrimSuffix(l.insertHead, "VALUES ")+"SELECT NULL"+strings.Repeat(", NULL", len(l.fields)-1)+" FROM DUAL WHERE 1 = 0"+tail)
+}
+
+// crashesOnBlobs reports whether an update could bring the server down. Before 5.7.22, a statement that has VALUES() of
+// a BLOB and reaches no row, as when its first is bad, leaves a pointer in the session, which the next one follows.
+func (l *loader) crashesOnBlobs(conn *sql.Conn) bool {
+	server := l.servers.of(conn)
+	isBlob := func(c sqlcore.Column) bool {
+		return blobType.MatchString(c.Type) || parseType(c.Type).kind(false) == haul.KindBytes && !sizedType.MatchString(c.Type)
+	}
+	return server.Kin == sqlcore.TrueMySQL && !strings.Contains(server.Version, "MariaDB") && release.Before(server.Version, "5.7.22") &&
+		slices.ContainsFunc(l.table.Columns, isBlob)
 }
 
 func (l *loader) writes(c sqlcore.Column) bool {
@@ -229,19 +248,26 @@ func (l *loader) spellInsert() {
 		if l.wary {
 			l.insertTail += l.key.alarm()
 		}
-		l.insertTail += sqlcore.Join(l.fields, ", ", func(f field) string {
-			if f.Serial && l.keepsNumber {
-				return quote(f.Name) + " = " + quote(f.Name)
-			}
-			return quote(f.Name) + " = VALUES(" + quote(f.Name) + ")"
-		})
-		for _, c := range l.table.Columns {
-			if l.resets && !c.Generated && !c.Serial && !l.writes(c) {
-				l.insertTail += ", " + quote(c.Name) + " = VALUES(" + quote(c.Name) + ")"
-			}
-		}
+		l.insertTail += l.assignments("VALUES")
 	}
 	l.insertHead = verb + " INTO " + l.table.SQL + " (" + sqlcore.Join(l.fields, ", ", func(f field) string { return quote(f.Name) }) + ") VALUES "
+}
+
+// assignments gives each column that an update sets the value of a function of it.
+func (l *loader) assignments(function string) string {
+	assign := func(name string) string { return quote(name) + " = " + function + "(" + quote(name) + ")" }
+	list := sqlcore.Join(l.fields, ", ", func(f field) string {
+		if f.Serial && l.keepsNumber {
+			return quote(f.Name) + " = " + quote(f.Name)
+		}
+		return assign(f.Name)
+	})
+	for _, c := range l.table.Columns {
+		if l.resets && !c.Generated && !c.Serial && !l.writes(c) {
+			list += ", " + assign(c.Name)
+		}
+	}
+	return list
 }
 
 // spellBegin overrides whatever in the session would make the server misread our values, or keep quiet about them.

@@ -298,3 +298,16 @@ func TestMistakesFailBeforeTheTargetIsTouched(t *testing.T) {
 		}
 	})
 }
+
+// Before 5.7.22, this brought the server down.
+func TestAnUpdateOfABlobFollowsABadFirstRow(t *testing.T) {
+	mysqltest.Each(t, func(t *testing.T, db *mysqltest.DB) {
+		db.Exec("CREATE TABLE t (id INT PRIMARY KEY, v BLOB)", "INSERT INTO t VALUES (1, 'old'), (2, 'old'), (3, 'old')",
+			"CREATE TRIGGER picky BEFORE INSERT ON t FOR EACH ROW IF NEW.id = 1 THEN SIGNAL SQLSTATE '45000'; END IF")
+		row := func(id int64) haul.Record { return haul.Record{haul.Long(id), haul.String(strings.Repeat("x", 500))} }
+		source := rows("id v", row(1), row(2), row(3))
+		report, _ := runLeniently(t, haul.Job{Reader: source, Writer: mysql.Writer{DSN: db.DSN, Table: "t", Mode: mysql.Update}})
+		equal(t, report.Rejected, 1)
+		equal(t, db.Value("SELECT length(v) FROM t ORDER BY id"), "3\n500\n500")
+	})
+}
