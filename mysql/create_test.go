@@ -106,6 +106,22 @@ func TestStreamsByNameAndPattern(t *testing.T) {
 	})
 }
 
+func TestAKeylessTableIsNotStagedWhereKeysAreRequired(t *testing.T) {
+	db := mysqltest.Plain(t)
+	if db.Value("SHOW VARIABLES LIKE 'sql_require_primary_key'") == "" {
+		t.Skip("the server has no such setting")
+	}
+	db.Exec("CREATE TABLE t AS SELECT 1 AS id")
+	writer := mysql.Writer{DSN: db.DSN, Table: "t", Mode: mysql.Refresh, Session: []string{"SET sql_require_primary_key = ON"}}
+	source := rows("id", haul.Record{haul.Long(2)})
+	_ = wantFailure(t, haul.Job{Reader: source, Writer: writer}, "has no primary key, which sql_require_primary_key demands")
+	equal(t, db.Value("SELECT id FROM t"), "1")
+
+	writer.Mode, writer.Before = mysql.Insert, []string{"TRUNCATE TABLE t"}
+	run(t, haul.Job{Reader: source, Writer: writer})
+	equal(t, db.Value("SELECT id FROM t"), "2")
+}
+
 func TestAServerThatRequiresAKeyRefusesInTheCheck(t *testing.T) {
 	db := mysqltest.Plain(t)
 	if db.Value("SHOW VARIABLES LIKE 'sql_generate_invisible_primary_key'") == "" {

@@ -70,10 +70,30 @@ func (d writeDialect) Ties(ctx context.Context, conn *sql.Conn, table sqlcore.Ta
 	if err == nil && !has(seesAll) && table.Engine == "InnoDB" && d.kin(conn) == sqlcore.TrueMySQL {
 		err = findHiddenLinks(ctx, conn, []string{database, parts[len(parts)-1]}, &ties)
 	}
+	if err == nil && d.kin(conn) == sqlcore.TrueMySQL {
+		err = checkStageKey(ctx, conn, table, &ties)
+	}
 	if !table.Transactional && !slices.Contains([]string{"MyISAM", "Aria", "MEMORY"}, table.Engine) {
 		ties.Refusal = "its engine is " + table.Engine
 	}
 	return ties, err
+}
+
+// checkStageKey finds a table that is older than the server's demand for keys, so that no copy of it can be made.
+func checkStageKey(ctx context.Context, conn *sql.Conn, table sqlcore.Table, ties *sqlcore.Ties) error {
+	if slices.ContainsFunc(table.Indexes, func(i sqlcore.Index) bool { return i.Primary }) {
+		return nil
+	}
+	nullable := func(name string) bool { c, _ := table.Column(name); return !c.NotNull }
+	demands := "'sql_require_primary_key'"
+	if !slices.ContainsFunc(table.Indexes, func(i sqlcore.Index) bool { return i.Unique && !slices.ContainsFunc(i.Columns, nullable) }) {
+		demands += ", 'innodb_force_primary_key'"
+	}
+	found, err := sqlcore.LookUp(ctx, conn, "SHOW VARIABLES WHERE Value = 'ON' AND Variable_name IN ("+demands+")")
+	if len(found) > 0 {
+		ties.Refusal = "it has no primary key, which " + found[0]["Variable_name"] + " demands of its staging table: give it one"
+	}
+	return err
 }
 
 // findHiddenLinks asks for a change that cannot be made. The server's first objection tells whether any foreign key involves the table.
