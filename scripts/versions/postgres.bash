@@ -3,6 +3,9 @@
 
 beside=pgbouncer
 
+# The tests of created tables that take generated columns or more, which no server with `lacks` has.
+generates='Generated|TargetLacksCostsOnly|ClosestTypes/postgres|NoForeignKeyIsMade|ACopyBeside|EachStepOfACreation|ARetryFinishesACreated|SameInTheSameStore|AnEnumGains'
+
 install() { conda_install "$home" "postgresql=$version" tzdata; }
 
 start() {
@@ -27,6 +30,6 @@ check() {
 	if [[ -z ${lacks:-} ]]; then
 		go test -count=1 -skip 'Conforms/(insert|ignore)|CreatedTableConforms|Pooler|Frozen|SocketTimeout' ./postgres ./internal/test/refresh ./internal/test/mirror
 	else
-		go test -count=1 -p 1 -skip "$lacks" ./postgres ./sqldb ./internal/store/sqlcore ./internal/test/refresh ./internal/test/mirror
+		go test -count=1 -p 1 -skip "$lacks|$generates" ./postgres ./sqldb ./internal/store/sqlcore ./internal/test/refresh ./internal/test/mirror
 	fi
 }

@@ -2,5 +2,5 @@
 
 version=9.5
 lacks='PostgresDescribesItsTables|LoginCannotSee|HasTheNativeTypes|EveryTypeVerifies|CouldNotFindAgain|ParallelSplitsAreKeptApart|OnlyTheTargetFindsEqual|EachFieldAdds|NegativeScale|UpsertKeepsKeysApart'
-lacks+='|ACrashEmpties|AnAlterThatWaits|ATargetThatAltersRows|Partition|ACancelled|FrozenConnectionIsNoticed|StatementsHaveOneSession|StandardDialectConforms/#01'
+lacks+='|SequencesMoveOn|ACrashEmpties|AnAlterThatWaits|ATargetThatAltersRows|Partition|ACancelled|FrozenConnectionIsNoticed|StatementsHaveOneSession|StandardDialectConforms/#01'
 source "$scripts/versions/postgres.bash"

@@ -76,8 +76,8 @@ func (s store) definition(table string) string {
 		}
 		return regexp.MustCompile(` AUTO_INCREMENT=\d+`).ReplaceAllString(text, "")
 	case "postgres":
-		return s.column(fmt.Sprintf(`SELECT line || E'\n' FROM (SELECT concat_ws(' ', attnum, attname, format_type(atttypid, atttypmod), attcollation::regcollation, attnotnull, attidentity, attgenerated,
-				pg_get_expr(adbin, adrelid), col_description(attrelid, attnum)) FROM pg_attribute LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum WHERE attrelid = %s AND attnum > 0
+		return s.column(fmt.Sprintf(`SELECT line || E'\n' FROM (SELECT concat_ws(' ', attnum, attname, format_type(atttypid, atttypmod), attcollation, attnotnull, to_jsonb(a)->>'attidentity', to_jsonb(a)->>'attgenerated',
+				pg_get_expr(adbin, adrelid), col_description(attrelid, attnum)) FROM pg_attribute a LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum WHERE attrelid = %s AND attnum > 0
 			UNION SELECT conname || ' ' || pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = %[1]s AND contype <> 'n' OR contypid <> 0 AND connamespace = current_schema()::regnamespace
 			UNION SELECT replace(pg_get_indexdef(indexrelid), current_schema(), '') FROM pg_index WHERE indrelid = %[1]s UNION SELECT COALESCE(obj_description(%[1]s), '')) found (line) ORDER BY 1`, "'"+table+"'::regclass"))
 	}
