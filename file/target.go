@@ -49,6 +49,9 @@ func (w *writing) Targets(ctx context.Context, load haul.Load) ([]connector.Targ
 		Count: w.countFiles,
 		Lock:  func(ctx context.Context, _ string) (connector.Lock, error) { return w.takeLock(ctx, load) },
 	}
+	if len(w.config.Partitions) == 0 {
+		target.Stamp = w.stamp
+	}
 	if w.config.replaces() {
 		target.Effect = connector.Replaces
 	}
@@ -108,6 +111,12 @@ func (w *writing) countFiles(ctx context.Context, _ int64) (int64, error) {
 		}
 	}
 	return 0, nil
+}
+
+// stamp goes by the names of the files, since each run gives its own.
+func (w *writing) stamp(ctx context.Context) (string, error) {
+	s, err := w.survey(ctx, "")
+	return strings.Join(slices.Sorted(slices.Values(s.files)), "/"), err
 }
 
 // reach is the folders in which a writer has files: dir, or the partitions below it.

@@ -27,8 +27,11 @@ func (s *Session) checkEmpty(ctx context.Context) error {
 	}
 	filled, unknown := make([][]string, len(s.streams)), make([][]string, len(s.streams))
 	err := s.each(s.toAsk, func(i int, st *stream) error {
-		if st.Writes.Mirrorer != nil || st.deliveredEarlier() {
+		if st.Writes.Mirrorer != nil {
 			return nil
+		}
+		if st.deliveredEarlier() {
+			return st.checkStamp(ctx)
 		}
 		if len(st.Targets) == 0 && !st.Writes.Traits().Keyed {
 			unknown[i] = []string{st.Label + "the target"}

@@ -79,6 +79,9 @@ func (s *Session) runPhases(ctx context.Context, journal *state.Journal, started
 				return report, st.Wrap(err)
 			}
 		}
+		if err := s.noteStamps(ctx); err != nil {
+			return report, err
+		}
 	}
 	report := s.report(saved.Plan, saved.Results)
 	for i := range report.Streams {

@@ -32,6 +32,8 @@ type delivery struct {
 	Cover  cover `json:"cover,omitempty"`
 	// Ever says that this slot or an earlier one has been given rows.
 	Ever bool `json:"ever,omitempty"`
+	// Stamp stands for what the slot held after the run, if the job has it to itself.
+	Stamp string `json:"stamp,omitempty"`
 	// Whole says that all the slot's rows were read from Before on, or from the start if that is nil.
 	Whole  bool       `json:"whole,omitempty"`
 	Before *Watermark `json:"before,omitempty"`
@@ -68,8 +70,8 @@ type deliveryPlan struct {
 
 // planDelivery checks the stream's destinations against its watermark. It reports whether the run makes the
 // last slot's delivery again, because that is gone or about to be deleted.
-func (pl *Planner) planDelivery(ctx context.Context, schema record.Schema) (_ *delivery, again bool, err error) {
-	all := pl.Destinations()
+func (pl *Planner) planDelivery(ctx context.Context, load connector.Load) (_ *delivery, again bool, err error) {
+	all, schema := pl.Destinations(), load.Schema
 	p := deliveryPlan{Planner: pl, now: &delivery{Day: pipe.DatesOf(all)}, last: new(delivery), dated: slices.ContainsFunc(all, pipe.Dated)}
 	var names []string
 	for _, t := range all {
@@ -81,7 +83,7 @@ func (pl *Planner) planDelivery(ctx context.Context, schema record.Schema) (_ *d
 		}
 	}
 	p.now.Slot = pipe.ShortHash(strings.Join(names, "\x00"))
-	if pl.Every(pipe.Staged) {
+	if byName := load.Table.Followed && load.ByName; !byName && pl.Every(pipe.Staged) {
 		p.now.Columns = schema.Names()
 	}
 	if pl.rowsByZone || slices.ContainsFunc(schema, func(c record.Column) bool { return c.Kind.HasDay() }) {

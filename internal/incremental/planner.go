@@ -233,7 +233,7 @@ func (pl *Planner) PlanForTarget(ctx context.Context, load connector.Load) (chan
 	}
 	// A row that is read again merges with itself only if it comes to rest in the same place.
 	i.Remember = !keyed || slices.ContainsFunc(pl.Targets, pipe.Relayed) || slices.ContainsFunc(pl.Destinations(), pipe.Dated)
-	if i.Delivery, i.Again, err = pl.planDelivery(ctx, load.Schema); err != nil {
+	if i.Delivery, i.Again, err = pl.planDelivery(ctx, load); err != nil {
 		return nil, err
 	}
 	i.Unseen = pl.Every(pipe.Unseen)
