@@ -58,10 +58,15 @@ func (d writeDialect) Widen(ctx context.Context, conn *sql.Conn, table sqlcore.T
 			declared = wider
 			rest, _ = rest.Skip("unsigned")
 			rest, _ = rest.Skip("zerofill")
+		} else if canList(w.Relisted) {
+			declared = "set(" + sqlcore.Join(w.Relisted, ",", stringLiteral) + ")"
 		} else if len(w.Members) > 0 && canList(w.Members) {
 			declared = strings.TrimSuffix(declared, ")") + "," + sqlcore.Join(w.Members, ",", stringLiteral) + ")"
-		} else if !w.Relax {
+		} else if !w.Relax && !w.Recode {
 			continue
+		}
+		if w.Recode {
+			rest = recoded(rest, w.Collation)
 		}
 		if before, after, found := rest.Cut("not", "null"); found && w.Relax {
 			rest = statements.MySQL.Phrase(before.String() + " NULL " + after.String())
@@ -75,6 +80,17 @@ func (d writeDialect) Widen(ctx context.Context, conn *sql.Conn, table sqlcore.T
 		w.Statements = []string{"ALTER TABLE " + table.SQL + " MODIFY " + quote(name) + " " + strings.TrimSpace(declared+" "+strings.TrimSpace(others))}
 	}
 	return err
+}
+
+// recoded gives what follows a column's type the four-byte form of its collation.
+func recoded(rest statements.Phrase, collation string) statements.Phrase {
+	for _, clause := range [][]string{{"character", "set"}, {"collate"}} {
+		if after, found := rest.Skip(clause...); found {
+			_, rest = after.Name()
+		}
+	}
+	_, rules, _ := strings.Cut(collation, "_")
+	return statements.MySQL.Phrase("CHARACTER SET utf8mb4 COLLATE " + quote("utf8mb4_"+rules) + " " + rest.String())
 }
 
 // widerType is empty if there is none, or none that the table's indexes would take.

@@ -17,6 +17,9 @@ func (writeDialect) Holds(ctx context.Context, conn *sql.Conn, c sqlcore.Column,
 	if t, known := builtIn(c.Type); known {
 		return t.column(c.Name), nil, nil
 	}
+	if digits, is := strings.CutPrefix(c.Type, "interval("); is { // as is made for MySQL's TIME
+		return haul.Column{Name: c.Name, Kind: haul.KindTime, Scale: int(digits[0] - '0')}, nil, nil
+	}
 	if !listed {
 		return held, nil, nil
 	}
@@ -111,13 +114,17 @@ func (writeDialect) Rekey(table sqlcore.Table, name string, columns []string) st
 // widerType is empty if there is none.
 func widerType(w *sqlcore.Widening) string {
 	old, _ := builtIn(w.Type)
+	padded := strings.HasPrefix(w.Source.Native.Type, "character(") || strings.HasPrefix(w.Source.Native.Type, "char(")
 	switch wide := w.Wide; {
 	case !w.Retype, wide.Kind > haul.KindDate && w.Held.Scale == maxSecondScale:
 		return ""
 	case wide.Kind > haul.KindDate:
 		name, _, _ := strings.Cut(closestType(wide), "(")
+		if strings.HasPrefix(w.Type, "interval(") {
+			name = "interval"
+		}
 		return fmt.Sprintf("%s(%d)", name, min(wide.Scale, maxSecondScale))
-	case old.oid == pgtype.BPCharOID && wide.Length > 0 && wide.Length <= maxVarchar:
+	case old.oid == pgtype.BPCharOID && padded && wide.Length > 0 && wide.Length <= maxVarchar:
 		return fmt.Sprintf("character(%d)", wide.Length)
 	}
 	return closestType(w.Wide)

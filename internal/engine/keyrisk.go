@@ -76,6 +76,12 @@ func (e *emitter) watchKeys(steps []applyFunc) []applyFunc {
 	return slices.Concat([]applyFunc{remember}, steps, []applyFunc{compare})
 }
 
+// holdsAny reports whether a target's key has all parts of one of the source's.
+func holdsAny(keys [][]keyPart, merging connector.Comparison) bool {
+	outside := func(p keyPart) bool { return !slices.Contains(merging.Key, p.at) }
+	return slices.ContainsFunc(keys, func(key []keyPart) bool { return !slices.ContainsFunc(key, outside) })
+}
+
 // mayCollide reports whether a target's key holds one of the source's, and none that is sure to keep its rows apart.
 // If it holds none, the job merges by a key of its own choice.
 func mayCollide(keys [][]keyPart, load, target record.Schema, merging connector.Comparison, zone *time.Location, changed bool) (held bool) {

@@ -67,7 +67,10 @@ func (st *stream) remade() bool {
 func (s *Session) checkKeys(ctx context.Context, stream int, planned run.StreamPlan, changed bool) error {
 	st, schema := s.streams[stream], planned.Load.Schema
 	keys := st.sourceKeys(planned.Source, schema)
-	if s.job.SharedTargets || keys == nil || !st.Reads.Traits().Replayable {
+	// A table that follows its source may have a key that the source has since dropped.
+	table := planned.Load.Table
+	follows := table.Followed && table.Name != "" && !table.Transformed
+	if s.job.SharedTargets || keys == nil && !follows || !st.Reads.Traits().Replayable {
 		return nil
 	}
 	targets, err := st.currentTargets(ctx, planned.Load)
@@ -89,29 +92,38 @@ func (s *Session) checkKeys(ctx context.Context, stream int, planned run.StreamP
 			for at, from := range schema {
 				merging.Columns[at].Kind = cmp.Or(merging.Columns[at].Kind, from.Kind)
 			}
-			if !mayCollide(keys, schema, target.Columns, merging, st.Env.Zone, changed) {
-				continue
+			var rows *connector.Range // without a key in the source, a row of an earlier increment may be another one
+			foreign := follows && mergesByKey(target) && !holdsAny(keys, merging)
+			if !foreign {
+				if !mayCollide(keys, schema, target.Columns, merging, st.Env.Zone, changed) {
+					continue
+				}
+				rows = withRepeatedHour(st.inc.Range(), s.env.Zone)
 			}
 			st.Env.Logger.Info("reading the source an extra time, to see that its keys stay apart", "target", target.Name)
 			found, err := verify.FindCollision(merging, planned.Load, st.Env, func(to connector.Writer) error {
-				return s.readAside(ctx, stream, planned, to, func(split connector.Split) bool { return len(targets) == 1 || split.Table == i })
+				return s.readAside(ctx, stream, planned, rows, to, func(split connector.Split) bool { return len(targets) == 1 || split.Table == i })
 			})
 			if err != nil {
 				return err
 			} else if found != nil {
-				return collisionError(found, target.Name, schema, merging.Key)
+				return collisionError(found, target.Name, schema, merging.Key, foreign)
 			}
 		}
 	}
 	return nil
 }
 
-func collisionError(found *verify.Collision, target string, schema record.Schema, key []int) error {
+func collisionError(found *verify.Collision, target string, schema record.Schema, key []int, foreign bool) error {
 	var names []string
 	for _, column := range key {
 		names = append(names, schema[column].Name)
 	}
 	const advice = "mend the source, or set sharedTargets if that is meant"
+	if foreign {
+		return fmt.Errorf("%w in %s, as it merges rows by %s, which is no key of the source and has %.200q twice there: give the target the source's key, %s",
+			errKeysMerge, target, strings.Join(names, " and "), found.First, advice)
+	}
 	if slices.Equal(found.First, found.Second) {
 		return fmt.Errorf("%w in %s, as both have the key %.200q in %s once they are read and transformed: keep them apart there, %s",
 			errKeysMerge, target, found.First, strings.Join(names, " and "), advice)
@@ -134,7 +146,7 @@ func (st *stream) currentTargets(ctx context.Context, load connector.Load) ([]co
 
 // readAside gives a writer the rows of the wanted splits. It starts a reader of its own, which leaves the
 // copy's snapshot alone, and cuts its own splits, which a plan on several machines no longer has.
-func (s *Session) readAside(ctx context.Context, stream int, planned run.StreamPlan, to connector.Writer, wanted func(connector.Split) bool) (err error) {
+func (s *Session) readAside(ctx context.Context, stream int, planned run.StreamPlan, rows *connector.Range, to connector.Writer, wanted func(connector.Split) bool) (err error) {
 	st := s.streams[stream]
 	aside, err := Start(ctx, Job{
 		Streams: []connector.Stream{{Name: planned.Name, Reader: s.job.Streams[stream].Reader, Transforms: st.Transforms, Writer: to}},
@@ -149,7 +161,7 @@ func (s *Session) readAside(ctx context.Context, stream int, planned run.StreamP
 	if err := aside.streams[0].joinColumns(ctx, planned); err != nil {
 		return err
 	}
-	splits, err := aside.streams[0].split(ctx, connector.SplitRequest{Count: st.workers, Range: withRepeatedHour(st.inc.Range(), s.env.Zone)})
+	splits, err := aside.streams[0].split(ctx, connector.SplitRequest{Count: st.workers, Range: rows})
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func (s *Session) deleteGoneOf(ctx context.Context, stream int, planned run.Stre
 		st.Env.Logger.Info("reading the source again for its keys, since another process has copied splits")
 		// The keys that this process has met stay too: a function that keeps state may not pass them twice.
 		whole, others = m.NewKeys(len(st.Transforms) > 0), []*verify.Keys{whole}
-		if err := s.readAside(ctx, stream, planned, whole, func(connector.Split) bool { return true }); err != nil {
+		if err := s.readAside(ctx, stream, planned, st.inc.Range(), whole, func(connector.Split) bool { return true }); err != nil {
 			return 0, err
 		}
 	}

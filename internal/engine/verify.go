@@ -60,11 +60,15 @@ func (s *Session) verifyStreams(ctx context.Context, options run.VerifyOptions, 
 
 // readSource returns no expectation if it has looked the rows up by key.
 func (st *stream) readSource(ctx context.Context, options run.VerifyOptions) (run.Stats, *expectation, error) {
-	_, schema, err := st.schemas(ctx)
+	read, schema, err := st.schemas(ctx)
 	if err != nil {
 		return run.Stats{}, nil, err
 	}
-	c, err := verify.NewComparer(ctx, st.Pipe, connector.Load{Schema: schema, Tables: 1, ByName: st.Reads.Traits().AllColumns}, func(c *connector.Comparison) { c.ByKey = options.ByKey })
+	load := connector.Load{Schema: schema, Tables: 1, ByName: st.Reads.Traits().AllColumns}
+	if load.Table, err = st.describeTable(ctx, read); err != nil {
+		return run.Stats{}, nil, err
+	}
+	c, err := verify.NewComparer(ctx, st.Pipe, load, func(c *connector.Comparison) { c.ByKey = options.ByKey })
 	if err != nil {
 		return run.Stats{}, nil, err
 	}

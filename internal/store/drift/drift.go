@@ -16,7 +16,7 @@ import (
 
 // Wider returns the least column that holds the values of both, and whether that is more than to holds.
 // It goes only by what the source declares, and leaves NotNull to [Nullable]. The result has to's name and no
-// Native. Its kind is to's, decimal where no integer will do, or from's if that [IsText].
+// Native. Its kind is to's, decimal or double where no integer will do, or from's if that [IsText].
 // A Length, Precision or Bits of zero is the widest.
 func Wider(from, to record.Column) (wide record.Column, wider bool) {
 	to.Native = record.Native{}
@@ -49,6 +49,8 @@ func Wider(from, to record.Column) (wide record.Column, wider bool) {
 		if to.Length > 0 && (from.Length > to.Length || from.Length == 0 && unbounded(from)) {
 			wide.Length = from.Length
 		}
+	case from.Kind == record.KindDouble && declared(from) && to.Kind == record.KindLong && to.Bits > 0 && to.Bits <= 32:
+		wide.Kind, wide.Bits, wide.Unsigned = record.KindDouble, 0, false
 	case from.Kind == record.KindDouble && to.Kind == record.KindDouble:
 		if to.Bits == 32 && from.Bits != 32 {
 			wide.Bits = 0
@@ -72,6 +74,9 @@ func IsText(from, to record.Column) bool {
 	}
 	return to.Kind >= record.KindDate && declared(from)
 }
+
+// DeclaresText reports whether a table's column has a type of text or bytes, in a store that enforces it.
+func DeclaresText(c record.Column) bool { return declared(c) && textType.MatchString(c.Native.Type) }
 
 // spelledLength has room for any of a column's values as text.
 func spelledLength(c record.Column) int64 {

@@ -208,7 +208,7 @@ func (w *writer) nameColumns(source haul.Schema) (haul.Schema, error) {
 			name = label
 		}
 		if seen[fold(name)] {
-			return nil, fmt.Errorf("the name %q of column %d is empty or repeated: name the columns", name, i+1)
+			return nil, fmt.Errorf("the name %q of column %d is empty or repeated, if only in another letter case: name the columns, as a query can", name, i+1)
 		}
 		schema[i].Name, seen[fold(name)] = name, true
 	}

@@ -12,27 +12,14 @@ import (
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
-	"github.com/rowhaul/haul/internal/store/drift"
 )
-
-// Widening is how a column must change to hold all that its source may.
-type Widening struct {
-	// Field has the Position -1 if the source has lost the column.
-	Field
-	// Held is the column as it is, and Wide as it must be, if Retype is set.
-	Held, Wide haul.Column
-	Retype     bool
-	// Members are those that an enum lacks.
-	Members []string
-	// Relax drops NOT NULL.
-	Relax      bool
-	Statements []string
-}
 
 // misfit is the error of a table whose columns are not the load's. It is curable if adding or relaxing some would do.
 type misfit struct {
 	error
 	curable bool
+	// keyed means that the cured table will know each row again by a key.
+	keyed bool
 }
 
 func (m misfit) Unwrap() error { return m.error }
@@ -50,7 +37,7 @@ func (w *writer) match(ctx context.Context, conn *sql.Conn, t *target, found Tab
 	}
 	additions, failure := w.additions(ctx, conn, t, found, load)
 	switch {
-	case failure != nil && w.AlterTable:
+	case failure != nil && (w.AlterTable || errors.Is(failure, errKeyLost)):
 		return nil, misfit{error: errors.Join(err, failure)}
 	case len(additions) == 0 && err == nil:
 		return fields, nil
@@ -62,7 +49,17 @@ func (w *writer) match(ctx context.Context, conn *sql.Conn, t *target, found Tab
 		best = append(best, forms[0])
 	}
 	err = cmp.Or(err, fmt.Errorf("table %s lacks some of the source's columns", found.SQL))
-	return nil, misfit{fmt.Errorf("%w; %s", err, w.remedy(t, found, "add what the source has gained", best)), true}
+	return nil, misfit{fmt.Errorf("%w; %s", err, w.remedy(t, found, "add what the source has gained", best)), true, w.keyedOnceGrown(found, load)}
+}
+
+// keyedOnceGrown is [coversKey] for the table with the columns that it lacks.
+func (w *writer) keyedOnceGrown(found Table, load haul.Load) bool {
+	found.Columns = slices.Clone(found.Columns)
+	for _, c := range table.Gained(names(found.Columns), found.unquoteAll(w.Columns), load) {
+		found.Columns = append(found.Columns, Column{Name: c.Name})
+	}
+	fields, err := matchColumns(found, w.Columns, load)
+	return err == nil && coversKey(found, fields, load.Schema)
 }
 
 // remedy ends an error.
@@ -106,6 +103,9 @@ func (w *writer) gained(t *target, found Table, load haul.Load) (*Blueprint, err
 	if err := w.checkNames(schema.Names()); err != nil {
 		return nil, err
 	}
+	if err := w.checkKeyKept(t, found, schema, load); err != nil {
+		return nil, err
+	}
 	b := w.sketch(t, load, schema, nil)
 	b.SQL, b.Source.Columns = found.SQL, slices.Clone(b.Source.Columns)
 	for i := range b.Source.Columns {
@@ -118,79 +118,6 @@ func (w *writer) gained(t *target, found Table, load haul.Load) (*Blueprint, err
 		b.Schema[i].NotNull = b.Schema[i].NotNull && !d.Literal.IsNull()
 	}
 	return b, nil
-}
-
-// widenings has no statements for a column that the store cannot widen.
-func (w *writer) widenings(ctx context.Context, conn *sql.Conn, found Table, fields []Field, load haul.Load) (all []Widening, _ error) {
-	builder, ok := w.dialect.(Builder)
-	if !ok || found.View || len(load.Schema) == 0 {
-		return nil, nil
-	}
-	required := func(c Column) bool {
-		inKey := slices.ContainsFunc(found.Indexes, func(i Index) bool { return i.Primary && slices.Contains(i.Columns, c.Name) })
-		return c.NotNull && !c.Serial && c.Sequence == "" && !c.Generated && !inKey
-	}
-	for _, f := range fields {
-		from, members := f.Source, membersOf(f.Source, load.Table)
-		held, has, err := builder.Holds(ctx, conn, f.Column, len(members) > 0)
-		if err != nil {
-			return nil, err
-		}
-		// Only advice is given without the source's catalogue, and only once a NULL has come.
-		nullable := drift.Nullable(from, load) || !load.Table.Followed && load.ByName && from.Native.Column != "" && !from.NotNull
-		one := Widening{Field: f, Held: held, Relax: required(f.Column) && nullable}
-		if from.Length = TextLength(from, members); sized(from, load) {
-			one.Wide, one.Retype = wider(from, held)
-		}
-		if len(has) > 0 {
-			one.Members = slices.DeleteFunc(slices.Clone(members), func(m string) bool { return slices.Contains(has, m) })
-		}
-		if one.Retype || one.Relax || len(one.Members) > 0 {
-			all = append(all, one)
-		}
-	}
-	for _, c := range found.Columns {
-		if required(c) && c.Default == "" && !slices.ContainsFunc(fields, func(f Field) bool { return f.Name == c.Name }) {
-			all = append(all, Widening{Field: Field{Column: c, Position: -1}, Relax: true})
-		}
-	}
-	if len(all) == 0 {
-		return nil, nil
-	}
-	if err := w.checkTexts(ctx, conn, builder, found, all); err != nil {
-		return nil, err
-	}
-	return all, builder.Widen(ctx, conn, found, all)
-}
-
-// wider is [drift.Wider], and gives a date the time of day that a table's column has.
-func wider(from, held haul.Column) (haul.Column, bool) {
-	if held.Kind != haul.KindDate || from.Kind == haul.KindDate || !from.Kind.HasDay() || from.Native.Column == "" {
-		return drift.Wider(from, held)
-	}
-	if held.Kind, held.Scale = from.Kind, SecondDigits(from); from.Zoned {
-		held.Kind = haul.KindInstant
-	}
-	return held, true
-}
-
-// checkTexts refuses a column that should follow its source to text, and cannot. No bad row would tell of that.
-func (w *writer) checkTexts(ctx context.Context, conn *sql.Conn, builder Builder, found Table, all []Widening) error {
-	for _, one := range all {
-		if !w.AlterTable || !one.Retype || !drift.IsText(one.Source, one.Held) {
-			continue
-		}
-		one.Relax = false
-		alone := []Widening{one}
-		if err := builder.Widen(ctx, conn, found, alone); err != nil {
-			return err
-		}
-		if len(alone[0].Statements) == 0 {
-			return fmt.Errorf("the column %s is %s in the source, and its type %s here would change values such as 007 and cannot be altered: "+
-				"make the table anew, as createTable does after DROP TABLE %s", one.Name, one.Source.Native.Type, one.Type, found.SQL)
-		}
-	}
-	return nil
 }
 
 // alter adds and widens columns if the job asks for it, and reports whether it has.
@@ -236,6 +163,10 @@ func (w *writer) alter(ctx context.Context, t *target, load haul.Load) (altered 
 		}
 		if err != nil {
 			return altered, fmt.Errorf("alter %s: %w", t.Table, err)
+		}
+		if gained != nil && load.Table.Filtered {
+			w.env.Logger.Warn("rows that are not copied again lack the source's values in the new columns; for an incremental load, haul state --rewind start brings them",
+				"table", t.Table, "columns", strings.Join(gained.Schema.Names(), ", "))
 		}
 	}
 	return altered, nil
@@ -291,11 +222,11 @@ func (w *writer) advise(ctx context.Context, conn *sql.Conn, t *target, found Ta
 }
 
 // withAdvice is for an error of Bind.
-func withAdvice(err error, needed string) error {
+func withAdvice(err error, needed string, keyed bool) error {
 	if needed == "" || !strings.Contains(err.Error(), "default") {
 		return err
 	}
-	return misfit{fmt.Errorf("%w; %s", err, needed), true}
+	return misfit{fmt.Errorf("%w; %s", err, needed), true, keyed}
 }
 
 // adviser adds to the reasons of bad rows.
@@ -316,16 +247,4 @@ func (a adviser) Reject(row haul.Record, reason error) error {
 		return a.Tally.Reject(row, haul.BadRow(one.Name, fmt.Errorf("%w; %s", reason, one.text)))
 	}
 	return a.Tally.Reject(row, reason)
-}
-
-// takes reports whether the change is what a value needs.
-func (c Widening) takes(v haul.Value) bool {
-	if v.IsNull() {
-		return c.Relax
-	}
-	if c.Retype && c.Held.Kind == haul.KindDate {
-		return v.Kind() != haul.KindDate
-	}
-	isNew := func(member string) bool { return slices.Contains(c.Members, member) }
-	return c.Retype && drift.Outgrows(v, c.Held) || isNew(v.String()) || slices.ContainsFunc(strings.Split(v.String(), ","), isNew)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/state"
 )
 
 // mend runs the statements that end a job's error, which must have the part.
@@ -196,4 +197,82 @@ func TestSQLitesRowidIsAKeyToMirrorBy(t *testing.T) {
 			t.Error(name, " writes rows that have not changed")
 		}
 	}
+}
+
+// following writes to the table t, which it creates and alters.
+func (s store) following(mode sqlcore.Mode) haul.Writer {
+	target := newTable("t", mode)
+	target.AlterTable = true
+	return s.shaper(target)
+}
+
+func TestAMergeByAKeyThatTheSourceHasLostIsRefused(t *testing.T) {
+	for name, columns := range map[string]string{"dropped": "sku INT, u INT", "moved": "sku INT, u INT PRIMARY KEY", "new": "sku INT, u INT, id INT PRIMARY KEY DEFAULT 0"} {
+		t.Run(name, func(t *testing.T) {
+			eachStore(t, func(t *testing.T, s store) {
+				s.exec("CREATE TABLE s (sku INT PRIMARY KEY, u INT)", "INSERT INTO s VALUES (1, 1), (2, 50000)")
+				job := haul.Job{Reader: s.part("s", ""), Writer: s.following(sqlcore.Update), Incremental: haul.Incremental{Column: "u"}, State: new(state.Memory)}
+				run(t, job)
+				insert := func(sku, u int) {
+					s.exec(fmt.Sprintf("INSERT INTO s VALUES (%d, %d%s)", sku, u, map[string]string{"new": fmt.Sprint(", ", u)}[name]))
+				}
+				s.exec("DROP TABLE s", "CREATE TABLE s ("+columns+")")
+				insert(1, 1)
+				insert(2, 50000)
+				insert(3, 50001)
+				run(t, job) // the old key still tells the rows apart
+				insert(1, 50002)
+				wantFailure(t, job, "merges rows by sku, which is no key of the source")
+				s.want("SELECT u FROM t ORDER BY sku", "1 50000 50001")
+			})
+		})
+	}
+}
+
+func TestARenamedKeyIsNotNumberedAnew(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		key := map[string]string{"mysql": "INT AUTO_INCREMENT", "postgres": "serial", "sqlite": "INTEGER"}[s.kind()]
+		s.exec("CREATE TABLE t (id "+key+" PRIMARY KEY, n INT)", "INSERT INTO t VALUES (5, 1)", "CREATE TABLE s (renamed INT PRIMARY KEY, n INT)", "INSERT INTO s VALUES (5, 1), (9, 2)")
+		before := s.definition("t")
+		for _, writer := range []haul.Writer{s.following(sqlcore.Refresh), s.following(sqlcore.Mirror), s.following(sqlcore.Insert), s.shaper(newTable("t", sqlcore.Refresh))} {
+			wantFailure(t, haul.Job{Reader: s.part("s", ""), Writer: writer}, "lacks the primary key's column id")
+		}
+		if s.definition("t") != before {
+			t.Error(s.definition("t"))
+		}
+		job := haul.Job{Reader: s.part("s", ""), Writer: s.following(sqlcore.Mirror)}
+		s.mend(job, "if it is renamed")
+		run(t, job)
+		s.want("SELECT renamed FROM t ORDER BY n", "5 9")
+	})
+}
+
+func TestIncrementsMergeAfterTheSourcesColumnsChange(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		s.exec("CREATE TABLE s (id INT PRIMARY KEY, lost INT NOT NULL, u INT)", "INSERT INTO s VALUES (1, 1, 1)")
+		job := haul.Job{Reader: s.part("s", ""), Writer: s.following(sqlcore.Update), Incremental: haul.Incremental{Column: "u"}, State: new(state.Memory)}
+		run(t, job)
+		s.exec("ALTER TABLE s ADD gained INT NOT NULL DEFAULT 7", "INSERT INTO s VALUES (2, 2, 2, 8)")
+		run(t, job)
+		s.exec("ALTER TABLE s DROP COLUMN lost", "INSERT INTO s VALUES (3, 3, 9)")
+		run(t, job)
+		s.want("SELECT gained FROM t ORDER BY id", "7 8 9")
+	})
+}
+
+func TestVerifyAllowsForAColumnThatTheSourceHasLost(t *testing.T) {
+	eachStore(t, func(t *testing.T, s store) {
+		s.exec("CREATE TABLE s (id INT PRIMARY KEY, n INT)", "INSERT INTO s VALUES (1, 1)", "CREATE TABLE t (id INT PRIMARY KEY, lost INT, n INT)")
+		target := newTable("t", sqlcore.Refresh)
+		target.Columns = []string{"*"}
+		job := haul.Job{Reader: s.part("s", ""), Writer: s.shaper(target)}
+		run(t, job)
+		if _, err := haul.Verify(t.Context(), job, haul.VerifyOptions{}); err != nil {
+			t.Fatal(err)
+		}
+		s.exec("UPDATE t SET n = 2")
+		if _, err := haul.Verify(t.Context(), job, haul.VerifyOptions{}); !errors.Is(err, haul.ErrMismatch) {
+			t.Fatal(err)
+		}
+	})
 }

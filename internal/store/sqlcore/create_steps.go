@@ -57,6 +57,9 @@ func (w *writer) mayBeMissing(t *target) bool { return w.CreateTable || w.define
 func (w *writer) checkShape(ctx context.Context, t *target, load haul.Load) (creation string, err error) {
 	by := w.definedBy(t)
 	t.unfit.Store(false)
+	keyed := false
+	// In a mode that merges, no table is created without a key.
+	defer func() { t.willMerge.Store(keyed || t.missing.Load()) }()
 	if !by.creates {
 		creation, err = w.creation(ctx, t, load)
 	}
@@ -73,6 +76,7 @@ func (w *writer) checkShape(ctx context.Context, t *target, load haul.Load) (cre
 		t.missing.Store(true)
 	case isMisfit && (w.AlterTable && misfit.curable || by.creates || by.alters || by.drops && w.CreateTable):
 		t.unfit.Store(true)
+		keyed = misfit.keyed && !by.creates && !by.drops
 	default:
 		return "", err
 	}

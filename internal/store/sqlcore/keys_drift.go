@@ -1,6 +1,7 @@
 package sqlcore
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/connector/table"
 )
 
 // holdsSourceKey reports whether an index has all columns of the source's primary key, or of one of its unique keys.
@@ -61,6 +63,31 @@ func (w *writer) checkWholeKey(ctx context.Context, t *target, table Table, inde
 	}
 	return fmt.Errorf("%s merges rows by (%s), which is only a part of the source's primary key (%s), so several would become one: set sharedTargets if that is meant, or else %s",
 		t.Table, strings.Join(index.Columns, ", "), strings.Join(key, ", "), remedy)
+}
+
+var errKeyLost = errors.New("the source lacks the primary key's column")
+
+// checkKeyKept refuses to add the source's primary key beside one that the source has lost. That is how a renamed key
+// looks, and the table would number its rows anew, under other tables that refer to them.
+func (w *writer) checkKeyKept(t *target, found Table, gained haul.Schema, load haul.Load) error {
+	added := slices.IndexFunc(gained, func(c haul.Column) bool { return c.Key > 0 })
+	primary := slices.IndexFunc(found.Indexes, func(i Index) bool { return i.Primary })
+	if added < 0 || primary < 0 {
+		return nil
+	}
+	written := load.Schema.Names()
+	if !table.AllColumns(w.Columns) {
+		written = found.unquoteAll(w.Columns)
+	}
+	for _, name := range found.Indexes[primary].Columns {
+		if slices.ContainsFunc(written, func(other string) bool { return strings.EqualFold(other, name) }) {
+			continue
+		}
+		return fmt.Errorf("%w %s, and has the new column %s in its own: if that is another column, add it and change the key, or drop the table "+
+			"so that it is made anew; if it is renamed, run: ALTER TABLE %s RENAME COLUMN %s TO %s;",
+			errKeyLost, name, gained[added].Name, w.dialect.QuoteTable(cmp.Or(t.standsFor, t.Table)), w.dialect.Quote(name), w.dialect.Quote(gained[added].Name))
+	}
+	return nil
 }
 
 // extraKeys returns the table's unique keys that the source's catalogue shows it to lack.

@@ -63,6 +63,8 @@ type target struct {
 	missing atomic.Bool
 	// unfit means that the table is there, and that Prepare is to give it the columns that the load needs.
 	unfit atomic.Bool
+	// willMerge means that the table which Prepare is to create or alter will have a key that every row brings.
+	willMerge atomic.Bool
 	// standsFor is the table that errors name, if this one only stages its rows.
 	standsFor string
 	searches  *searchPool
@@ -146,8 +148,7 @@ func (w *writer) WriterTraits() haul.WriterTraits {
 		if t.bound != nil {
 			known, undoable, idempotent = true, undoable && t.bound.transactional, idempotent && t.bound.idempotent
 		}
-		// In these modes, no table is created without a key.
-		traits.Keyed = traits.Keyed && (t.bound != nil && t.bound.idempotent || t.missing.Load() && w.Mode != Insert)
+		traits.Keyed = traits.Keyed && (t.bound != nil && t.bound.idempotent || t.willMerge.Load() && w.Mode != Insert)
 		t.mu.Unlock()
 	}
 	traits.Atomic, traits.Idempotent = known && undoable, known && idempotent
@@ -221,7 +222,7 @@ func (w *writer) bind(ctx context.Context, t *target, load haul.Load, afresh boo
 			}
 			loader, err := w.dialect.Bind(ctx, conn, table, fields)
 			if err != nil {
-				return withAdvice(err, needed)
+				return withAdvice(err, needed, coversKey(table, fields, load.Schema))
 			}
 			bound := &binding{Loader: loader, tableFacts: w.factsOf(table, fields, loader, load.Schema)}
 			bound.advice, bound.owes = advice, w.CreateTable && table.Unfinished || len(numbered(fields)) > 0
