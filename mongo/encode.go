@@ -115,6 +115,19 @@ func (f *Field) supplies(key string) bool {
 	return f.Name == key || f.Name == WholeDocument || f.JSON && strings.HasPrefix(key, f.Name+".") || !f.literal && strings.HasPrefix(f.Name, key+".")
 }
 
+// storedType is the type that the field has for values of a kind, or zero if that depends on the value.
+func (f *Field) storedType(kind haul.Kind) bson.Type {
+	switch {
+	case f.JSON || f.Separator != "":
+		return 0
+	case f.Type != 0 && (!f.KeepText || kind != haul.KindString && kind != haul.KindNull):
+		return f.Type
+	case kind == haul.KindNull:
+		return 0
+	}
+	return typeFor(kind)
+}
+
 func (f *Field) steps() ([]string, error) {
 	if f.literal && !strings.ContainsRune(f.Name, 0) {
 		return []string{f.Name}, nil

@@ -275,13 +275,13 @@ func (t *target) Check(ctx context.Context, load haul.Load) error {
 		}
 	}
 	e, err := newEncoder(t.config, load.Schema, t.env)
-	if err != nil || t.mode != Update {
+	if err != nil {
 		return err
 	}
-	if at := slices.IndexFunc(e.fields, func(f Field) bool { return f.literal }); at >= 0 {
+	if at := slices.IndexFunc(e.fields, func(f Field) bool { return f.literal }); at >= 0 && t.mode == Update {
 		return fmt.Errorf("an update would take the name %q for a path: list the writer's columns, with another name for it, or use another mode", e.fields[at].Name)
 	}
-	return nil
+	return t.checkKeyTypes(ctx, load, e)
 }
 
 func (t *target) Prepare(ctx context.Context, load haul.Load) (_ json.RawMessage, err error) {
