@@ -122,6 +122,9 @@ func (t *target) storedKey(e *encoder, key haul.Record) (bson.D, error) {
 			stored = bsoncore.Value{Type: bsoncore.Type(typ), Data: data}
 		}
 		either := bson.A{t.equals(field.Name, stored)}
+		if inBSON && stored.IsNumber() { // an equal number of another type may have replaced it
+			all = append(all, bson.D{{Key: field.Name, Value: bson.D{{Key: "$type", Value: int32(stored.Type)}}}})
+		}
 		if !inBSON && key[i].Kind() == haul.KindString { // these are read as text too
 			if id, err := appendObjectID(nil, key[i]); err == nil {
 				either = append(either, t.equals(field.Name, bsoncore.Value{Type: bsoncore.TypeObjectID, Data: id}))

@@ -1,6 +1,7 @@
 package mongo
 
 import (
+	"errors"
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -83,4 +84,63 @@ func TestAMirrorLeavesJustTheSourcesFields(t *testing.T) {
 	f.insert(`{"id": "a", "in": {"v": 1, "secret": "x"}}`)
 	wantMirrored(t, keyedRows(haul.Row("a", "1")), f.writer(Field{Name: "id"}, Field{Name: "in.v", Type: bson.TypeInt32}), 1, 0)
 	f.holds(`{"id": "a", "in": {"v": 1}}`)
+}
+
+func TestAMirrorWritesAValueWhoseTypeHasChanged(t *testing.T) {
+	for _, c := range []struct {
+		stored string
+		v      any
+		want   string
+	}{
+		{`{"$numberLong": "7"}`, "7", `"7"`},
+		{`"7"`, 7, `{"$numberLong": "7"}`},
+		{`7`, 7, `{"$numberLong": "7"}`},
+		{`1.5`, decimal(t, "1.5"), `{"$numberDecimal": "1.5"}`},
+		{`0.1`, decimal(t, "0.1"), `{"$numberDecimal": "0.1"}`},
+		{`{"$numberLong": "1"}`, true, `true`},
+		{`"a"`, []byte("a"), `{"$binary": {"base64": "YQ==", "subType": "00"}}`},
+		{`{"$binary": {"base64": "YQ==", "subType": "80"}}`, []byte("a"), `{"$binary": {"base64": "YQ==", "subType": "00"}}`},
+		{ownID, "65a1b2c3d4e5f60718293a4b", textID},
+		{`{"a": 1}`, `{"a":1}`, `"{\"a\":1}"`},
+	} {
+		for _, name := range []string{"v", "id", "_id"} {
+			f := standalone(t)
+			source, document := oneRow(name, c.v, "x"), func(v string) string { return `{"` + name + `": ` + v + `, "v": "x"}` }
+			if name == "v" {
+				source, document = oneRow("id", "x", c.v), func(v string) string { return `{"id": "x", "v": ` + v + `}` }
+			}
+			f.insert(document(c.stored))
+			w := Writer{URI: f.uri, Collection: "c", Mode: Mirror}
+			if _, err := haul.Verify(t.Context(), haul.Job{Reader: source, Writer: w}, haul.VerifyOptions{}); !errors.Is(err, haul.ErrMismatch) {
+				t.Errorf("verifying %s gave %v", document(c.stored), err)
+			}
+			write(t, w, source)
+			f.holds(document(c.want))
+			wantMirrored(t, source, w, 0, 0)
+		}
+	}
+}
+
+func TestAMirrorDeletesNothingForAWiderKey(t *testing.T) {
+	f := standalone(t)
+	f.insert(`{"id": 1, "v": "x"}`)
+	wantMirrored(t, oneRow("id", 1, "x"), f.writer(), 1, 0)
+	f.holds(`{"id": {"$numberLong": "1"}, "v": "x"}`)
+}
+
+func TestAMirrorKeepsEachTypeThatItWrites(t *testing.T) {
+	f := standalone(t)
+	source := rows("id open kept empty", haul.Row("a", 1, 1, 1), haul.Row("b", "1", "1", ""), haul.Row("c", 1.5, nil, "2"))
+	w := f.writer(Field{Name: "id"}, Field{Name: "open"}, Field{Name: "kept", Type: bson.TypeInt32, KeepText: true}, Field{Name: "empty", Type: bson.TypeInt32})
+	w.Key, w.Lenient = []string{"id"}, true
+	wantMirrored(t, source, w, 3, 0)
+	wantMirrored(t, source, w, 0, 0)
+}
+
+func TestAMirrorOfACollectionKeepsAKeyOfAnotherWidth(t *testing.T) {
+	from, to := standalone(t), standalone(t)
+	from.insert(`{"k": {"$numberLong": "1"}}`)
+	to.insert(`{"k": 1}`)
+	write(t, Writer{URI: to.uri, Collection: "c", Mode: Mirror, Key: []string{"k"}}, from.reader("k"))
+	to.holds(`{"k": {"$numberLong": "1"}}`)
 }

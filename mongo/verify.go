@@ -169,6 +169,8 @@ type readBack struct {
 	// shape, if not nil, has the only fields that a document may have. One with others shows that in the column marked.
 	shape  *slot
 	marked int
+	// columnTypes, set with shape, has the types that each column is written in.
+	columnTypes []columnType
 }
 
 func (t *target) newReadBack(load haul.Load) (*readBack, error) {
@@ -189,6 +191,7 @@ func (t *target) newReadBack(load haul.Load) (*readBack, error) {
 	if (t.mode == Mirror || t.mode == Refresh) && e.root.children != nil {
 		back.shape, s.paths.unprojected = &e.root, true
 		back.marked = max(0, slices.IndexFunc(e.fields, func(f Field) bool { return !slices.ContainsFunc(t.config.Key, f.supplies) }))
+		back.columnTypes = t.columnTypes(e, load.Schema)
 	}
 	return back, nil
 }
@@ -217,7 +220,7 @@ func (r *readBack) record(d *decoder, document []byte) haul.Record {
 		}
 		d.record[i] = haul.Bytes(d.text[start:])
 	}
-	if r.shape != nil && !r.shape.fits(document, true) {
+	if r.shape != nil && (r.markRetyped(d) || !r.shape.fits(document, true)) {
 		d.record[r.marked] = haul.Bytes(append(appendBSONHead(nil, typeMisshapen), document...))
 	}
 	return d.record
