@@ -2,6 +2,7 @@ package clickhouse
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,7 @@ func (t *target) alteration(ctx context.Context, load haul.Load, widen bool) (st
 		return "", err
 	}
 	var actions []string
+	old := all
 	names, list := t.columnNames(all)
 	for _, from := range table.Gained(names, list, load) {
 		from.NotNull = false // the old rows have no value
@@ -57,6 +59,13 @@ func (t *target) alteration(ctx context.Context, load haul.Load, widen bool) (st
 			actions = append(actions, strings.TrimSpace(strings.Join([]string{"MODIFY COLUMN", native.QuoteName(c.name), wider, c.computed, c.expression}, " ")))
 		}
 	}
+	for _, c := range t.lostColumns(old, plan, load) {
+		action, err := t.relax(c, keys)
+		if err != nil {
+			return "", err
+		}
+		actions = append(actions, action)
+	}
 	if len(actions) == 0 {
 		return "", nil
 	}
@@ -67,16 +76,10 @@ func (t *target) alteration(ctx context.Context, load haul.Load, widen bool) (st
 	return statement, nil
 }
 
-// checkAlter reports whether Prepare will alter the table. If the job has not asked for that, a column that it lacks is an error.
+// checkAlter reports whether Prepare will alter the table. If the job has not asked for that, the table must fit as it is.
 func (t *target) checkAlter(ctx context.Context, load haul.Load) (bool, error) {
 	if !t.config.AlterTable {
-		_, err := t.planInsert(ctx, load)
-		if err != nil && !refused(err) {
-			if statement, _ := t.alteration(ctx, load, false); statement != "" {
-				err = fmt.Errorf("%w; to add what it lacks, set alterTable, or run %s", err, statement)
-			}
-		}
-		return false, err
+		return false, t.checkUnaltered(ctx, load)
 	}
 	statement, err := t.alteration(ctx, load, true)
 	if statement == "" {
@@ -90,6 +93,25 @@ func (t *target) checkAlter(ctx context.Context, load haul.Load) (bool, error) {
 		return false, fmt.Errorf("the login may not alter and fill it, and it needs %s", statement)
 	}
 	return true, nil
+}
+
+// checkUnaltered fails if the table lacks a column or needs a lost one, and gives the statement that mends that.
+func (t *target) checkUnaltered(ctx context.Context, load haul.Load) error {
+	err := t.checkFits(ctx, load)
+	if err == nil || refused(err) {
+		return err
+	}
+	purpose := "add what it lacks"
+	if errors.As(err, new(lostError)) {
+		purpose = "let it be NULL"
+	}
+	switch statement, obstacle := t.alteration(ctx, load, false); {
+	case statement != "":
+		return fmt.Errorf("%w; to %s, set alterTable, or run %s", err, purpose, statement)
+	case errors.As(obstacle, new(lostError)):
+		return obstacle
+	}
+	return err
 }
 
 func (t *target) alter(ctx context.Context, load haul.Load) error {
@@ -127,8 +149,13 @@ func (c typeChooser) widen(declared string, from haul.Column, text bool) string 
 	if !has.Nullable && !from.NotNull {
 		wider = "Nullable(" + wider + ")"
 	}
+	return withInner(declared, has, wider)
+}
+
+// withInner puts another type in the place of has, inside any Nullable or LowCardinality.
+func withInner(declared string, has *native.Type, inner string) string {
 	at := strings.LastIndex(declared, has.Name)
-	return declared[:at] + wider + declared[at+len(has.Name):]
+	return declared[:at] + inner + declared[at+len(has.Name):]
 }
 
 func (c typeChooser) hasDecimal(name string) bool {

@@ -88,3 +88,53 @@ func TestAWriterSaysHowItsTableIsEmptied(t *testing.T) {
 		})
 	}
 }
+
+func TestALostColumnBecomesNull(t *testing.T) {
+	clickhousetest.Each(t, func(t *testing.T, db *database) {
+		db.Exec("CREATE TABLE s (id Int8, a2 Int32) ENGINE = MergeTree ORDER BY id", "INSERT INTO s SELECT toInt8(1), toInt32(5)",
+			"CREATE TABLE t (id Int8, a Int32, d Date, own Int8 DEFAULT 9, twice Int16 MATERIALIZED id * 2) ENGINE = MergeTree ORDER BY id",
+			"INSERT INTO t (id, a, d) SELECT toInt8(0), toInt32(3), toDate('2024-01-02')")
+		job := following(db)
+		w := job.Writer.(clickhouse.Writer)
+		w.Mode = clickhouse.Insert
+		run(t, haul.Job{Reader: job.Reader, Writer: w})
+		equal(t, db.Value("SELECT a, toString(d) FROM t WHERE id = 0"), "3|2024-01-02")
+		run(t, job)
+		equal(t, db.Value("SELECT a2, isNull(a), isNull(d), own, twice FROM t"), "5|1|1|9|2")
+	})
+}
+
+func TestALostColumnIsGivenNoValue(t *testing.T) {
+	clickhousetest.Modern(t, func(t *testing.T, db *database) {
+		const remake = "CREATE OR REPLACE TABLE t (id Int8, a LowCardinality(String), any Dynamic) ENGINE = MergeTree ORDER BY id"
+		db.Exec("CREATE TABLE s (id Int8) ENGINE = MergeTree ORDER BY id", "INSERT INTO s VALUES (1)", remake)
+		job := following(db)
+		w := clickhouse.Writer{DSN: db.DSN, Table: "t", CreateTable: true}
+		const statement = "ALTER TABLE `t` MODIFY COLUMN `a` LowCardinality(Nullable(String))"
+		wantError(t, checkOnly(t, haul.Job{Reader: job.Reader, Writer: w}), "lacks its column a", "alterTable", statement)
+		db.Exec(statement)
+		run(t, haul.Job{Reader: job.Reader, Writer: w})
+		equal(t, db.Value("SELECT id, isNull(a) FROM t"), "1|1")
+
+		w.Before = []string{remake}
+		_, err := haul.Run(t.Context(), haul.Job{Reader: job.Reader, Writer: w})
+		wantError(t, err, statement)
+		w.Before = []string{"DROP TABLE t"}
+		run(t, haul.Job{Reader: job.Reader, Writer: w})
+
+		db.Exec(remake)
+		w.Before, w.Columns = nil, []string{"id"}
+		run(t, haul.Job{Reader: job.Reader, Writer: w})
+		equal(t, db.Value("SELECT id, a = '' FROM t"), "1|1")
+
+		for definition, cause := range map[string]string{
+			"a Int8) ENGINE = MergeTree ORDER BY (id, a)":            "is in a key",
+			"a UInt8) ENGINE = ReplacingMergeTree(a) ORDER BY id":    "is in a key",
+			"a Date) ENGINE = MergeTree PARTITION BY a ORDER BY id ": "is in a key",
+			"a Array(Int8)) ENGINE = MergeTree ORDER BY id":          "Array(Int8) cannot be Nullable",
+		} {
+			db.Exec("CREATE OR REPLACE TABLE t (id Int8, " + definition)
+			wantError(t, checkOnly(t, job), "lacks its column a", cause)
+		}
+	})
+}

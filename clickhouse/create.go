@@ -27,16 +27,17 @@ func (t *target) mustCreate(ctx context.Context) (bool, error) {
 	return len(rows) == 1 && rows[0][0] == "0", err
 }
 
-// madeByBefore reports whether the load does not fit the table, and Before may make one that it does.
+var dropsTable = regexp.MustCompile(`(?i)\bdrop\s+table\b`)
+
+// madeByBefore reports whether the load does not fit the table, and Before may lead to one that it does.
 func (t *target) madeByBefore(ctx context.Context, load haul.Load) bool {
 	makes := func(statement string) bool {
-		return remakes.MatchString(statement) && statements.Mentions(statement, t.table.name)
+		return (remakes.MatchString(statement) || t.config.CreateTable && dropsTable.MatchString(statement)) && statements.Mentions(statement, t.table.name)
 	}
 	if !slices.ContainsFunc(t.named(t.config.Before), makes) {
 		return false
 	}
-	_, err := t.planInsert(ctx, load)
-	return err != nil
+	return t.checkFits(ctx, load) != nil
 }
 
 // layoutFor is the layout that the table has, or is to be created with.

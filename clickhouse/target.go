@@ -255,6 +255,8 @@ func (t *target) prepare(ctx context.Context, load settled) error {
 	}
 	if err == nil && t.config.AlterTable {
 		err = t.alter(ctx, load.Load)
+	} else if err == nil && t.config.CreateTable && len(t.config.Before) > 0 { // which may have made another table
+		err = t.checkUnaltered(ctx, load.Load)
 	}
 	return err
 }

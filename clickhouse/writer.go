@@ -46,7 +46,8 @@ type Writer struct {
 	// CreateTable makes a missing table, with the names in Columns if there are any: like its source if that is a whole
 	// ClickHouse table, and otherwise as a MergeTree in the order of the source's key. It does so ahead of Before, and again if Before drops it.
 	CreateTable bool
-	// AlterTable adds the columns that the source has gained, and widens those that it has outgrown. Nothing is dropped.
+	// AlterTable adds the columns that the source has gained, and widens those that it has outgrown. Nothing is dropped:
+	// a column that it has lost becomes Nullable, unless it has a default or the columns are listed.
 	AlterTable bool
 	// InPlace runs a Before that only empties the table as it is written. By default such a load is a [Refresh] where that is safe.
 	InPlace bool
