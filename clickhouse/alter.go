@@ -115,15 +115,17 @@ func (t *target) checkUnaltered(ctx context.Context, load haul.Load) error {
 }
 
 func (t *target) alter(ctx context.Context, load haul.Load) error {
-	statement, err := t.alteration(ctx, load, true)
-	if statement == "" {
-		return err
-	}
-	t.logger.Info("altering a table", "statement", statement)
-	settings := asDeclared()
-	settings["mutations_sync"] = 1
-	if err := t.runWith(ctx, statement, settings); err != nil {
-		return fmt.Errorf("%s: %w", statement, err)
+	for range 2 { // a Date takes two steps to a DateTime64
+		statement, err := t.alteration(ctx, load, true)
+		if statement == "" {
+			return err
+		}
+		t.logger.Info("altering a table", "statement", statement)
+		settings := asDeclared()
+		settings["mutations_sync"] = 1
+		if err := t.runWith(ctx, statement, settings); err != nil {
+			return fmt.Errorf("%s: %w", statement, err)
+		}
 	}
 	return nil
 }
@@ -140,8 +142,11 @@ func (c typeChooser) widen(declared string, from haul.Column, text bool) string 
 		return declared
 	}
 	wider := has.Widen(needs, from.Scale)
-	if text {
+	switch {
+	case text:
 		wider = "String"
+	case has.Column("").Kind == haul.KindDate && (from.Kind == haul.KindDateTime || from.Kind == haul.KindInstant):
+		wider = c.withTimeOfDay(has, from)
 	}
 	if !c.canDeclare(wider) || strings.HasPrefix(wider, "Decimal") && !c.hasDecimal(wider) {
 		wider = has.Name
@@ -150,6 +155,22 @@ func (c typeChooser) widen(declared string, from haul.Column, text bool) string 
 		wider = "Nullable(" + wider + ")"
 	}
 	return withInner(declared, has, wider)
+}
+
+// withTimeOfDay is the next type for a column of dates whose source has gained a time of day. The old rows get
+// midnight in the new type's zone, which must therefore be the job's.
+func (c typeChooser) withTimeOfDay(has *native.Type, from haul.Column) string {
+	switch {
+	case !c.has("Date32") || !c.namesZone:
+		return has.Name
+	case has.Name == "Date": // converted at once, 1970-01-01 becomes the next day east of Greenwich
+		return "Date32"
+	}
+	digits := digitsOf(from)
+	if from.Native.Store == native.Store {
+		digits = from.Scale
+	}
+	return fmt.Sprintf("DateTime64(%d, %s)", min(digits, 7), native.QuoteString(c.zone)) // more would shorten the calendar
 }
 
 // withInner puts another type in the place of has, inside any Nullable or LowCardinality.

@@ -138,3 +138,16 @@ func TestALostColumnIsGivenNoValue(t *testing.T) {
 		}
 	})
 }
+
+func TestADateFollowsItsSourceToATimeOfDay(t *testing.T) {
+	clickhousetest.Modern(t, func(t *testing.T, db *database) {
+		db.Exec("CREATE TABLE s (long DateTime64(3, 'UTC'), short DateTime('UTC')) ENGINE = Log",
+			"INSERT INTO s VALUES ('2024-01-02 03:04:05.678', '2024-01-02 03:04:05')",
+			"CREATE TABLE t (long Nullable(Date32), short Date) ENGINE = MergeTree ORDER BY tuple()", "INSERT INTO t VALUES ('1960-05-06', '1970-01-01')")
+		w := clickhouse.Writer{DSN: db.DSN, Table: "t", AlterTable: true}
+		run(t, haul.Job{Reader: clickhouse.Reader{DSN: db.DSN, Table: "s"}, Writer: w, Zone: time.FixedZone("", 8*3600)})
+		equal(t, definitionOf(db, "t"), "long Nullable(DateTime64(3, 'Etc/GMT-8')), short DateTime64(0, 'Etc/GMT-8')")
+		equal(t, db.Value("SELECT toString(min(long)), toString(min(short)) FROM t"), "1960-05-06 00:00:00.000|1970-01-01 00:00:00")
+		equal(t, db.Value("SELECT toString(max(long)), toString(max(short)) FROM t"), "2024-01-02 11:04:05.678|2024-01-02 11:04:05")
+	})
+}

@@ -18,11 +18,15 @@ type typeChooser struct {
 	families []string
 	zone     string
 	major    int
+	// namesZone is false if zone only stands in for a job's zone that the server has no name for.
+	namesZone bool
 }
 
 func (t *target) typeChooser(ctx context.Context) (typeChooser, error) {
 	rows, err := t.lookup(ctx, "SELECT name FROM system.data_type_families")
-	return typeChooser{families: slices.Concat(rows...), zone: zoneName(t.rules.Zone), major: t.major}, err
+	zone := zoneName(t.rules.Zone)
+	_, offset := time.Now().In(t.rules.Zone).Zone()
+	return typeChooser{families: slices.Concat(rows...), zone: zone, major: t.major, namesZone: zone != "UTC" || offset == 0}, err
 }
 
 func (c typeChooser) has(family string) bool { return slices.Contains(c.families, family) }
