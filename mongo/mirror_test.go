@@ -144,3 +144,10 @@ func TestAMirrorOfACollectionKeepsAKeyOfAnotherWidth(t *testing.T) {
 	write(t, Writer{URI: to.uri, Collection: "c", Mode: Mirror, Key: []string{"k"}}, from.reader("k"))
 	to.holds(`{"k": {"$numberLong": "1"}}`)
 }
+
+func TestAKeyOfAnotherTypeIsNamedByItsValue(t *testing.T) {
+	f := standalone(t)
+	f.insert(`{"id": 12345, "v": "x"}`)
+	_, err := haul.Verify(t.Context(), haul.Job{Reader: oneRow("id", "a", "x"), Writer: Writer{URI: f.uri, Collection: "c", Mode: Mirror}}, haul.VerifyOptions{})
+	wantError(t, err, "12345")
+}

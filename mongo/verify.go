@@ -73,6 +73,11 @@ func (t *target) Comparison(_ context.Context, load haul.Load) (c haul.Compariso
 	if _, c.Key, err = t.keyEncoder(load); err != nil || len(c.Key) == 0 {
 		return c, err
 	}
+	for _, column := range c.Key {
+		if form := &c.Columns[column]; form.Label == nil && (t.mode == Mirror || t.mode == Refresh) { // it may be stored in another type
+			form.Label = func(v haul.Value) haul.Value { return label(v, false) }
+		}
+	}
 	// Rows with one key become one document when they are replaced, or inserted by a redone split.
 	c.ByKey = !tok.Empty || t.config.Mode == Replace || load.Resumable && !e.whole()
 	if !c.ByKey && load.Token != nil && c.Columns[c.Key[0]].Kind == haul.KindBytes {
