@@ -104,8 +104,8 @@ func TestATableIsAlteredOnlyWhenAsked(t *testing.T) {
 		equal(t, checkOnly(t, job), nil)
 		equal(t, definitionOf(db, "t"), before)
 		run(t, job)
-		equal(t, definitionOf(db, "t"), "id Int8, n Int32, f Nullable(Float64), e Enum8('a' = 1, 'b' = 2), lost UInt8, added String")
-		equal(t, db.Value("SELECT * FROM t ORDER BY id"), "1|-1|0.5|a|9|\n2|65535|<null>|b|0|new")
+		equal(t, definitionOf(db, "t"), "id Int8, n Int32, f Nullable(Float64), e Enum8('a' = 1, 'b' = 2), lost Nullable(UInt8), added String")
+		equal(t, db.Value("SELECT * FROM t ORDER BY id"), "1|-1|0.5|a|9|\n2|65535|<null>|b|<null>|new")
 		equal(t, strings.Contains(created(db, "t"), "DEFAULT"), true)
 	})
 }
