@@ -69,6 +69,8 @@ type serverKeys struct {
 	Username string   `json:"username,omitempty"`
 	Password variable `json:"password,omitempty"`
 
+	WallClock *bool `json:"wallClock,omitempty"`
+
 	Address string `json:"address,omitempty"`
 
 	ODPSServer   string   `json:"odpsServer,omitempty"`
