@@ -34,6 +34,7 @@ var flagWords = []struct {
 	{regexp.MustCompile(`"nullFormat"(: "")?( \(in Go, \w+\))?`), "--null"},
 	{regexp.MustCompile(`"fieldDelimiter"(?::( "[^"]+"))?(?: \(in Go, \w+\))?`), "--delimiter$1"},
 	{regexp.MustCompile(`"skipLines"( in place of "skipHeader")?( in its place)?( \(in Go, \w+\))?`), "--skip-lines"},
+	{regexp.MustCompile(`they end in [\w.-]+, and it in [\w.-]*\w`), "$0, so give the --format, --compress, --charset, --delimiter, --null and --header that it was written with"},
 	{regexp.MustCompile(`remove "skipHeader"`), "give --header=false"},
 	{regexp.MustCompile(`name the file's encoding`), "$0 with --charset"},
 	{regexp.MustCompile(`name one with key`), "name one with --key"},

@@ -2,8 +2,10 @@ package cli
 
 import (
 	"cmp"
+	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path"
@@ -11,6 +13,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/rowhaul/haul/internal/store/tables"
 )
@@ -234,15 +239,41 @@ func (l *copyLine) chooseCodec(format string) error {
 		return errors.New("--compress differs from what the extension of TARGET says")
 	case keys.SingleFile && isText:
 		keys.Compress = named
-	case format == "tsv" && keys.FileName != "":
-		keys.Suffix = ".tsv"
-		for extension, codec := range codecExtensions {
-			if codec == keys.Compress {
+	case isText && keys.FileName != "" && (format == "tsv" || spelling(keys.fileKeys, format) != ""):
+		keys.Suffix = spelling(keys.fileKeys, format) + "." + format
+		codec := strings.ToLower(keys.Compress)
+		for extension, meaning := range codecExtensions {
+			if meaning == codec || extension == "."+codec {
 				keys.Suffix += extension
 			}
 		}
 	}
 	return nil
+}
+
+// spelling names the settings of text that are not the defaults. Text does not hold them, so
+// its files' names do, and a later copy with other settings is refused.
+func spelling(keys fileKeys, format string) (marks string) {
+	short := func(text string) string {
+		if len(text) > 8 {
+			return fmt.Sprintf("%x", crc32.ChecksumIEEE([]byte(text)))
+		}
+		return hex.EncodeToString([]byte(text))
+	}
+	if charset, err := htmlindex.Get(keys.Encoding); err == nil && charset != unicode.UTF8 {
+		name, _ := htmlindex.Name(charset) // it has one, as it was found by one
+		marks += "." + name
+	}
+	if keys.Delimiter != "" && keys.Delimiter != map[string]string{"csv": ",", "tsv": "\t"}[format] {
+		marks += ".sep-" + short(keys.Delimiter)
+	}
+	if keys.Null != nil && *keys.Null != "" {
+		marks += ".null-" + short(*keys.Null)
+	}
+	if !keys.Header {
+		marks += ".noheader"
+	}
+	return marks
 }
 
 // formatsInside returns those that the names in a local source folder tell, in the tables that are copied.

@@ -1,17 +1,16 @@
 package file
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/format"
 	"github.com/rowhaul/haul/internal/store/tables"
 )
 
@@ -19,6 +18,9 @@ import (
 func (w *writing) checkTable(ctx context.Context, schema haul.Schema) error {
 	if other := w.fileAbove(ctx); other != "" {
 		return fmt.Errorf("%s would be inside the table that %s belongs to: remove that table's files, or choose another folder", w.config.Dir, other)
+	}
+	if err := w.checkOtherPartitions(ctx, schema); err != nil {
+		return err
 	}
 	var sample *piece
 	for queue := []string{w.config.Dir}; len(queue) > 0; queue = queue[1:] {
@@ -43,6 +45,8 @@ func (w *writing) checkTable(ctx context.Context, schema haul.Schema) error {
 				return fmt.Errorf("%s is not this writer's, and its rows would stay beside the new ones: remove it, append, or choose another folder", name)
 			case dir != w.config.Dir && len(w.config.Partitions) == 0 && w.config.Mode != Refresh:
 				return fmt.Errorf("%s is in a partition, and the new files would be in none: name a partition's folder, or refresh the whole", name)
+			case w.config.Mode != Refresh && dir != w.config.Dir && !slices.EqualFunc(keysOf(dir), w.keys(), strings.EqualFold):
+				return w.otherKeys(name)
 			case sample == nil && entry.Size() > 0:
 				sample = &piece{Path: name, Size: entry.Size()}
 			}
@@ -51,7 +55,7 @@ func (w *writing) checkTable(ctx context.Context, schema haul.Schema) error {
 	if w.config.Mode != Append || sample == nil || len(schema) == 0 {
 		return nil
 	}
-	if err := w.checkAlike(ctx, *sample, schema); err != nil {
+	if err := w.checkAlike(ctx, *sample, schema, false); err != nil {
 		return fmt.Errorf("the new files would not be like %s: %w; refresh the folder, or choose another", sample.Path, err)
 	}
 	return nil
@@ -78,61 +82,69 @@ func (w *writing) fileAbove(ctx context.Context) string {
 	return find()
 }
 
-// checkAlike compares an earlier file with one of no rows that the writer would make.
-func (w *writing) checkAlike(ctx context.Context, earlier piece, schema haul.Schema) error {
-	if tables.OfFile(earlier.Path) != earlier.Path && w.config.Extension != "" && path.Ext(earlier.Path) != path.Ext(w.config.Extension) {
-		return fmt.Errorf("they end in %s", w.config.Extension)
+// keysOf returns those of the partitions that a folder's path ends in.
+func keysOf(dir string) (keys []string) {
+	for ; isPartition(dir); dir = path.Dir(dir) {
+		key, _, _ := cutKey(path.Base(dir))
+		keys = slices.Insert(keys, 0, key)
 	}
-	m, err := w.mirror(schema)
-	if err != nil {
-		return err
+	return keys
+}
+
+// keys returns those of the folders that get the writer's files.
+func (w *writing) keys() []string {
+	keys := keysOf(w.config.Dir)
+	for _, p := range w.config.Partitions {
+		keys = append(keys, p.Name)
 	}
-	l, err := w.config.layout(schema)
-	if err != nil {
-		return err
+	return keys
+}
+
+func (w *writing) otherKeys(file string) error {
+	return fmt.Errorf("%s is partitioned by %q, and the new files would be by %q: name the same keys, or choose another folder", file, keysOf(path.Dir(file)), w.keys())
+}
+
+// checkOtherPartitions compares a Dir that is a partition with the rest of its table, which stays in every mode.
+// One file stands for all, since each has passed this check.
+func (w *writing) checkOtherPartitions(ctx context.Context, schema haul.Schema) error {
+	root := w.config.Dir
+	for isPartition(root) {
+		root = path.Dir(root)
 	}
-	var blank bytes.Buffer
-	encoder, err := w.config.Format.NewEncoder(&blank, haul.Task{Env: w.env, Load: haul.Load{Schema: l.stored}})
-	if err == nil {
-		err = encoder.Close()
-	}
-	if err != nil {
-		return err
-	}
-	want, err := m.format.Schema(ctx, memoryFile{bytes.NewReader(blank.Bytes())})
-	if err != nil {
-		return err
-	}
-	source, err := w.conn.Open(ctx, earlier.Path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = source.Close() }() // nothing was written
-	f := &openFile{source: source, piece: earlier}
-	got, err := m.format.Schema(ctx, f)
+	other := w.fileBeside(ctx, root)
 	switch {
-	case err != nil || len(want) == 0:
-		return err
-	case !slices.EqualFunc(got, want, func(a, b haul.Column) bool { return sameName(a.Name, b.Name) }):
-		return fmt.Errorf("they have the columns %.300q, and it has %.300q", want.Names(), got.Names())
-	case !slices.EqualFunc(got, want, sameKind):
-		return fmt.Errorf("their columns are %v, and its are %v", kindsOf(want), kindsOf(got))
+	case other == nil:
+		return nil
+	case !slices.EqualFunc(keysOf(path.Dir(other.Path)), w.keys(), strings.EqualFold):
+		return w.otherKeys(other.Path)
+	case len(schema) == 0:
+		return nil
 	}
-	if !slices.ContainsFunc(got, func(c haul.Column) bool { return c.Kind != haul.KindString }) { // text tells its width only by its rows
-		if err := m.format.Decode(ctx, f, format.Request{}, fittingRow{}); !errors.Is(err, errPreviewed) {
-			return err
-		}
+	// Another run may be refreshing that partition.
+	if err := w.checkAlike(ctx, *other, schema, true); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("the new files would not be like %s in another partition: %w; remove the other partitions, or choose another folder", other.Path, err)
 	}
 	return nil
 }
 
-// fittingRow stops at the first row, and fails if that is bad.
-type fittingRow struct{ firstRow }
-
-func (fittingRow) Reject(haul.Record, error) error {
-	return errors.New("its rows have other fields")
+// fileBeside returns a data file outside Dir, from the last partition below dir that has one and can be listed.
+func (w *writing) fileBeside(ctx context.Context, dir string) *piece {
+	if dir == w.config.Dir || len(dir) > 4096 {
+		return nil
+	}
+	entries, _ := w.conn.List(ctx, dir)
+	slices.SortFunc(entries, func(a, b fs.FileInfo) int { return strings.Compare(b.Name(), a.Name()) })
+	for _, entry := range entries {
+		switch name := path.Join(dir, entry.Name()); {
+		case isHidden(entry.Name()):
+		case entry.IsDir() && isPartition(name):
+			if found := w.fileBeside(ctx, name); found != nil {
+				return found
+			}
+		case entry.IsDir() || entry.Size() == 0:
+		case w.ownerOf(entry.Name()) == thisWriter || isPartition(dir) && tables.IsDataFile(entry.Name()):
+			return &piece{Path: name, Size: entry.Size()}
+		}
+	}
+	return nil
 }
-
-type memoryFile struct{ *bytes.Reader }
-
-func (memoryFile) Name() string { return "" }

@@ -126,11 +126,12 @@ func (w *writing) publishedPieces(ctx context.Context, folder string, levels []P
 		for _, name := range s.files {
 			pieces = append(pieces, piece{Path: w.in(name)})
 		}
-		return pieces, nil
 	}
+	// A table's partitions may have been filled one by one, each as a Dir.
+	anyKey := len(levels) == 0 && w.config.AsTable && !w.config.Single && len(folder) < 4096 // links may make a ring
 	for _, below := range s.folders {
-		if key, _, ok := cutKey(path.Base(below)); ok && strings.EqualFold(key, levels[0].Name) {
-			more, err := w.publishedPieces(ctx, below, levels[1:])
+		if key, _, ok := cutKey(path.Base(below)); ok && (anyKey || len(levels) > 0 && strings.EqualFold(key, levels[0].Name)) {
+			more, err := w.publishedPieces(ctx, below, levels[min(1, len(levels)):])
 			if err != nil {
 				return nil, err
 			}

@@ -50,7 +50,7 @@ type Writer struct {
 	// Success writes an empty file _SUCCESS in Dir, last of all.
 	Success bool
 	// AsTable keeps Dir one table. It refuses subfolders other than partitions, data files of others unless the Mode
-	// is Append, and then files of another format or with other columns.
+	// is Append, and then files of another format or with other columns or types. A Dir that is a partition must fit those beside it.
 	AsTable bool
 
 	// Names takes the place of the names of the source's columns.

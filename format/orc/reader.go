@@ -23,6 +23,26 @@ func (Format) Schema(_ context.Context, f format.File) (haul.Schema, error) {
 	return schema, nil
 }
 
+// Types names the type of each column of [Format.Schema]. Files in which the names are equal can be read as one table.
+func (Format) Types(_ context.Context, f format.File) ([]string, error) {
+	t, err := readTail(f)
+	if err != nil {
+		return nil, err
+	}
+	types := make([]string, len(t.columns))
+	for i, n := range t.columns {
+		switch {
+		case n.nested():
+			types[i] = "nested"
+		case n.column().Kind == haul.KindString: // of any length
+			types[i] = "string"
+		default:
+			types[i] = n.primitive.String()
+		}
+	}
+	return types, nil
+}
+
 // Divide gives one part for each stripe that has rows.
 func (Format) Divide(_ context.Context, f format.File, _ int) ([]format.Part, error) {
 	t, err := readTail(f)

@@ -32,6 +32,21 @@ func (f Format) Schema(_ context.Context, file format.File) (haul.Schema, error)
 	return schema, nil
 }
 
+// Types names the type of each column of [Format.Schema]. Files in which the names are equal can be read as one table.
+func (f Format) Types(_ context.Context, file format.File) ([]string, error) {
+	footer, err := readFooter(file, f.Timestamps, nil)
+	if err != nil {
+		return nil, err
+	}
+	types := make([]string, len(footer.columns))
+	for i, n := range footer.columns {
+		if types[i] = "nested"; n.flat() {
+			types[i] = typeName(n.element, n.logical.column)
+		}
+	}
+	return types, nil
+}
+
 // Divide gives a part for each row group, or for several if there are very many.
 func (f Format) Divide(_ context.Context, file format.File, wanted int) ([]format.Part, error) {
 	footer, err := readFooter(file, f.Timestamps, nil)

@@ -29,6 +29,7 @@ type node struct {
 	children   []*node
 	wrapper    bool // a list's repeated group that only holds the element
 
+	element  *meta.SchemaElement
 	physical meta.Type
 	width    int // of a value in bytes, or zero for booleans and byte arrays
 	logical  logicalType
@@ -130,7 +131,7 @@ func (b *treeBuilder) fill(n *node, element *meta.SchemaElement, depth int) (err
 		return corrupt("field %s has neither a type nor fields", n.name)
 	}
 	b.leaves = append(b.leaves, n)
-	n.physical = element.Type.V
+	n.element, n.physical = element, element.Type.V
 	if n.width, err = widthOf(element); err != nil {
 		return err
 	}
