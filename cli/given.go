@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -45,6 +46,13 @@ func (f *jobFlags) register(command *cobra.Command) {
 	f.copy = new(copyFlags)
 	f.copy.register(command.Flags())
 	f.copy.all.VisitAll(func(flag *pflag.Flag) { flag.Hidden = true })
+	explain := command.FlagErrorFunc()
+	command.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
+		if name, ok := strings.CutPrefix(err.Error(), "unknown flag: --"); ok && (Command{}).copyCommand().Flags().Lookup(name) != nil {
+			return fmt.Errorf("--%s is for the copy itself: leave it out of %s", name, command.CommandPath())
+		}
+		return explain(command, err)
+	})
 	command.Long += "\nIn place of JOB, it takes the SOURCE, TARGET and flags of haul copy."
 }
 

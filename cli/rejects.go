@@ -22,7 +22,9 @@ type rejectJSON struct {
 	Run     string `json:"run"`
 	Stream  string `json:"stream,omitempty"`
 	// Table is the target of a copy of one table, whose stream has no name.
-	Table  string `json:"table,omitempty"`
+	Table string `json:"table,omitempty"`
+	// Cursor is that of an incremental stream, whose later runs read the row again.
+	Cursor string `json:"cursor,omitempty"`
 	Split  string `json:"split"`
 	Stage  string `json:"stage"`
 	Column string `json:"column"`
@@ -71,14 +73,14 @@ func openRunsRejects(path, job string, resumable bool, line *copyLine, logger *s
 	return rejects, err
 }
 
-func (f *rejectFile) add(r haul.Rejection) (err error) {
+func (f *rejectFile) add(r haul.Rejection, cursor string) (err error) {
 	if f.file == nil {
 		if f.file, err = os.CreateTemp(".", f.pattern); err != nil {
 			return fmt.Errorf("%w; name a file for bad rows with --rejects", err)
 		}
 	}
 	f.used = true
-	line := rejectJSON{rejectVersion, r.RunID, r.Stream, f.table, r.Split, r.Stage, r.Column, r.Reason, r.Columns, []json.RawMessage{}, []haul.Kind{}}
+	line := rejectJSON{rejectVersion, r.RunID, r.Stream, f.table, cursor, r.Split, r.Stage, r.Column, r.Reason, r.Columns, []json.RawMessage{}, []haul.Kind{}}
 	for _, v := range r.Record {
 		if !utf8.Valid(v.Raw()) {
 			v = haul.Bytes(v.Raw()) // JSON would replace what made the row bad

@@ -27,6 +27,7 @@ type rejectLine struct {
 	haul.Rejection
 	number int
 	table  string
+	cursor string
 	kinds  []haul.Kind
 }
 
@@ -136,7 +137,7 @@ func (l *rejectLine) parse(raw []byte) error {
 	l.Rejection = haul.Rejection{
 		RunID: row.Run, Stream: row.Stream, Split: row.Split, Stage: row.Stage, Column: row.Column, Reason: row.Reason, Columns: row.Columns,
 	}
-	l.kinds, l.table = row.Kinds, row.Table
+	l.kinds, l.table, l.cursor = row.Kinds, row.Table, row.Cursor
 	for i, cell := range row.Record {
 		v, err := parseCell(row.Kinds[i], cell)
 		if err != nil {

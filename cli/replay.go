@@ -19,11 +19,12 @@ import (
 // replay loads the rows of a reject file.
 type replay struct {
 	Command
-	load         jobFlags
-	flags        runFlags
-	run, repeats string
-	again        bool
-	logLevel     slog.Level
+	load           jobFlags
+	flags          runFlags
+	run, repeats   string
+	again, dropped bool
+	state          string
+	logLevel       slog.Level
 
 	path  string
 	lines []rejectLine
@@ -63,6 +64,8 @@ func (c Command) replayCommand() *cobra.Command {
 	flags.StringVar(&r.run, "run", "", "of a file with several runs, load the one with this `ID`, or all")
 	flags.StringVar(&r.repeats, "repeats", "", "load `once` the rows that are listed alike and have no key, or all of them")
 	flags.BoolVar(&r.again, "again", false, "load the rows although an earlier replay may have")
+	flags.BoolVar(&r.dropped, "dropped", false, "load an incremental load's rows, which haul state --drop-owed has given up")
+	flags.StringVar(&r.state, "state", "", "with --dropped: see that the state in `DIR` owes none of the rows")
 	registerReport(command, &r.flags.report)
 	registerLogLevel(command, &r.logLevel)
 	r.load.register(command)
@@ -229,7 +232,7 @@ func (r *replay) write(ctx context.Context, job haul.Job, streams []*replayStrea
 	named := map[string]*replayStream{}
 	for _, s := range streams {
 		for _, bad := range s.stillBad {
-			if err := rejects.add(bad); err != nil {
+			if err := rejects.add(bad, s.cursor); err != nil {
 				return err
 			}
 		}
@@ -238,7 +241,10 @@ func (r *replay) write(ctx context.Context, job haul.Job, streams []*replayStrea
 			book.begin(s)
 		}
 	}
-	job.OnReject = func(bad haul.Rejection) error { return rejects.add(named[bad.Stream].placed(bad)) }
+	job.OnReject = func(bad haul.Rejection) error {
+		s := named[bad.Stream]
+		return rejects.add(s.placed(bad), s.cursor)
+	}
 	if len(job.Streams) > 0 {
 		if err := book.save(); err != nil {
 			return err

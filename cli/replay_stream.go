@@ -25,6 +25,8 @@ type replayStream struct {
 	id, digest string
 	// merges means that a row which is written twice is there once.
 	merges bool
+	// cursor is set if the rows are an incremental load's.
+	cursor string
 	// unspelt are the binary columns of the target, if no source tells how text stands for bytes.
 	unspelt []int
 
@@ -132,8 +134,8 @@ func (r *replay) fill(ctx context.Context, s *replayStream, lines []rejectLine, 
 	if lines, err = r.dropRepeats(s, lines); err != nil {
 		return false, err
 	}
-	if s.Incremental.Column != "" {
-		printf(r.out, "warning: an incremental load keeps its bad rows owed, and may bring them again: see haul state --drop-owed\n")
+	if err := r.checkOwed(ctx, s, lines); err != nil {
+		return false, err
 	}
 	return false, s.addAll(ctx, lines)
 }

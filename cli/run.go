@@ -177,7 +177,7 @@ func (r run) execute(ctx context.Context, result *outcome) {
 		result.err = err
 		return
 	}
-	file.Job.OnReject = rejects.add
+	keepBadRows(&file.Job, rejects.add)
 	r.watch(file)
 	file.Job = counters.watch(r.name, file.Job)
 	if r.flags.speed != "" {

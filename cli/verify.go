@@ -10,9 +10,10 @@ import (
 
 func (c Command) verifyCommand() *cobra.Command {
 	var (
-		load    jobFlags
-		rejects string
-		how     haul.VerifyOptions
+		load     jobFlags
+		rejects  string
+		how      haul.VerifyOptions
+		logLevel slog.Level
 	)
 	command := &cobra.Command{
 		Use:   "verify [flags] JOB | SOURCE TARGET",
@@ -34,7 +35,8 @@ func (c Command) verifyCommand() *cobra.Command {
 			for _, warning := range file.Warnings {
 				printf(c.Stderr, "%v\n", warning)
 			}
-			file.Job.Logger = slog.New(slog.NewTextHandler(c.Stderr, nil))
+			file.Job.Logger = slog.New(slog.NewTextHandler(c.Stderr, &slog.HandlerOptions{Level: logLevel}))
+			visitStreams(&file.Job, func(s *haul.Stream) { s.Incremental = haul.Incremental{} })
 			report, err := haul.Verify(command.Context(), file.Job, how)
 			for _, stream := range report.Streams {
 				if stream.Verified {
@@ -50,6 +52,10 @@ func (c Command) verifyCommand() *cobra.Command {
 	load.register(command)
 	command.Flags().StringVar(&rejects, "rejects", "", "do not expect the bad rows that the run wrote to `FILE`")
 	command.Flags().BoolVar(&how.ByKey, "keys", false, "look only at the source's keys, in a target that holds other rows too")
+	registerLogLevel(command, &logLevel)
+	// So that the line of a nightly copy works as it is.
+	command.Flags().String("state", "", "has no effect: the whole source is compared, whatever `DIR` holds")
+	command.Flags().Bool("verify", false, "has no effect")
 	return command
 }
 

@@ -110,7 +110,8 @@ func (c Command) work(ctx context.Context, f workerFlags) error {
 	})
 	temporal.Register(w, temporal.Job[jobFile]{Name: jobFileName, Build: func(_ context.Context, given jobFile) (haul.Job, error) {
 		job, err := c.buildJob(given)
-		job.Logger, job.OnReject = logger.With("job", given.Name), rejects.add
+		job.Logger = logger.With("job", given.Name)
+		keepBadRows(&job, rejects.add)
 		return counters.watch(given.Name, job), err
 	}})
 	interrupted := make(chan any)
@@ -168,7 +169,7 @@ type rejectFolder struct {
 
 func rejectFileOf(run string) string { return run + ".rejects.jsonl" }
 
-func (f *rejectFolder) add(r haul.Rejection) (err error) {
+func (f *rejectFolder) add(r haul.Rejection, cursor string) (err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.file == nil || f.run != r.RunID {
@@ -180,7 +181,7 @@ func (f *rejectFolder) add(r haul.Rejection) (err error) {
 		}
 		f.run = r.RunID
 	}
-	return f.file.add(r)
+	return f.file.add(r, cursor)
 }
 
 func (f *rejectFolder) close() error {
