@@ -28,7 +28,6 @@ var flagWords = []struct {
 	meant string
 }{
 	{regexp.MustCompile(`: write in a mode .* add to them|; choose the mode .*, or another name`), ""},
-	{regexp.MustCompile(`"(rowSecurity|onDelimiter)": \S+|"(ragged|maxRowBytes)"(: \w+)?|\b(sharedTargets|inPlace|binaryColumn|incremental\.aheadSeconds)\b`), "$0 in the job that --print-job gives"},
 	{regexp.MustCompile(`"?\b[aA]lterTable\b("?: true|")?( \(in Go, \w+\))?`), "--alter"},
 	{regexp.MustCompile(`"?(job\.setting\.|Job\.)?\b[aA]llowEmpty\b("?: true|")?( in job\.setting)?( \(in Go, [\w.]+\))?`), "--allow-empty"},
 	{regexp.MustCompile(`"nullFormat"(: "")?( \(in Go, \w+\))?`), "--null"},
@@ -47,6 +46,11 @@ var flagWords = []struct {
 }
 
 var (
+	// jobKey matches advice that is left in the words of a job file, since it has no flag.
+	jobKey = regexp.MustCompile(`"[a-z]\w*": (true|false|["{\[])|"(ragged|maxRowBytes)"|[(;] ?in Go, |` +
+		`\b(sharedTargets|inPlace|binaryColumn|onDelimiter|preSql|postSql|job\.setting|incremental\.[a-z]+[A-Z]\w+)\b`)
+	goAdvice = regexp.MustCompile(` \(in Go, [^()]*\)`)
+
 	missingTable = regexp.MustCompile(`n.t exist|no such table|tables matches`)
 	takenKey     = regexp.MustCompile(`(?i)duplicate (entry|key)|unique constraint`)
 	otherWidth   = regexp.MustCompile(`the source has (\d+) columns .*, and (\d+) are to be written`)
@@ -94,6 +98,9 @@ func (l *copyLine) reword(err error) error {
 		text += "; to round such values, add --round; to leave such rows out, add --error-limit 100"
 	case errors.Is(err, haul.ErrErrorLimit) && !strings.Contains(text, "the source lacks that key"):
 		text += "; to leave such rows out, give a higher --error-limit"
+	}
+	if jobKey.MatchString(text) {
+		text = goAdvice.ReplaceAllString(text, "") + "\nWhat has no flag goes in a job file: haul copy prints this one with --print-job, and haul run runs it."
 	}
 	return reworded{err, text}
 }

@@ -140,7 +140,11 @@ func (l *copyLine) checkFileFlags() error {
 func (l *copyLine) chooseFormats() error {
 	var source, target string
 	fromFiles, toFiles := l.source.store.holdsFiles(), l.target.store.holdsFiles()
-	if fromFiles {
+	if l.sourceFormat.given {
+		if source = formatExtensions["."+strings.ToLower(l.sourceFormat.text)]; source == "" || !fromFiles {
+			return errors.New("--source-format is for a source of files, and must be csv, tsv, orc or parquet")
+		}
+	} else if fromFiles {
 		inside := l.formatsInside()
 		if len(inside) > 1 {
 			return fmt.Errorf("SOURCE holds files of %s: choose those of one format by a pattern, or with --tables", strings.Join(inside, " and "))
@@ -159,8 +163,14 @@ func (l *copyLine) chooseFormats() error {
 		return errors.New("--format must be csv, tsv, orc or parquet")
 	case !fromFiles:
 		target = given
+	case !toFiles && l.sourceFormat.given:
+		return errors.New("--format has nothing to decide: --source-format tells the format")
 	case !toFiles:
 		source = given
+	case source+target == "" && l.target.store == storePipe && l.source.store != storePipe: // - has a default, and the other side needs the flag
+		source = given
+	case source+target == "" && l.source.store == storePipe && l.target.store != storePipe:
+		target = given
 	case source != "" && target != "" && given != target:
 		return errors.New("--format has nothing to decide: SOURCE and TARGET tell their formats")
 	default:
@@ -178,6 +188,8 @@ func (l *copyLine) chooseFormats() error {
 			continue
 		case format == "" && s.store == storePipe:
 			format = "csv"
+		case format == "" && s.store != storeLocal:
+			return fmt.Errorf("%s does not end in .csv, .tsv, .orc or .parquet: say what its files are with --format", s.label)
 		case format == "":
 			return fmt.Errorf("%s is no URL of a database and does not end in .csv, .tsv, .orc, .parquet or .db; for a folder or another file, give --format", s.label)
 		}

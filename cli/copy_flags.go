@@ -17,6 +17,7 @@ type copyFlags struct {
 	query, where, cursor, into once
 	mode, splitBy              once
 	format, compress, charset  once
+	sourceFormat               once
 	delimiter, null            once
 	errorLimit, zone           once
 	header, alter, allowEmpty  bool
@@ -43,6 +44,7 @@ func (f *copyFlags) register(to *pflag.FlagSet) {
 	flags.BoolVar(&f.alter, "alter", false, "add the columns that the target lacks, and widen those that are too narrow")
 	flags.BoolVar(&f.allowEmpty, "allow-empty", false, "let an empty source wipe a mirror")
 	flags.Var(&f.format, "format", "the `FORMAT` of a folder or of -: csv, tsv, orc or parquet")
+	flags.Var(&f.sourceFormat, "source-format", "the source's `FORMAT`, where --format is the target's")
 	flags.Var(&f.compress, "compress", "the `CODEC` of the target's files, or of standard input, such as gzip or zstd")
 	flags.Var(&f.delimiter, "delimiter", `the `+"`TEXT`"+` between fields, such as ; or \t`)
 	flags.Var(&f.null, "null", "the `TEXT` of NULL (default an empty field with no quotes)")

@@ -1,10 +1,16 @@
 package cli_test
 
 import (
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"testing"
 
+	"github.com/colinmarc/hdfs/v2"
+
+	"github.com/rowhaul/haul/internal/test/hdfstest"
 	"github.com/rowhaul/haul/internal/test/mysqltest"
+	"github.com/rowhaul/haul/internal/test/testenv"
 )
 
 func TestAFolderKeepsItsTypes(t *testing.T) {
@@ -78,4 +84,39 @@ func TestAPartitionMustFitTheOthers(t *testing.T) {
 	sh.says(1, "copy"+line+"deep/dt=2", "partitioned by")
 	sh.run(0, "copy"+line+"deep/dt=2/hr=1")
 	wantEqual(t, arrow(t, "lake/deep", "parquet", "n"), "1|1|2|2")
+}
+
+func TestTheFormatOfAFolderIsNotThatOfAPipe(t *testing.T) {
+	inFolder(t)
+	address, dir := testenv.Get(t, "HDFS"), hdfstest.Root+"/pipe-"+rand.Text()
+	client, err := hdfs.New(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := errors.Join(client.RemoveAll(dir), client.Close()); err != nil {
+			t.Error(err)
+		}
+	})
+	folder := "hdfs://" + address + dir
+	sh := shell{t: t, stdin: "n\n1\n"}
+	sh.run(0, "copy - "+folder+" --format orc")
+	sh.says(2, "copy "+folder+" -", "what its files are with --format")
+	stdout, _ := sh.run(0, "copy "+folder+" - --format orc")
+	wantEqual(t, stdout, sh.stdin)
+	sh.stdin, _ = sh.run(0, "copy "+folder+" - --source-format orc --format parquet")
+	sh.run(0, "copy - out --source-format parquet --format orc")
+	wantEqual(t, arrow(t, "out", "orc", "n"), "1")
+}
+
+func TestAdviceWithNoFlagLeadsToThePrintedJob(t *testing.T) {
+	inFolder(t, "a.csv", "a,b\n1,2\n", "c.csv", "a,c\n1,2\n", "quote.csv", "a,b\n\"1,2\n3,4\n", "d/.keep", "")
+	lite(t, "x.db", "CREATE TABLE t (id INTEGER PRIMARY KEY)", "INSERT INTO t VALUES (1)")
+	sh := shell{t: t}
+	sh.run(0, "copy a.csv d/a.orc")
+	sh.run(0, "copy c.csv d/c.orc")
+	sh.says(1, "copy d -", `"supportAddMiddleColumn": true;`, "--print-job")
+	sh.says(1, "copy quote.csv -", "fileFormat", "--print-job")
+	sh.run(0, "copy x.db y.db --tables t --cursor id --state state")
+	sh.says(1, "copy x.db z.db --tables t --cursor id --state state", "anyTarget", "--print-job")
 }

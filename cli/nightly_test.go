@@ -11,6 +11,7 @@ func TestVerifyTakesTheLineOfANightlyCopy(t *testing.T) {
 		lite(t, "x.db", "CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT)", "INSERT INTO t VALUES (1, 'a')")
 		sh := shell{t: t}
 		line := " x.db y.db --state state --log-level warn " + cursor
+		sh.run(0, "copy x.db y.db --dry-run "+cursor)
 		sh.run(0, "copy"+line)
 		lite(t, "x.db", "INSERT INTO t VALUES (2, 'b')")
 		sh.run(0, "copy"+line)

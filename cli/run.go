@@ -6,7 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"slices"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -191,10 +191,13 @@ func (r run) execute(ctx context.Context, result *outcome) {
 
 // plan checks a job against its stores, and changes nothing.
 func plan(ctx context.Context, job haul.Job) (haul.Plan, error) {
-	if job.State == nil && slices.ContainsFunc(job.Streams, func(s haul.Stream) bool { return s.Incremental.Column != "" }) {
-		job.State = new(state.Memory) // which plans the first load
-	}
+	var hasCursor atomic.Bool // that of one among many tables shows only as the job starts
+	visitStreams(&job, func(s *haul.Stream) { hasCursor.CompareAndSwap(false, s.Incremental.Column != "") })
 	session, err := haul.Start(ctx, job)
+	if err != nil && job.State == nil && hasCursor.Load() {
+		job.State = new(state.Memory) // which plans the first load
+		session, err = haul.Start(ctx, job)
+	}
 	if err != nil {
 		return haul.Plan{}, err
 	}
