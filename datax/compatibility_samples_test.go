@@ -83,7 +83,7 @@ func sample(plugin, key string) string {
 var commonSamples = map[string]string{
 	"true": "alterTable checkSlave createTable haveKerberos inPlace isCompress parquetUtcTimestamp ragged round rowSecurity shared snapshot spreadsheetSafe successFile successOnNoFile " +
 		"successOnNoPartition supportAddMiddleColumn textSerDe truncate",
-	"false": "emptyAsNull print useRawDataTransf",
+	"false": "emptyAsNull print useRawDataTransf wallClock",
 	"3": "batchSize maxOpenFiles maxRetryTime port recordNumBeforeSleep skipLines sleepTime sliceRecordCount timeout " +
 		"writeTimeoutInMs blockSizeInMB",
 	"4096":         "maxFileSize maxRowBytes",
