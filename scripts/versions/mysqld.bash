@@ -27,11 +27,11 @@ start_pair() {
 	publish HAUL_TEST_MYSQL_CLIENT "$home/bin/mysql"
 }
 
-# check_mysql [FLAG...] runs the tests of package mysql and of the write modes. With flags, it goes on to the packages that share its code.
+# check_mysql [FLAG...] runs the tests of package mysql and of the write modes, but those in `lacks`. With flags, it goes on to the packages that share its code.
 check_mysql() {
 	: "${HAUL_TEST_MYSQL:?}"
 	unset HAUL_TEST_REQUIRED
-	go test -count=1 -timeout 20m ./mysql ./internal/test/refresh ./internal/test/mirror
+	go test -count=1 -timeout 20m -skip "${lacks:-}" ./mysql ./internal/test/refresh ./internal/test/mirror
 	(($# == 0)) || go test -count=1 -timeout 20m "$@" ./sqldb ./internal/store/sqlcore ./datax
 }
 

@@ -35,6 +35,10 @@ start() {
 }
 
 check() {
+	# It stages only the loads that ask for it, shows no hidden foreign key, and warns when a generated column rounds.
+	local lacks
+	lacks=$(any_of CirclesAreLoadedInEachMode RowsMayTradeUniqueValues ARefreshIsResumed AFailureLeavesTheOldRows APollingReaderSeesNoGap \
+		AChildIsAddedToWhileItsParentIsRefreshed MySQLDoesNotCascadeToTablesThatTheLoginCannotSee AGeneratedColumnMayRound)
 	# Many other tests there need MyISAM, latin1, named locks or InnoDB's list of transactions.
 	check_mysql -run "$(any_of MySQLJobsAsPeopleWriteThem LaxSessionChangesNoValue WhatCannotBeVerifiedIsRefusedFirst KeysOfEachKindAreFound \
 		ColumnsThatTheDatabaseFillsAreNotCompared StarsGoByNameWhereTheyCan CopiesBetweenStoresVerify APlaceHasOneNameHoweverItIsSpelt \
