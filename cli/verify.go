@@ -36,7 +36,6 @@ func (c Command) verifyCommand() *cobra.Command {
 				printf(c.Stderr, "%v\n", warning)
 			}
 			file.Job.Logger = slog.New(slog.NewTextHandler(c.Stderr, &slog.HandlerOptions{Level: logLevel}))
-			visitStreams(&file.Job, func(s *haul.Stream) { s.Incremental = haul.Incremental{} })
 			report, err := haul.Verify(command.Context(), file.Job, how)
 			for _, stream := range report.Streams {
 				if stream.Verified {

@@ -39,6 +39,9 @@ func (m *Watermark) Info(stream string) run.WatermarkInfo {
 func (m *Watermark) Edit(edit run.WatermarkEdit) error {
 	m.Moved = m.Moved || edit.Moved
 	if edit.DropOwed {
+		if m.Owed != nil && m.Delivery != nil {
+			m.Delivery.Stamp = "" // the rows may now be replayed
+		}
 		m.Owed = nil
 	}
 	if edit.Rewind == "" {
