@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -56,9 +55,6 @@ Passwords come from the URL, from HAUL_SOURCE_PASSWORD and HAUL_TARGET_PASSWORD,
 			if what.workers > 1 && job.line.source.store == storeMySQL && what.firstGiven("snapshot", "split-by") == "" {
 				printf(c.Stderr, "MySQL is read in one transaction, so that all tables show one moment. To read in parallel too, add --snapshot.\n")
 			}
-			if job.line.asksMySQLTheTime() {
-				printf(c.Stderr, "MySQL runs the query in UTC, NOW() too. For another zone's clock, write CONVERT_TZ(NOW(), '+00:00', '+08:00').\n")
-			}
 			return c.launch(command.Context(), job, flags)
 		},
 	}
@@ -73,14 +69,6 @@ Passwords come from the URL, from HAUL_SOURCE_PASSWORD and HAUL_TARGET_PASSWORD,
 
 func (l *copyLine) typedPasswords() []*side {
 	return slices.DeleteFunc([]*side{&l.source, &l.target}, func(s *side) bool { return s.password == "" })
-}
-
-var clockFunction = regexp.MustCompile(`(?i)\b((now|sysdate|curdate|curtime|from_unixtime)\s*\(|(current_(date|time|timestamp)|localtime|localtimestamp)\b)`)
-
-// asksMySQLTheTime reports whether the user's SQL may give other rows than in a client, whose session has the server's zone.
-func (l *copyLine) asksMySQLTheTime() bool {
-	sql := strings.Join(append([]string{l.query.text, l.where.text}, l.whereFor...), " ")
-	return l.source.store == storeMySQL && clockFunction.MatchString(sql) && !strings.Contains(strings.ToLower(sql), "convert_tz")
 }
 
 func (l *copyLine) checkLaunch(flags launchFlags) error {

@@ -25,8 +25,8 @@ func TestAFolderKeepsItsTypes(t *testing.T) {
 		}
 		sh.run(0, line("t", "--into dt=1"))
 		for change, cause := range map[string]string{
-			"MODIFY d DECIMAL(9,4)": `d is decimal\(9,4\), and its is decimal\(5,2\)`, "MODIFY d DECIMAL(6,2)": "column d", "MODIFY n SMALLINT": "column n",
-			"MODIFY n BIGINT": "column n", "MODIFY f DOUBLE": "column f", "MODIFY at TIMESTAMP NULL": "column at", "RENAME COLUMN s TO r": "have the columns",
+			"MODIFY d DECIMAL(9,4)": `d is decimal\(9,4\), and it has decimal\(5,2\)`, "MODIFY d DECIMAL(6,2)": "column d", "MODIFY n SMALLINT": "column n",
+			"MODIFY n BIGINT": "column n", "MODIFY f DOUBLE": "column f", "MODIFY at DATE": "column at", "RENAME COLUMN s TO r": "have the columns",
 		} {
 			db.Exec("DROP TABLE IF EXISTS u", "CREATE TABLE u LIKE t", "ALTER TABLE u "+change, "INSERT INTO u (d) VALUES (2)")
 			sh.says(1, line("u", "--into dt=1 --mode append"), cause)

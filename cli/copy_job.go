@@ -69,7 +69,7 @@ type serverKeys struct {
 	Username string   `json:"username,omitempty"`
 	Password variable `json:"password,omitempty"`
 
-	WallClock *bool `json:"wallClock,omitempty"`
+	JobClock bool `json:"jobClock,omitempty"`
 
 	Address string `json:"address,omitempty"`
 

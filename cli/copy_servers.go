@@ -62,7 +62,7 @@ func (s *side) describeServer(role string, lookupEnv func(string) (string, bool)
 
 	switch s.store {
 	case storeMySQL:
-		keys.WallClock = new(false) // or the server's zone would stand in for --time-zone
+		keys.JobClock = true // or the server's zone would stand in for --time-zone
 		return jdbc("mysql", s.url("jdbc:"+s.scheme, mysqlRenamed), cmp.Or(s.user, env("USER")))
 	case storePostgres:
 		if schema := s.take("schema"); schema != "" {

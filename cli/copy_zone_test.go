@@ -40,7 +40,7 @@ func TestATimestampMeetsWallClocksInTheZoneOfTheCopy(t *testing.T) {
 
 		for _, format := range []string{"orc", "csv", "parquet"} {
 			sh.run(0, "copy "+my+" z."+format+" --tables z"+berlin)
-			wantEqual(t, arrow(t, "z."+format, format, "at"), "2025-01-01 00:00:00+00:00|2025-07-01 00:00:00+00:00")
+			wantEqual(t, arrow(t, "z."+format, format, "at"), map[bool]string{false: inBerlin, true: "2025-01-01 00:00:00+00:00|2025-07-01 00:00:00+00:00"}[format == "parquet"])
 			sh.run(0, "copy z."+format+" "+my+" --into back"+berlin)
 			wantMoments("back")
 		}
@@ -54,6 +54,8 @@ func TestATimestampMeetsWallClocksInTheZoneOfTheCopy(t *testing.T) {
 		wantMoments("back")
 		sh.run(0, "copy "+my+" "+my+" --tables z --into made"+berlin)
 		wantMoments("made")
-		sh.says(0, "copy "+my+" - --tables z --where 'at < NOW()'", "in UTC, NOW")
+		// A condition means what it does in a client.
+		selected, _ := sh.run(0, "copy "+my+` - --tables z --where "at = '2024-12-31 21:00:00'" --time-zone Europe/Berlin`)
+		wantEqual(t, selected, "at\n2025-01-01 01:00:00\n")
 	})
 }

@@ -81,9 +81,9 @@ func sample(plugin, key string) string {
 
 // commonSamples lists the keys for which a value will do. Any key that is not here or in samples gets "x".
 var commonSamples = map[string]string{
-	"true": "alterTable checkSlave createTable haveKerberos inPlace isCompress parquetUtcTimestamp ragged round rowSecurity shared snapshot spreadsheetSafe successFile successOnNoFile " +
+	"true": "alterTable checkSlave createTable haveKerberos inPlace isCompress jobClock parquetUtcTimestamp ragged round rowSecurity shared snapshot spreadsheetSafe successFile successOnNoFile " +
 		"successOnNoPartition supportAddMiddleColumn textSerDe truncate",
-	"false": "emptyAsNull print useRawDataTransf wallClock",
+	"false": "emptyAsNull print useRawDataTransf",
 	"3": "batchSize maxOpenFiles maxRetryTime port recordNumBeforeSleep skipLines sleepTime sliceRecordCount timeout " +
 		"writeTimeoutInMs blockSizeInMB",
 	"4096":         "maxFileSize maxRowBytes",

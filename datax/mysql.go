@@ -11,11 +11,11 @@ import (
 func mysqlReader(p Param) haul.Reader {
 	session, lenient := p.Get("session").Texts(), !p.Settings().Strict
 	address := mysqlAddress(p)
-	snapshot, gate, wallClock := p.Get("snapshot").Bool(false), mysqlGate(p.Get("gate"), address), p.Get("wallClock").Bool(true)
+	snapshot, gate, jobClock := p.Get("snapshot").Bool(false), mysqlGate(p.Get("gate"), address), p.Get("jobClock").Bool(false)
 	return sqlSource(p, address, func(s sqlcore.Source) haul.Reader {
 		return mysql.Reader{
 			DSN: s.DSN, Shards: mysqlShards(s.Shards), Columns: s.Columns, Where: s.Where, SplitKey: s.SplitKey,
-			Session: session, WallClock: wallClock, ZeroDateAsNull: lenient, KeepZeroDates: lenient, Snapshot: snapshot, Gate: gate,
+			Session: session, WallClock: true, JobClock: jobClock, ZeroDateAsNull: lenient, KeepZeroDates: lenient, Snapshot: snapshot, Gate: gate,
 		}
 	})
 }

@@ -105,7 +105,7 @@ func checkTypes(ctx context.Context, teller typeTeller, blank, earlier format.Fi
 	}
 	for i, column := range ours.schema {
 		if at := theirs.find(column.Name); at >= 0 && want[i] != got[at] {
-			return fmt.Errorf("their column %s is %s, and its is %s", column.Name, want[i], got[at])
+			return fmt.Errorf("their column %s is %s, and it has %s", column.Name, want[i], got[at])
 		}
 	}
 	return nil

@@ -10,9 +10,11 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
+	"time"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/oneshot"
@@ -61,6 +63,8 @@ type Reader struct {
 	// WallClock reads a TIMESTAMP as the datetime that the session's time zone shows, which still converts
 	// to the right instant. By default it is an instant, and the session's zone is UTC, for Where and NOW() too.
 	WallClock bool
+	// JobClock is WallClock with the clock of the job's zone. The session keeps its own, for Where and NOW().
+	JobClock bool
 	// ZeroDateAsNull reads 0000-00-00 as NULL, and counts it in the report. By default it is
 	// copied to MySQL, and makes a bad row for any other target.
 	ZeroDateAsNull bool
@@ -83,6 +87,10 @@ func (r Reader) StartReader(_ context.Context, env haul.Env) (haul.ReadCloser, e
 	if err != nil {
 		return nil, err
 	}
+	var clock *time.Location
+	if r.JobClock {
+		r.WallClock, clock = true, cmp.Or(env.Zone, time.UTC)
+	}
 	shared := dialect{session: r.Session, wallClock: r.WallClock, servers: newServers(env)}
 	source := sqlcore.Source{
 		Shard:  sqlcore.Shard{DSN: r.DSN, DB: r.DB, Table: r.Table, Query: r.Query},
@@ -91,7 +99,7 @@ func (r Reader) StartReader(_ context.Context, env haul.Env) (haul.ReadCloser, e
 		Snapshotter: snapshotter{shared}, Snapshot: r.Snapshot, Session: r.Session, Setup: fmt.Sprint(r.WallClock),
 	}
 	return sqlcore.StartReader(readDialect{
-		dialect: shared, zeroDateAsNull: r.ZeroDateAsNull, keepZeroDates: r.KeepZeroDates, zones: newZones(env), met: new(met),
+		dialect: shared, zeroDateAsNull: r.ZeroDateAsNull, keepZeroDates: r.KeepZeroDates, zones: newZones(env), clock: clock, met: new(met),
 	}, source, env)
 }
 
@@ -112,7 +120,7 @@ func (r Reader) Streams(ctx context.Context, names []string, writer func(table s
 		return nil, tables.ErrTableGiven
 	}
 	catalogue := Reader{
-		DSN: r.DSN, DB: r.DB, Session: r.Session, WallClock: r.WallClock,
+		DSN: r.DSN, DB: r.DB, Session: r.Session, WallClock: r.WallClock, JobClock: r.JobClock,
 		Query: "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED')",
 	}
 	all, err := tables.List(ctx, catalogue)

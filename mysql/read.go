@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
@@ -20,6 +21,8 @@ type readDialect struct {
 	zeroDateAsNull, keepZeroDates bool
 	// zones, if given, lets a TIMESTAMP that is read by a wall clock keep its moment.
 	zones *zones
+	// clock shows each TIMESTAMP. Nil is the session's.
+	clock *time.Location
 	met   *met
 }
 
@@ -174,7 +177,7 @@ func (d readDialect) Scan(ctx context.Context, conn *sql.Conn, query string, sch
 				}
 			}
 			for _, s := range stamped {
-				zone.date(record, s)
+				zone.date(record, s, d.clock)
 			}
 			for _, p := range texts {
 				if err := p.checkText(record, &schema[p.at]); err != nil && bad == nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"sync"
+	"time"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
@@ -32,8 +33,8 @@ func (known *zones) of(ctx context.Context, conn *sql.Conn) (*sessionZone, error
 	return &z, nil
 }
 
-// date gives a record's TIMESTAMP its offset. Where nothing tells two moments apart, it is the first, as for the server.
-func (z *sessionZone) date(record haul.Record, s pinned) {
+// date gives a record's TIMESTAMP its offset, and moves it to the clock, if any. Where nothing tells two moments apart, it is the first, as for the server.
+func (z *sessionZone) date(record haul.Record, s pinned, clock *time.Location) {
 	v := &record[s.at]
 	if v.Kind() != haul.KindDateTime {
 		return
@@ -50,5 +51,12 @@ func (z *sessionZone) date(record haul.Record, s pinned) {
 			}
 		}
 	}
-	*v = v.WithOffset(int(offset))
+	if clock == nil {
+		*v = v.WithOffset(int(offset))
+		return
+	}
+	t, _ := v.Time() // it is a datetime, so there is no error
+	t = t.Add(-time.Duration(offset) * time.Second).In(clock)
+	_, shown := t.Zone()
+	*v = haul.DateTime(t).WithOffset(shown)
 }
