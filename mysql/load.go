@@ -135,7 +135,7 @@ func (l *loader) insert(ctx context.Context, conn *sql.Conn, rows sqlcore.Rows) 
 	if err != nil {
 		return 0, err
 	}
-	defer prepared.Close()
+	defer func() { _ = prepared.Close() }() // the next statement finds a broken connection
 	result, err := prepared.ExecContext(ctx)
 	if err != nil {
 		return 0, err
