@@ -16,6 +16,7 @@ start() {
 }
 
 check() {
+	local lacks=RowThatBreaksACheck # it parses a CHECK, and forgets it
 	# These tests are written in the SQL of MySQL 8, or expect its wording.
 	check_mysql -skip "$(any_of MySQLDescribesItsTables KeysThatACollationKeepsApartAreCopied AHiddenColumnIsAcceptedIfTheTableHasIt \
 		ColumnsThatLookAtOtherRowsAreReadInOneSplit AnIndexOfAnExpressionTakesNoRowsPlace ASourceThatIsItsOwnEmptiedTargetIsRefused \
