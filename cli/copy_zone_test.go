@@ -54,6 +54,10 @@ func TestATimestampMeetsWallClocksInTheZoneOfTheCopy(t *testing.T) {
 		wantMoments("back")
 		sh.run(0, "copy "+my+" "+my+" --tables z --into made"+berlin)
 		wantMoments("made")
+		// Berlin's clocks show these two moments alike.
+		db.Exec("CREATE TABLE twice (at TIMESTAMP PRIMARY KEY)", "CREATE TABLE keyed (at DATETIME PRIMARY KEY)",
+			"SET time_zone = '+00:00'", "INSERT INTO twice VALUES ('2025-10-26 00:30:00'), ('2025-10-26 01:30:00')")
+		sh.says(1, "copy "+my+" "+my+" --tables twice --into keyed --time-zone Europe/Berlin --mode update", "two rows become one")
 		// A condition means what it does in a client.
 		selected, _ := sh.run(0, "copy "+my+` - --tables z --where "at = '2024-12-31 21:00:00'" --time-zone Europe/Berlin`)
 		wantEqual(t, selected, "at\n2025-01-01 01:00:00\n")

@@ -133,6 +133,10 @@ func (s *keySink) Write(_ context.Context, batch []record.Record) error {
 		var h record.Hash
 		for i, column := range c.Key {
 			stored[i] = c.sought(column, row[column])
+			if _, zoned := stored[i].Offset(); zoned && stored[i].Kind() == record.KindDateTime {
+				clock, _ := stored[i].Time() // the target keeps only that, which two moments may share
+				stored[i] = record.DateTime(clock)
+			}
 			h = h.Add(&stored[i])
 		}
 		switch hash := h.Sum(); {
