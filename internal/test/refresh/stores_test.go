@@ -38,7 +38,10 @@ type store struct {
 }
 
 func mysqlStore(t *testing.T, db *mysqltest.DB) store {
-	session := db.Keyless()
+	var session []string
+	if db.User == "haul" { // a lesser login may not set it
+		session = db.Keyless()
+	}
 	return store{t, "mysql", db.Pool, func(table string, o options) haul.Writer {
 		return mysql.Writer{DSN: db.DSN, Table: table, Mode: o.mode, Columns: o.columns, Before: o.before, After: o.after, InPlace: o.inPlace, Session: session}
 	}, "SELECT table_name FROM information_schema.tables WHERE table_schema = DATABASE()"}
