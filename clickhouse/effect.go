@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
+	"github.com/rowhaul/haul/clickhouse/internal/native"
 	"github.com/rowhaul/haul/connector"
 	"github.com/rowhaul/haul/connector/table"
 	"github.com/rowhaul/haul/internal/store/statements"
@@ -162,6 +163,9 @@ func (w *targets) describeLoad(ctx context.Context, t *target, load settled, e e
 	if counted {
 		t.addCounts(&d, t.table, e.condition)
 	}
+	if !table.distributed && !table.replicated() { // another server may be behind
+		d.Stamp = t.stamp
+	}
 	if d.Empty == nil {
 		d.Empty = func(ctx context.Context) (bool, error) {
 			rows, err := t.count(ctx, t.table, "")
@@ -278,6 +282,15 @@ func (t *target) count(ctx context.Context, table tableName, condition string) (
 		return 0, nil
 	}
 	return rows, err
+}
+
+// stamp is the column's highest value, in a table that has such a column and lets the login read it.
+func (t *target) stamp(ctx context.Context, column string) (stamp string, _ error) {
+	err := t.each(ctx, "SELECT toString(max("+native.QuoteName(column)+")) FROM "+t.table.String(), func(_ *block, record haul.Record) { stamp = "up to " + record[0].String() })
+	if refused(err) || hasCode(err, codeUnknownTable) {
+		return "", nil
+	}
+	return stamp, err
 }
 
 func (t *target) overlaps(table, scope string, isCondition bool) func(context.Context, string) (bool, error) {

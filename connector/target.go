@@ -87,8 +87,9 @@ type Target struct {
 	// It is nil, or answers -1, if the answer need not be the number of rows that were written, as for a table that
 	// sums its rows. Files answer with any number above zero if there are rows, and are Staged.
 	Count func(ctx context.Context, limit int64) (int64, error)
-	// Stamp is for a target whose Count is not that of its rows. It returns any text that changes when they do. It may be nil.
-	Stamp func(ctx context.Context) (string, error)
+	// Stamp returns any text that changes once the target gets rows with higher values in the column, such as the highest.
+	// It is empty if that cannot be told. It may be nil, as where a key keeps a row from coming twice.
+	Stamp func(ctx context.Context, column string) (string, error)
 	// Empty reports whether a target with a Scope has no rows at all. Nil means that this cannot be told.
 	Empty func(ctx context.Context) (bool, error)
 	// Incoming is for an Onward target that is to be handed the loaded rows as they are. Before the publish,

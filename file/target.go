@@ -114,9 +114,9 @@ func (w *writing) countFiles(ctx context.Context, _ int64) (int64, error) {
 }
 
 // stamp goes by the names of the files, since each run gives its own.
-func (w *writing) stamp(ctx context.Context) (string, error) {
+func (w *writing) stamp(ctx context.Context, _ string) (string, error) {
 	s, err := w.survey(ctx, "")
-	return strings.Join(slices.Sorted(slices.Values(s.files)), "/"), err
+	return fmt.Sprintf("%q", slices.Sorted(slices.Values(s.files))), err
 }
 
 // reach is the folders in which a writer has files: dir, or the partitions below it.

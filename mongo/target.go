@@ -48,6 +48,7 @@ func (t *target) Targets(ctx context.Context, load haul.Load) ([]connector.Targe
 	}
 	countable, err := t.countable(ctx)
 	if countable {
+		described.Stamp = t.stamp
 		described.Count = func(ctx context.Context, limit int64) (int64, error) { return t.count(ctx, t.scopeFilter(), limit) }
 	}
 	if countable && t.scope != "" || !countable && described.Effect != connector.Replaces {
@@ -199,6 +200,21 @@ func (t *target) count(ctx context.Context, filter bson.D, limit int64) (count i
 		return 0, t.fail("count the documents of", err)
 	}
 	return count, nil
+}
+
+// stamp is the field's highest value.
+func (t *target) stamp(ctx context.Context, field string) (string, error) {
+	var top bson.Raw
+	err := t.supervise(ctx, func(ctx context.Context) (err error) {
+		top, err = t.collection.FindOne(ctx, bson.D{}, options.FindOne().SetSort(bson.D{{Key: field, Value: -1}})).Raw()
+		return err
+	})
+	if errors.Is(err, driver.ErrNoDocuments) {
+		return "empty", nil
+	} else if err != nil {
+		return "", t.fail("find the latest document of", err)
+	}
+	return top.Lookup(strings.Split(field, ".")...).String(), nil
 }
 
 func (t *target) overlaps(ctx context.Context, filter string) (bool, error) {

@@ -91,5 +91,5 @@ func (st *stream) deliveredEarlier() bool {
 	case last.Delivery == nil:
 		return last.High != nil
 	}
-	return (last.High != nil || last.Delivery.Ever) && (last.Moved || now.Delivery != nil && pipe.SamePlaces(last.Delivery.Places, now.Delivery.Places))
+	return (last.High != nil || last.Delivery.Ever || last.Delivery.Stamp != "") && (last.Moved || now.Delivery != nil && pipe.SamePlaces(last.Delivery.Places, now.Delivery.Places))
 }

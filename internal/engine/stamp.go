@@ -3,8 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"math"
-	"strconv"
 	"strings"
 
 	"github.com/rowhaul/haul/connector"
@@ -13,7 +11,7 @@ import (
 )
 
 // A full load between two increments brings rows from beyond the watermark, which the second would add again.
-// A job that requires empty targets has them to itself, and so can tell that from any change in them.
+// A job that requires empty targets has them to itself, and so can tell that from their stamps.
 
 // noteStamps keeps with each watermark what the run has left in its targets.
 func (s *Session) noteStamps(ctx context.Context) error {
@@ -47,21 +45,17 @@ func (st *stream) checkStamp(ctx context.Context) error {
 func (st *stream) stamp(ctx context.Context) (string, error) {
 	var parts []string
 	for _, t := range st.Destinations() {
-		switch {
-		case t.Effect != connector.Appends:
-		case t.Stamp != nil:
-			part, err := step.Call(ctx, st.Limit, t.Stamp)
-			if err != nil {
-				return "", fmt.Errorf("writer: look at %s: %w", t.Name, err)
-			}
-			parts = append(parts, part)
-		case t.Columns.Key() == nil:
-			rows, err := st.Count(ctx, []connector.Target{t}, math.MaxInt64)
-			if err != nil || rows < 0 {
-				return "", err
-			}
-			parts = append(parts, strconv.FormatInt(rows, 10))
+		if t.Effect != connector.Appends || t.Stamp == nil {
+			continue
 		}
+		part, err := step.Call(ctx, st.Limit, func(ctx context.Context) (string, error) { return t.Stamp(ctx, st.inc.Increment.Column) })
+		if err != nil {
+			return "", fmt.Errorf("writer: look at %s: %w", t.Name, err)
+		}
+		if part == "" {
+			return "", nil
+		}
+		parts = append(parts, part)
 	}
 	if parts == nil {
 		return "", nil

@@ -19,7 +19,12 @@ func (i *Increment) NextWatermark(found *Watermark, source record.Schema, result
 		next.At = i.Outlook.At
 	}
 	if i.Remember {
-		next.Hashed = i.hashed(source)
+		next.Hashed, next.Spelt = i.hashed(source), map[string]string{}
+		for _, name := range next.Hashed {
+			if spelt := spelling(source[source.Index(name)]); spelt != "" {
+				next.Spelt[name] = spelt
+			}
+		}
 	}
 	var splits []backlog
 	for _, result := range results {

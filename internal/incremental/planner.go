@@ -147,8 +147,14 @@ func (pl *Planner) checkWatermark(source record.Schema, cursor record.Column) er
 		return last.otherCursor()
 	}
 	for _, name := range last.Hashed {
-		if len(last.Seen) > 0 && source.Index(name) < 0 {
-			return fmt.Errorf("the column %s is no longer read, so the rows that the last run copied cannot be told from new ones: %s", name, last.redoAdvice(pl.Env.Zone))
+		var change string
+		if at := source.Index(name); at < 0 {
+			change = "is no longer read"
+		} else if was, is := last.Spelt[name], spelling(source[at]); was != "" && is != "" && was != is {
+			change = fmt.Sprintf("was a %s and is now a %s", was, is)
+		}
+		if change != "" && len(last.Seen) > 0 {
+			return fmt.Errorf("the column %s %s, so the rows that the last run copied cannot be told from new ones: %s", name, change, last.redoAdvice(pl.Env.Zone))
 		}
 	}
 	return nil

@@ -26,6 +26,8 @@ type Watermark struct {
 	// There are none of either if the writer was keyed.
 	Hashed []string `json:"hashed,omitempty"`
 	Seen   []byte   `json:"seen,omitempty"`
+	// Spelt has the [spelling] of those of the Hashed columns that a table declares.
+	Spelt map[string]string `json:"spelt,omitempty"`
 	// Rows below Exact are hashed by their Key and cursor alone, since a change that leaves the cursor
 	// as it was does not make a row new.
 	Exact *position `json:"exact,omitempty"`
@@ -49,7 +51,7 @@ type Watermark struct {
 func (m *Watermark) progress() *Watermark {
 	return &Watermark{
 		Column: m.Column, Kind: m.Kind, From: m.From, High: m.High, At: m.At,
-		Hashed: m.Hashed, Seen: m.Seen, Exact: m.Exact, Key: m.Key, Owed: m.Owed, OwedBy: m.OwedBy,
+		Hashed: m.Hashed, Seen: m.Seen, Spelt: m.Spelt, Exact: m.Exact, Key: m.Key, Owed: m.Owed, OwedBy: m.OwedBy,
 	}
 }
 

@@ -250,6 +250,19 @@ func hashRow(buffer []byte, table int, row record.Record, columns []int) (rowHas
 	return rowHash(sum[:]), b
 }
 
+// spelling is equal for the types whose equal values [hashRow] takes for equal. It is empty if no table declares the type.
+func spelling(c record.Column) string {
+	switch {
+	case c.Native.Column == "" || c.Kind == record.KindNull:
+		return ""
+	case c.Kind == record.KindLong || c.Kind == record.KindDecimal:
+		return "number"
+	case c.Kind == record.KindDouble && c.Bits == 32:
+		return "float"
+	}
+	return c.Kind.String()
+}
+
 // Encode returns the hashes for the split's commit.
 func (w *Window) Encode() []byte {
 	if w == nil || len(w.remember)+len(w.known) == 0 {

@@ -99,6 +99,9 @@ func (w *writer) describeTarget(ctx context.Context, t *target, f *effects, load
 		// A partition may be one that the statements drop.
 		w.addCounts(&d, t, t.Table, scoped, f.partition == "")
 	}
+	if key == nil {
+		d.Stamp = func(ctx context.Context, column string) (string, error) { return w.stamp(ctx, t, column) }
+	}
 	if f.Countable {
 		d.Overlaps = w.overlaps(t, t.Table, f.Scope)
 	}
@@ -222,6 +225,28 @@ func (w *writer) count(ctx context.Context, t *target, query string, limit int64
 		return 0, nil
 	}
 	return rows, err
+}
+
+// stamp is the column's highest value, in a table that has such a column and lets the login read it.
+func (w *writer) stamp(ctx context.Context, t *target, name string) (stamp string, _ error) {
+	if w.noFile(t) {
+		return "", nil
+	}
+	err := t.server.with(ctx, func(conn *sql.Conn) error {
+		table, err := t.server.recall(ctx, conn, t.Table)
+		column, found := table.Column(name)
+		if err != nil || !found {
+			return err
+		}
+		var highest sql.NullString
+		err = conn.QueryRowContext(ctx, w.dialect.SQL().Page("SELECT max("+w.dialect.Quote(column.Name)+") FROM "+table.SQL, "", 0, 1)).Scan(&highest)
+		stamp = "up to " + highest.String
+		return err
+	})
+	if err != nil && (w.dialect.NoTable(err) || w.dialect.Answered(err)) {
+		return "", nil
+	}
+	return stamp, err
 }
 
 // overlaps takes a question that the server refuses for a yes.
