@@ -106,7 +106,9 @@ func (t *target) storedKey(e *encoder, key haul.Record) (bson.D, error) {
 		stored, inBSON := fromBSONForm(key[i])
 		switch {
 		case inBSON && stored.Type == typeMisshapen: // unless it has been replaced since
-			same := bson.D{{Key: "$eq", Value: bson.A{"$$ROOT", bson.D{{Key: "$literal", Value: bson.Raw(stored.Data)}}}}}
+			// MongoDB 5.0 fails on $eq of the whole document.
+			order := bson.D{{Key: "$cmp", Value: bson.A{"$$ROOT", bson.D{{Key: "$literal", Value: bson.Raw(stored.Data)}}}}}
+			same := bson.D{{Key: "$eq", Value: bson.A{order, 0}}}
 			return append(t.equals("_id", bsoncore.Document(stored.Data).Lookup("_id")), bson.E{Key: "$expr", Value: same}), nil
 		case inBSON && field.Name == WholeDocument:
 			for _, steps := range e.keys {
