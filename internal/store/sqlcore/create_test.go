@@ -27,7 +27,7 @@ var shop = map[string][]string{
 		"SET foreign_key_checks = 0",
 		`CREATE TABLE store (id TINYINT UNSIGNED AUTO_INCREMENT PRIMARY KEY, boss INT UNSIGNED, name VARCHAR(45) NOT NULL DEFAULT 'it''s \\ new' COMMENT 'its ''name''',
 			rating ENUM('G','PG-13') DEFAULT 'G', extras SET('a','bc'), opened YEAR, spot POINT NOT NULL /*!80003 SRID 0 */, logo BLOB, open TINYINT(1) NOT NULL DEFAULT 1,
-			about TEXT CHARSET latin1 COLLATE latin1_bin, doc JSON, shift TIME, rent DECIMAL(6,2) DEFAULT 4.99, twice DECIMAL(8,2) AS (rent * 2) STORED, luck DOUBLE DEFAULT (rand()),
+			about TEXT CHARSET latin1 COLLATE latin1_bin, doc JSON, shift TIME, rent DECIMAL(6,2) DEFAULT 4.99, twice DECIMAL(8,2) AS (rent * 2) STORED, luck DOUBLE /*!80013 DEFAULT (rand()) */ /*M! DEFAULT (rand()) */,
 			changed TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP ON UPDATE CURRENT_TIMESTAMP,
 			UNIQUE KEY one_name (name), KEY by_about (about(10), rent DESC), FULLTEXT KEY words (about), SPATIAL KEY near (spot), KEY by_boss (boss),
 			CONSTRAINT cheap CHECK (rent < 1000 AND name <> 'a;b'), CONSTRAINT has_boss FOREIGN KEY (boss) REFERENCES staff (id) ON DELETE SET NULL ON UPDATE CASCADE) COMMENT 'shops'`,
@@ -97,7 +97,7 @@ func (s store) parents(table string) string {
 
 func (s store) types(table string) string {
 	return s.column(fmt.Sprintf(map[string]string{
-		"mysql":    "SELECT REGEXP_REPLACE(column_type, 'int[(][0-9]+[)]', 'int') FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = '%s' ORDER BY ordinal_position",
+		"mysql":    "SELECT IF(data_type LIKE '%%int' AND data_type <> 'point', CONCAT(data_type, IF(column_type LIKE '%%unsigned', ' unsigned', '')), column_type) FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = '%s' ORDER BY ordinal_position",
 		"postgres": "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = '%s'::regclass AND attnum > 0 ORDER BY attnum",
 		"sqlite":   "SELECT type FROM pragma_table_xinfo('%s')",
 	}[s.kind()], table))
