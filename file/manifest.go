@@ -232,6 +232,9 @@ func (w *writing) checkStaged(ctx context.Context, t token, f staged) error {
 	if err == nil && t.Readable {
 		err = w.checkSize(ctx, name, f.Size)
 	}
+	if errors.Is(err, fs.ErrNotExist) && t.Run != "" { // as after a rollback that was cut off
+		return fmt.Errorf("%w: a staged file is gone: %w", haul.ErrSuperseded, err)
+	}
 	if err != nil {
 		return err
 	}

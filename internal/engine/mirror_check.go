@@ -20,6 +20,25 @@ func (s *Session) checkMirrors(ctx context.Context, plan run.Plan, results [][]r
 	})
 }
 
+// checkMirrorsKept keeps what an earlier process has staged from a target that has lost the rows which were to stay.
+func (s *Session) checkMirrorsKept(ctx context.Context, plan run.Plan, results []run.Result) error {
+	ordered, err := inPlanOrder(plan, results)
+	if err != nil {
+		return err
+	}
+	return s.eachMirror(ordered, func(i int, st *stream) error {
+		if err := st.LearnTargets(ctx, plan.Streams[i].Load); err != nil {
+			return err
+		}
+		kept := sumCounts(ordered[i]).Unchanged
+		rows, err := st.Count(ctx, st.Targets, kept)
+		if err != nil || rows < 0 || rows >= kept {
+			return err
+		}
+		return fmt.Errorf("%w: %s has lost rows since it was compared with the source", connector.ErrSuperseded, st.targetName(0))
+	})
+}
+
 func (st *stream) verifyMirror(ctx context.Context, planned run.StreamPlan, results []run.Result) error {
 	c, err := st.compare(ctx, planned.Load)
 	if err != nil {

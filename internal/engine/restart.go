@@ -172,7 +172,7 @@ func (s *Session) checkStillHeld(ctx context.Context, saved *state.Run, report r
 		if slices.ContainsFunc(st.Targets, pipe.Relayed) {
 			held = -1 // that was the staging table
 		}
-		if report.Streams[i].Written == 0 || slices.ContainsFunc(all, func(t connector.Target) bool { return t.Relay || !pipe.Whole(t) && held <= 0 }) {
+		if report.Streams[i].Written+report.Streams[i].Unchanged == 0 || slices.ContainsFunc(all, func(t connector.Target) bool { return t.Relay || !pipe.Whole(t) && held <= 0 }) {
 			continue
 		}
 		if saved.Plan.Streams[i].Kept != nil && held > 0 {

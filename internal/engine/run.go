@@ -69,6 +69,11 @@ func (s *Session) runPhases(ctx context.Context, journal *state.Journal, started
 			return s.report(saved.Plan, results), err
 		}
 	}
+	if saved.Phase == run.PhasePublishing && copiedEarlier {
+		if err := s.checkMirrorsKept(ctx, saved.Plan, saved.Results); err != nil {
+			return s.report(saved.Plan, saved.Results), err
+		}
+	}
 	if saved.Phase == run.PhasePublishing {
 		report, err := s.Publish(ctx, saved.Plan, saved.Results)
 		if err != nil {

@@ -70,6 +70,9 @@ func TestHistoriesThatOnceFailed(t *testing.T) {
 	for _, seed := range []uint64{1648, 3505, 4945, 5072, 6800, 6972, 8028} {
 		synctest.Test(t, func(t *testing.T) { play(t, seed, shapes[:16]) })
 	}
+	for _, seed := range []uint64{619, 781, 1599} {
+		synctest.Test(t, func(t *testing.T) { play(t, seed, shapes[:20]) })
+	}
 }
 
 func play(t *testing.T, seed uint64, among []shape) tally {
