@@ -6,12 +6,14 @@ import (
 	"io"
 	"log/slog"
 	"os"
+	"sync"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/datax"
+	"github.com/rowhaul/haul/internal/pipe"
 	"github.com/rowhaul/haul/state"
 )
 
@@ -189,10 +191,21 @@ func (r run) execute(ctx context.Context, result *outcome) {
 	}
 }
 
+// keepBadRows gives add each of a job's bad rows, with the cursor of its stream if that has one.
+func keepBadRows(job *haul.Job, add func(bad haul.Rejection, cursor string) error) {
+	var cursors sync.Map
+	job.Streams = pipe.Visit(job.Streams, func(s *haul.Stream) { cursors.Store(s.Name, s.Incremental.Column) })
+	job.OnReject = func(bad haul.Rejection) error {
+		found, _ := cursors.Load(bad.Stream)
+		cursor, _ := found.(string)
+		return add(bad, cursor)
+	}
+}
+
 // plan checks a job against its stores, and changes nothing.
 func plan(ctx context.Context, job haul.Job) (haul.Plan, error) {
 	var hasCursor atomic.Bool // that of one among many tables shows only as the job starts
-	visitStreams(&job, func(s *haul.Stream) { hasCursor.CompareAndSwap(false, s.Incremental.Column != "") })
+	job.Streams = pipe.Visit(job.Streams, func(s *haul.Stream) { hasCursor.CompareAndSwap(false, s.Incremental.Column != "") })
 	session, err := haul.Start(ctx, job)
 	if err != nil && job.State == nil && hasCursor.Load() {
 		job.State = new(state.Memory) // which plans the first load

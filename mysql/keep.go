@@ -87,7 +87,7 @@ func restoring(first map[string]string, changes []string) (statement string, ok 
 func (dialect) Reuse(ctx context.Context, conn *sql.Conn) error { return conn.PingContext(ctx) }
 
 func (d readDialect) Reuse(ctx context.Context, conn *sql.Conn) error {
-	if d.servers.of(conn).Before8() {
+	if d.servers.of(conn).Before("8") {
 		d.met.before8.Store(true)
 	}
 	return d.dialect.Reuse(ctx, conn)

@@ -42,7 +42,7 @@ func (d readDialect) SetUp(ctx context.Context, conn *sql.Conn) error {
 	case s.Kin == sqlcore.Doris:
 		d.met.doris.Store(true)
 		return nil
-	case s.Before8():
+	case s.Before("8"):
 		d.met.before8.Store(true)
 	}
 	// After the user's statements, since the report's word on snapshots rests on it.

@@ -47,7 +47,7 @@ func (d writeDialect) Storages(ctx context.Context, conn *sql.Conn, target sqlco
 	for i := range fields {
 		f := &fields[i]
 		storage := sqlcore.Storage{Searchable: slices.Contains([]string{"enum", "bit", "timestamp", "inet4", "inet6"}, f.name)}
-		storage.Kind, storage.Normalize = f.kind, sqlcore.Chain(f.arrayToJSON, f.normalize(d.servers.of(conn).Before8()))
+		storage.Kind, storage.Normalize = f.kind, sqlcore.Chain(f.arrayToJSON, f.normalize(d.servers.of(conn).Before("8")))
 		storage.Encode = func(v haul.Value) (haul.Value, error) { return l.encoded(f, v, task) }
 		switch {
 		case f.name == "timestamp" && d.wallClock:

@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/rowhaul/haul"
-	"github.com/rowhaul/haul/internal/store/release"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
 )
 
@@ -157,12 +156,10 @@ func (l *loader) insertNothing(ctx context.Context, conn *sql.Conn) error {
 // crashesOnBlobs reports whether an update could bring the server down. Before 5.7.22, a statement that has VALUES() of
 // a BLOB and reaches no row, as when its first is bad, leaves a pointer in the session, which the next one follows.
 func (l *loader) crashesOnBlobs(conn *sql.Conn) bool {
-	server := l.servers.of(conn)
 	isBlob := func(c sqlcore.Column) bool {
 		return blobType.MatchString(c.Type) || parseType(c.Type).kind(false) == haul.KindBytes && !sizedType.MatchString(c.Type)
 	}
-	return server.Kin == sqlcore.TrueMySQL && !strings.Contains(server.Version, "MariaDB") && release.Before(server.Version, "5.7.22") &&
-		slices.ContainsFunc(l.table.Columns, isBlob)
+	return l.servers.of(conn).Before("5.7.22") && slices.ContainsFunc(l.table.Columns, isBlob)
 }
 
 func (l *loader) writes(c sqlcore.Column) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rowhaul/haul"
 	"github.com/rowhaul/haul/internal/store/sqlcore"
+	"github.com/rowhaul/haul/record"
 )
 
 // zones has the sessionZone of each server and name that a run has met.
@@ -34,8 +35,8 @@ func (known *zones) of(ctx context.Context, conn *sql.Conn) (*sessionZone, error
 }
 
 // date gives a record's TIMESTAMP its offset, and moves it to the clock, if any. Where nothing tells two moments apart, it is the first, as for the server.
-func (z *sessionZone) date(record haul.Record, s pinned, clock *time.Location) {
-	v := &record[s.at]
+func (z *sessionZone) date(row haul.Record, s pinned, clock *time.Location) {
+	v := &row[s.at]
 	if v.Kind() != haul.KindDateTime {
 		return
 	}
@@ -45,7 +46,7 @@ func (z *sessionZone) date(record haul.Record, s pinned, clock *time.Location) {
 		reading := t.Unix()
 		offset = z.offsetAt(reading - daySeconds)
 		if later := z.offsetAt(reading + daySeconds); later != offset {
-			pinned := s.pin > 0 && record[s.pin].Equal(haul.Long(reading-later))
+			pinned := s.pin > 0 && row[s.pin].Equal(haul.Long(reading-later))
 			if pinned || z.offsetAt(reading-offset) != offset {
 				offset = later
 			}
@@ -56,7 +57,5 @@ func (z *sessionZone) date(record haul.Record, s pinned, clock *time.Location) {
 		return
 	}
 	t, _ := v.Time() // it is a datetime, so there is no error
-	t = t.Add(-time.Duration(offset) * time.Second).In(clock)
-	_, shown := t.Zone()
-	*v = haul.DateTime(t).WithOffset(shown)
+	*v = record.ZonedDateTime(t.Add(-time.Duration(offset) * time.Second).In(clock))
 }

@@ -76,16 +76,15 @@ func (e *emitter) watchKeys(steps []applyFunc) []applyFunc {
 	return slices.Concat([]applyFunc{remember}, steps, []applyFunc{compare})
 }
 
-// holdsAny reports whether a target's key has all parts of one of the source's.
-func holdsAny(keys [][]keyPart, merging connector.Comparison) bool {
+// keysWithin returns those of the source's keys that a target's key has whole.
+func keysWithin(keys [][]keyPart, merging connector.Comparison) [][]keyPart {
 	outside := func(p keyPart) bool { return !slices.Contains(merging.Key, p.at) }
-	return slices.ContainsFunc(keys, func(key []keyPart) bool { return !slices.ContainsFunc(key, outside) })
+	return slices.DeleteFunc(slices.Clone(keys), func(key []keyPart) bool { return slices.ContainsFunc(key, outside) })
 }
 
-// mayCollide reports whether a target's key holds one of the source's, and none that is sure to keep its rows apart.
+// mayCollide reports whether a target's key holds some of the source's, and none that is sure to keep its rows apart.
 // If it holds none, the job merges by a key of its own choice.
-func mayCollide(keys [][]keyPart, load, target record.Schema, merging connector.Comparison, zone *time.Location, changed bool) (held bool) {
-	outside := func(p keyPart) bool { return !slices.Contains(merging.Key, p.at) }
+func mayCollide(held [][]keyPart, load, target record.Schema, merging connector.Comparison, zone *time.Location, changed bool) bool {
 	atRisk := func(p keyPart) bool {
 		var to record.Column
 		if p.at < len(target) {
@@ -93,16 +92,7 @@ func mayCollide(keys [][]keyPart, load, target record.Schema, merging connector.
 		}
 		return changed || p.changed || !keepsApart(load[p.at], to, merging.Columns[p.at], zone)
 	}
-	for _, key := range keys {
-		if slices.ContainsFunc(key, outside) {
-			continue
-		}
-		if !slices.ContainsFunc(key, atRisk) {
-			return false
-		}
-		held = true
-	}
-	return held
+	return len(held) > 0 && !slices.ContainsFunc(held, func(key []keyPart) bool { return !slices.ContainsFunc(key, atRisk) })
 }
 
 // keepsApart reports whether the types alone show that different values stay different.

@@ -93,9 +93,10 @@ func (s *Session) checkKeys(ctx context.Context, stream int, planned run.StreamP
 				merging.Columns[at].Kind = cmp.Or(merging.Columns[at].Kind, from.Kind)
 			}
 			var rows *connector.Range // without a key in the source, a row of an earlier increment may be another one
-			foreign := follows && mergesByKey(target) && !holdsAny(keys, merging)
+			held := keysWithin(keys, merging)
+			foreign := follows && mergesByKey(target) && len(held) == 0
 			if !foreign {
-				if !mayCollide(keys, schema, target.Columns, merging, st.Env.Zone, changed) {
+				if !mayCollide(held, schema, target.Columns, merging, st.Env.Zone, changed) {
 					continue
 				}
 				rows = withRepeatedHour(st.inc.Range(), s.env.Zone)

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/rowhaul/haul/connector"
+	"github.com/rowhaul/haul/internal/pipe"
 	"github.com/rowhaul/haul/internal/state"
 	"github.com/rowhaul/haul/internal/step"
 	"github.com/rowhaul/haul/internal/verify"
@@ -18,35 +18,13 @@ import (
 func Verify(ctx context.Context, job Job, options run.VerifyOptions) (report run.Report, err error) {
 	report.Started = time.Now()
 	defer func() { report.Elapsed = time.Since(report.Started) }()
-	job.State, job.Incremental, job.Streams = nil, connector.Incremental{}, withoutCursors(job.Streams)
+	job.State, job.Incremental = nil, connector.Incremental{}
+	job.Streams = pipe.Visit(job.Streams, func(st *connector.Stream) { st.Incremental = connector.Incremental{} })
 	err = withSession(ctx, job, new(state.Journal), func(s *Session) error {
 		report.RunID = s.env.RunID
 		return s.verifyStreams(ctx, options, &report)
 	})
 	return report, err
-}
-
-// withoutCursors also reaches the streams that a reader of many tables is yet to find.
-func withoutCursors(streams []connector.Stream) []connector.Stream {
-	streams = slices.Clone(streams)
-	for i := range streams {
-		streams[i].Incremental = connector.Incremental{}
-		if expander, ok := streams[i].Reader.(connector.Expander); ok {
-			streams[i].Reader = wholeTables{streams[i].Reader, expander}
-		}
-	}
-	return streams
-}
-
-type wholeTables struct {
-	connector.Reader
-	expander connector.Expander
-}
-
-func (w wholeTables) Expand(ctx context.Context, env connector.Env, like connector.Stream) ([]connector.Stream, error) {
-	like.Reader = w.Reader
-	streams, err := w.expander.Expand(ctx, env, like)
-	return withoutCursors(streams), err
 }
 
 // verifyStreams reads all sources first, since several may fill one target. It goes on after a mismatch.

@@ -58,9 +58,9 @@ func AskMySQL(ctx context.Context, conn *sql.Conn) (MySQLServer, error) {
 	return s, err
 }
 
-// Before8 is true of MySQL 5.7 and older.
-func (s MySQLServer) Before8() bool {
-	return s.Kin == TrueMySQL && !strings.Contains(s.Version, "MariaDB") && release.Before(s.Version, "8")
+// Before is true of MySQL itself, if it is older than the version.
+func (s MySQLServer) Before(version string) bool {
+	return s.Kin == TrueMySQL && !strings.Contains(s.Version, "MariaDB") && release.Before(s.Version, version)
 }
 
 // CheckRelease refuses a server that is older than utf8mb4.
@@ -92,7 +92,7 @@ func (s MySQLServer) Settings() string {
 // Limits has what cannot be tried, as the server would take the statement.
 func (s MySQLServer) Limits() Limits {
 	if s.Kin == TrueMySQL {
-		return Limits{MissesTruncate: s.Before8()}
+		return Limits{MissesTruncate: s.Before("8")}
 	}
 	// A named lock of OceanBase may outlive its session, and a run that was killed would then keep all others out.
 	limits := Limits{NoMoments: s.Kin == Doris, NoTableLocks: true, NoNamedLocks: s.Kin != TiDB, ShareLock: " FOR UPDATE"}
